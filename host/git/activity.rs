@@ -25,8 +25,8 @@ const REBASE_STOP_FILES: [&str; 3] = [
     "rebase-apply/original-commit",
 ];
 
-/// Returns when an unfinished git command last made progress in the checkout, or `None` if there is no
-/// such command. No git command reports this, so it is inferred from the files in `git_dir`.
+/// Returns when an unfinished git command last made progress in the checkout, or `None` if there is
+/// no such command. No git command reports this, so it is inferred from the files in `git_dir`.
 pub(super) fn last_progress_time(top: &Utf8Path, git_dir: &Utf8Path) -> Option<SystemTime> {
     let mut file_names: Vec<&str> = Vec::new();
     if !is_rebase_waiting_for_user(top, git_dir) {
@@ -48,7 +48,8 @@ fn is_rebase_waiting_for_user(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
         return false;
     }
 
-    // REBASE_HEAD is not a file in a repository that uses reftable, so git has to look it up.
+    // A rebase that is waiting also has the ref REBASE_HEAD. That ref is not a file in a repository
+    // that uses reftable, so git has to look it up.
     Git::in_dir(top)
         .run(&["rev-parse", "--quiet", "--verify", "REBASE_HEAD"])
         .is_ok()

@@ -14,7 +14,8 @@ use crate::model::ChangeKind;
 /// The length of the `XY ` that precedes a path in `git status --porcelain`.
 const STATUS_PREFIX_BYTES: usize = 3;
 
-/// A file that `git status` does not examine, because it is marked assume-unchanged or skip-worktree.
+/// A file that `git status` does not examine, because it is marked assume-unchanged or
+/// skip-worktree.
 struct UncheckedFile<'a> {
     path: &'a [u8],
     /// The hash that git's index has for the file's content.
@@ -43,7 +44,8 @@ pub(super) fn list_uncommitted(top: &Utf8Path) -> Result<BTreeSet<Vec<u8>>> {
     Ok(paths)
 }
 
-/// Returns the files that differ between two commits. If `from` is `None`, every file counts as added.
+/// Returns the files that differ between two commits. If `from` is `None`, every file counts as
+/// added.
 pub(super) fn diff_commits(
     top: &Utf8Path,
     from: Option<&str>,
@@ -95,8 +97,9 @@ fn list_filter_sections(top: &Utf8Path) -> Result<BTreeSet<String>> {
     Ok(sections)
 }
 
-/// Returns a git command with the content filters turned off, because a filter is a program that the
-/// repository configures. As a result, a filtered file that was only touched may be reported as changed.
+/// Returns a git command with the content filters turned off, because a filter is a program that
+/// the repository configures. As a result, a filtered file that was only touched may be reported as
+/// changed.
 fn git_without_filters(top: &Utf8Path, filter_sections: &BTreeSet<String>) -> Git {
     let mut git = Git::in_dir(top);
     for section in filter_sections {
@@ -143,8 +146,9 @@ fn list_edits_hidden_from_status(
     Ok(edited_paths)
 }
 
-/// Parses an entry of `git ls-files -v --stage`, which has the form `<tag> <mode> <hash> <stage>\t<path>`.
-/// Returns `None` if `git status` examines the file, or if the file cannot be hashed.
+/// Parses an entry of `git ls-files -v --stage`, which has the form
+/// `<tag> <mode> <hash> <stage>\t<path>`. Returns `None` if `git status` examines the file, or if
+/// the file cannot be hashed.
 fn parse_unchecked_file<'a>(top: &Utf8Path, entry: &'a [u8]) -> Option<UncheckedFile<'a>> {
     // The tag `H` stands for a tracked file without any mark.
     if entry.starts_with(b"H") {

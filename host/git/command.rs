@@ -1,5 +1,5 @@
-//! Runs git commands, with a timeout and without the environment of the hook that started this process.
-//! Also checks that the installed git is new enough.
+//! Runs git commands, with a timeout and without the environment of the hook that started this
+//! process. Also checks that the installed git is new enough.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -20,8 +20,8 @@ const MIN_VERSION: (u32, u32) = (2, 24);
 /// The environment variables that git exports to a hook, always or because of a global option.
 ///
 /// A git command that inherited them would work on the hook's repository, or would interpret its
-/// arguments differently. `GIT_CONFIG_COUNT` and its keys are not listed: only users set them, and git
-/// itself keeps them when it enters a submodule.
+/// arguments differently. `GIT_CONFIG_COUNT` and its keys are not listed: only users set them, and
+/// git itself keeps them when it enters a submodule.
 const HOOK_VARIABLES: [&str; 30] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_ATTR_SOURCE",
@@ -79,7 +79,8 @@ impl Git {
         remove_hook_variables(&mut command);
         command.arg("-C").arg(dir);
 
-        // A query must not start the repository's fsmonitor program, write the index, or fetch objects.
+        // A query must not start the repository's fsmonitor program, write the index, or fetch
+        // objects.
         command.args(["-c", "core.fsmonitor=false"]);
         command.env("GIT_OPTIONAL_LOCKS", "0");
         command.env("GIT_NO_LAZY_FETCH", "1");
@@ -93,8 +94,8 @@ impl Git {
         }
     }
 
-    /// Prepares a git command that runs in a submodule's top folder. It sets the same variables as git
-    /// does there, so that the superproject's `safe.directory` entry is enough.
+    /// Prepares a git command that runs in a submodule's top folder. It sets the same variables as
+    /// git does there, so that the superproject's `safe.directory` entry is enough.
     pub fn in_submodule(top: impl AsRef<Path>) -> Self {
         Self::in_dir(top)
             .with_env("GIT_DIR", ".git")
@@ -131,7 +132,8 @@ impl Git {
         Ok(text.trim_end_matches('\n').into())
     }
 
-    /// Runs a command whose exit code 1 means "not found". Returns its stdout, or `None` for that code.
+    /// Runs a command whose exit code 1 means "not found". Returns its stdout, or `None` for that
+    /// code.
     pub fn run_lookup(self, args: &[&str]) -> Result<Option<Vec<u8>>> {
         let output = self.run_expecting(args, &[0, 1])?;
         if output.status.success() {
@@ -141,7 +143,8 @@ impl Git {
         }
     }
 
-    /// Runs the command and returns its output. Fails unless its exit code is in `expected_exit_codes`.
+    /// Runs the command and returns its output. Fails unless its exit code is in
+    /// `expected_exit_codes`.
     pub(super) fn run_expecting(
         mut self,
         args: &[&str],
@@ -220,13 +223,15 @@ fn exit_status_error(dir: &Path, args: &[&str], output: &Output) -> anyhow::Erro
     }
 }
 
-/// Returns git's major and minor version, such as `(2, 54)`. Fails if git is older than `MIN_VERSION`.
+/// Returns git's major and minor version, such as `(2, 54)`. Fails if git is older than
+/// `MIN_VERSION`.
 pub fn check_version() -> Result<(u32, u32)> {
     static CACHED_VERSION: OnceLock<(u32, u32)> = OnceLock::new();
     if let Some(version) = CACHED_VERSION.get() {
         return Ok(*version);
     }
 
+    // `git version` needs no repository, and `/` is a folder that always exists.
     let version_text = Git::in_dir("/").run_for_text(&["version"])?;
     let Some(version) = parse_version(&version_text) else {
         bail!("`git version` printed {version_text:?}");

@@ -33,25 +33,27 @@ impl GitConfig<'_> {
     /// Returns the folder that git runs in for this level, and that relative paths start from.
     pub fn base_dir(&self) -> &Utf8Path {
         match self {
+            // `/` is outside any repository, so no repository's config applies there.
             GitConfig::Global => Utf8Path::new("/"),
             GitConfig::Local(top) => top,
         }
     }
 
-    /// Returns the value of `key` exactly as it is written in this level's own files, or `None` if they
-    /// do not set it. Includes are not followed.
+    /// Returns the value of `key` exactly as it is written in this level's own files, or `None` if
+    /// they do not set it. Includes are not followed.
     pub fn own_value(self, key: &str) -> Result<Option<String>> {
         let mut entries = self.own_entries(&exact_key_regex(key))?;
         Ok(entries.pop().map(|last_entry| last_entry.value))
     }
 
-    /// Returns the value of `key` that git uses, from any level or include. `value_type` is `path` or
-    /// `bool`.
+    /// Returns the value of `key` that git uses, from any level or include. `value_type` is `path`
+    /// or `bool`.
     pub fn effective_value(self, key: &str, value_type: &str) -> Result<Option<String>> {
         self.query(&["--type", value_type, "--get", key])
     }
 
-    /// Returns the key and value of every entry whose key matches the regex, from any level or include.
+    /// Returns the key and value of every entry whose key matches the regex, from any level or
+    /// include.
     pub fn matching_entries(self, key_regex: &str) -> Result<Vec<(String, String)>> {
         let listing = self
             .query(&["--get-regexp", key_regex])?
@@ -66,15 +68,16 @@ impl GitConfig<'_> {
         Ok(entries)
     }
 
-    /// Returns a file that sets `key` for some repositories through an `includeIf`, but has no effect
-    /// because the global value of `key` comes later. Always returns `None` for the local level.
+    /// Returns a file that sets `key` for some repositories through an `includeIf`, but has no
+    /// effect because the global value of `key` comes later. Always returns `None` for the local
+    /// level.
     pub fn find_overridden_include(self, key: &str) -> Result<Option<Utf8PathBuf>> {
         let GitConfig::Global = self else {
             return Ok(None);
         };
 
-        // Each entry is either a conditional include or a value of `key`. An include that follows the
-        // last value is not overridden.
+        // Each entry is either a conditional include or a value of `key`. An include that follows
+        // the last value is not overridden.
         let key_regex = format!(r"^includeif\..*\.path$|{}", exact_key_regex(key));
         let mut entries = self.own_entries(&key_regex)?;
         let last_value_index = entries
@@ -113,8 +116,8 @@ impl GitConfig<'_> {
         }
     }
 
-    /// Removes the whole section that contains `key`, from each of this level's files that has the key.
-    /// Returns whether any file had the key.
+    /// Removes the whole section that contains `key`, from each of this level's files that has the
+    /// key. Returns whether any file had the key.
     pub fn remove_section_of(self, key: &str) -> Result<bool> {
         let section = match key.rsplit_once('.') {
             Some((section, _name)) => section,
@@ -142,16 +145,16 @@ impl GitConfig<'_> {
         Ok(files)
     }
 
-    /// Returns the entries in this level's own files whose keys match the regex, in the order in which
-    /// git reads them.
+    /// Returns the entries in this level's own files whose keys match the regex, in the order in
+    /// which git reads them.
     fn own_entries(self, key_regex: &str) -> Result<Vec<ConfigEntry>> {
         check_version()?;
 
         let mut git = Git::in_dir(self.base_dir());
         let mut args = vec!["config"];
         match self {
-            // Git reads two global files, but `--global` selects only one of them. So run outside any
-            // repository, and turn off the system config.
+            // Git reads two global files, but `--global` selects only one of them. So run outside
+            // any repository, and turn off the system config.
             GitConfig::Global => git = git.with_env("GIT_CONFIG_NOSYSTEM", "1"),
             GitConfig::Local(_) => args.push("--local"),
         }
@@ -184,7 +187,8 @@ impl GitConfig<'_> {
         Ok(entries)
     }
 
-    /// Runs `git config --null` to read the config. Returns its output, or `None` if no key matched.
+    /// Runs `git config --null` to read the config. Returns its output, or `None` if no key
+    /// matched.
     fn query(self, query_args: &[&str]) -> Result<Option<String>> {
         check_version()?;
 

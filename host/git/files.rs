@@ -36,8 +36,8 @@ impl FileListing {
         Ok(Self(stdout))
     }
 
-    /// Lists only the untracked paths that are not ignored, at or under any of `paths`. If `paths` is
-    /// empty, lists them all.
+    /// Lists only the untracked paths that are not ignored, at or under any of `paths`. If `paths`
+    /// is empty, lists them all.
     ///
     /// `subfolder` is the folder that `git` runs in, relative to the top of the checkout.
     pub fn untracked(git: Git, subfolder: &str, paths: &[String]) -> Result<Self> {
@@ -93,7 +93,8 @@ fn parse_entry(entry: &[u8]) -> Option<ListedPath<'_>> {
     }
 }
 
-/// Returns the `paths` that an ignore rule matches, even if they hold tracked files or do not exist.
+/// Returns the `paths` that an ignore rule matches, even if they hold tracked files or do not
+/// exist.
 pub fn find_ignored<'a, P>(git: Git, paths: &[&'a P]) -> Result<HashSet<&'a P>>
 where
     P: AsRef<[u8]> + Eq + Hash + ?Sized,

@@ -34,8 +34,9 @@ const CACHE_FOLDER_NAMES: &[&str] = &[
 /// The files that tools create to mark a folder as generated.
 const CACHE_MARKER_FILES: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 
-/// The names of build output folders, each with the build files of the tools that write to it. People
-/// use these names too, so a folder counts as output only if one of its build files is next to it.
+/// The names of build output folders, each with the build files of the tools that write to it.
+/// People use these names too, so a folder counts as output only if one of its build files is next
+/// to it.
 const OUTPUT_FOLDERS: [(&str, &[&str]); 4] = [
     ("target", &["Cargo.toml", "pom.xml", "build.sbt"]),
     (
@@ -56,16 +57,17 @@ const OUTPUT_FOLDERS: [(&str, &[&str]); 4] = [
 const GENERATED_EXTENSIONS: &[&str] = &["o", "pyc", "pyo", "class", "rlib", "rmeta", "tsbuildinfo"];
 const GENERATED_FILE_NAMES: &[&str] = &[".DS_Store", ".eslintcache"];
 
-/// The extensions of keys and databases. Builds do not write such files, so a person put them there,
-/// even if they are in an output folder.
+/// The extensions of keys and databases. Builds do not write such files, so a person put them
+/// there, even if they are in an output folder.
 const USER_DATA_EXTENSIONS: &[&str] = &[
     "env", "pem", "key", "p12", "jks", "keystore", "db", "sqlite", "sqlite3",
 ];
 
-/// Looks for an ignored file in `worktree` that may be impossible to recreate: a file that is not known
-/// to be generated, and that has no identical copy in `main_worktree`.
+/// Looks for an ignored file in `worktree` that may be impossible to recreate: a file that is not
+/// known to be generated, and that has no identical copy in `main_worktree`.
 ///
-/// Returns the first such file, relative to `worktree`, or `None` if all ignored files can be deleted.
+/// Returns the first such file, relative to `worktree`, or `None` if all ignored files can be
+/// deleted.
 pub fn find_irreplaceable(
     worktree: &Utf8Path,
     main_worktree: &Utf8Path,
@@ -116,8 +118,9 @@ fn is_folder_without_user_files(entry: &DirEntry) -> bool {
         return true;
     }
 
-    // People and deployment tools put keys near the top of a virtual environment or a build folder. So
-    // a folder with a marker file is skipped only from two levels down, where keys belong to packages.
+    // People and deployment tools put private keys near the top of a virtual environment or a build
+    // folder. So a folder with one of the `CACHE_MARKER_FILES` is still walked, and so are its
+    // direct subfolders. Deeper folders are skipped, since any key there belongs to a package.
     let grandparent = folder.ancestors().nth(2);
     grandparent.is_some_and(has_cache_marker_file)
 }
@@ -176,7 +179,8 @@ fn is_secret_file_name(name: &OsStr) -> bool {
     is_data_file && mentions_secret
 }
 
-/// Returns whether `folder` is one of the `OUTPUT_FOLDERS`, and has a matching build file next to it.
+/// Returns whether `folder` is one of the `OUTPUT_FOLDERS`, and has a matching build file next to
+/// it.
 fn is_output_folder(folder: &Path) -> bool {
     for (folder_name, build_files) in OUTPUT_FOLDERS {
         if folder.ends_with(folder_name) {
@@ -190,7 +194,8 @@ fn is_output_folder(folder: &Path) -> bool {
 
 /// Returns whether `copy` is a separate file with the same content as `file`.
 fn is_identical_copy(file: &Path, copy: &Path) -> bool {
-    // A path with a symlink in it does not count, since the symlink may lead back into the worktree.
+    // A path with a symlink in it does not count, since the symlink may lead back into the
+    // worktree.
     let has_no_symlink = copy.canonicalize().is_ok_and(|real_path| real_path == copy);
     if !has_no_symlink || regular_file_size(file) != regular_file_size(copy) {
         return false;

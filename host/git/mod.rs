@@ -1,5 +1,5 @@
-//! All access to git. The git commands that a job runs never write git's index, and never run a program
-//! that a repository configures.
+//! All access to git. The git commands that a job runs never write git's index, and never run a
+//! program that a repository configures.
 
 mod activity;
 mod changes;

@@ -1,4 +1,5 @@
-//! Chooses a repository's remote from its git config, and removes the credentials from the remote's URL.
+//! Chooses a repository's remote from its git config, and removes the credentials from the remote's
+//! URL.
 
 use url::Url;
 
@@ -12,8 +13,8 @@ pub struct Remote {
 /// A regex for the config keys that `choose_remote` needs.
 pub(super) const CONFIG_KEY_REGEX: &str = r"^(remote\..*\.url|branch\..*\.remote)$";
 
-/// Returns the remote that `branch` tracks, or else `origin`, or else the first remote. Returns `None`
-/// if no remote has a URL.
+/// Returns the remote that `branch` tracks, or else `origin`, or else the first remote. Returns
+/// `None` if no remote has a URL.
 ///
 /// `config_listing` is the output of `git config --null --get-regexp` for `CONFIG_KEY_REGEX`.
 pub(super) fn choose_remote(config_listing: &str, branch: Option<&str>) -> Option<Remote> {
@@ -38,7 +39,8 @@ pub(super) fn choose_remote(config_listing: &str, branch: Option<&str>) -> Optio
     }
 
     for name in candidate_names {
-        // `insteadOf` rules are not applied, since they are only this user's route to the repository.
+        // `insteadOf` rules are not applied, since they are only this user's route to the
+        // repository.
         if let Some(url) = find_value(&entries, &format!("remote.{name}.url")) {
             return Some(Remote {
                 name: name.into(),
@@ -73,8 +75,8 @@ fn without_credentials(remote_url: &str) -> String {
         return url.into();
     }
 
-    // `Url` finds no host if the password contains `/` or `#`, or after a remote helper's prefix such
-    // as `gcrypt::`. In these cases, remove everything between `://` and the last `@`.
+    // `Url` finds no host if the password contains `/` or `#`, or after a remote helper's prefix
+    // such as `gcrypt::`. In these cases, remove everything between `://` and the last `@`.
     if let Some((scheme, after_scheme)) = remote_url.split_once("://")
         && scheme != "file"
         && let Some((_credentials, address)) = after_scheme.rsplit_once('@')

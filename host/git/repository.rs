@@ -1,7 +1,8 @@
-//! `Repository`: finds a checkout and its git folders, and answers queries about its commits and remotes.
+//! `Repository`: finds a checkout and its git folders, and answers queries about its commits and
+//! remotes.
 //!
-//! Starting git would noticeably slow down hooks and searches. So the layouts that git itself creates
-//! are read directly from git's files, and git is run only to identify an unusual layout.
+//! Starting git would noticeably slow down hooks and searches. So the layouts that git itself
+//! creates are read directly from git's files, and git is run only to identify an unusual layout.
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -18,7 +19,8 @@ use crate::paths;
 /// The number of hex digits in a SHA-1 commit id. A SHA-256 id is longer.
 const MIN_COMMIT_ID_LENGTH: usize = 40;
 
-/// How many commits `Repository::lineage` walks back. Finding the root of a long history takes seconds.
+/// How many commits `Repository::lineage` walks back. Finding the root of a long history takes
+/// seconds.
 const MAX_LINEAGE_DEPTH: u32 = 1000;
 
 /// A checkout: one working tree of a git repository. All of its paths have their symlinks resolved.
@@ -63,12 +65,14 @@ impl Repository {
         }
     }
 
-    /// Finds the innermost checkout that contains `real_dir`, whose symlinks must already be resolved.
+    /// Finds the innermost checkout that contains `real_dir`, whose symlinks must already be
+    /// resolved.
     pub fn find(real_dir: &Utf8Path) -> Option<Self> {
         real_dir.ancestors().find_map(Self::open)
     }
 
-    /// Returns the checkout whose top-level folder is exactly `top`, or `None` if there is no such checkout.
+    /// Returns the checkout whose top-level folder is exactly `top`, or `None` if there is no such
+    /// checkout.
     pub fn open(top: &Utf8Path) -> Option<Self> {
         let git_dir = find_git_dir(top)?;
         let has_head = git_dir.join("HEAD").symlink_metadata().is_ok();
@@ -90,12 +94,13 @@ impl Repository {
         })
     }
 
-    /// Finds the bare repository that contains the current folder. A bare repository's hooks run in its
-    /// git folder, so that folder is used as `top`.
+    /// Finds the bare repository that contains the current folder. A bare repository's hooks run in
+    /// its git folder, so that folder is used as `top`.
     pub fn find_bare_from_current_dir() -> Option<Self> {
         let output = Git::in_dir(".")
             .run_for_text(&["rev-parse", "--is-bare-repository", "--absolute-git-dir"])
             .ok()?;
+        // The first line says whether the repository is bare, and the second is its git folder.
         let git_dir = Utf8PathBuf::from(output.strip_prefix("true\n")?);
         Some(Self {
             top: git_dir.clone(),
@@ -104,8 +109,9 @@ impl Repository {
         })
     }
 
-    /// Returns whether this checkout is the user's home folder, or contains it. Its untracked files then
-    /// include everything that the user owns, even private keys, so only tracked files are indexed.
+    /// Returns whether this checkout is the user's home folder, or contains it. Its untracked files
+    /// then include everything that the user owns, even private keys, so only tracked files are
+    /// indexed.
     pub fn contains_home(&self) -> bool {
         paths::is_home_or_above(&self.top)
     }
@@ -115,8 +121,8 @@ impl Repository {
         self.git_dir != self.common_dir
     }
 
-    /// Returns the repository's main worktree. A bare repository has no main worktree, so each of its
-    /// linked worktrees returns itself.
+    /// Returns the repository's main worktree. A bare repository has no main worktree, so each of
+    /// its linked worktrees returns itself.
     pub fn main_worktree(&self) -> Self {
         if self.is_linked()
             && let Some(parent) = self.common_dir.parent()
@@ -128,9 +134,12 @@ impl Repository {
         self.clone()
     }
 
-    /// Returns the checkout that has this checkout as a submodule, or `None` if this is not a submodule.
+    /// Returns the checkout that has this checkout as a submodule, or `None` if this is not a
+    /// submodule.
     pub fn superproject(&self) -> Option<Self> {
         let outer_checkout = Self::find(self.top.parent()?)?;
+        // A linked worktree may lie inside another checkout, but git never creates a submodule that
+        // way.
         if self.is_linked() {
             return None;
         }
@@ -148,6 +157,7 @@ impl Repository {
             "--get-regexp",
             r"^submodule\..*\.path$",
         ];
+        // `--file` needs no repository, so git runs in `/`, where no repository's config applies.
         let listing = Git::in_dir("/").run_for_text(&args).ok()?;
         for entry in listing.split('\0') {
             if let Some((_key, submodule_path)) = entry.split_once('\n')
@@ -164,8 +174,9 @@ impl Repository {
 impl Repository {
     /// Returns the id of the commit that is checked out, or `None` before the first commit.
     pub fn head(&self) -> Result<Option<String>> {
-        // Starting git would cost a cached search a fifth of its time, so HEAD is read from git's
-        // files. Git is run only for a reftable, a chain of symbolic refs or an unborn branch.
+        // Starting git would take a fifth of the time of a `search --cached`, so HEAD is read from
+        // git's files. Git is run only for a reftable, a chain of symbolic refs or an unborn
+        // branch.
         if let Some(commit) = self.read_head_from_files() {
             return Ok(Some(commit));
         }
@@ -259,19 +270,20 @@ impl Repository {
             .with_input(input.into_bytes())
             .run_for_text(&["cat-file", "--batch-check=%(objectname)"])?;
 
-        // Git prints only the id for an object that exists, and `<id> missing` for an unknown object.
+        // Git prints only the id for an object that exists, and `<id> missing` for an unknown
+        // object.
         let existing_ids = output.lines().filter(|line| !line.contains(' '));
         Ok(existing_ids.map(str::to_owned).collect())
     }
 
-    /// Returns the paths where the working tree differs from HEAD, relative to `top`. A submodule counts
-    /// as changed only if it has another commit checked out.
+    /// Returns the paths where the working tree differs from HEAD, relative to `top`. A submodule
+    /// counts as changed only if it has another commit checked out.
     pub fn uncommitted_paths(&self) -> Result<BTreeSet<Vec<u8>>> {
         changes::list_uncommitted(&self.top)
     }
 
-    /// Returns the files that differ between two commits, relative to `top`. If `from` is `None`, every
-    /// file in `to` counts as added.
+    /// Returns the files that differ between two commits, relative to `top`. If `from` is `None`,
+    /// every file in `to` counts as added.
     pub fn changes_between(
         &self,
         from: Option<&str>,
@@ -280,8 +292,8 @@ impl Repository {
         changes::diff_commits(&self.top, from, to)
     }
 
-    /// Returns when an unfinished git command last made progress, or `None` if there is no such command.
-    /// A rebase that has stopped to wait for the user counts as finished.
+    /// Returns when an unfinished git command last made progress, or `None` if there is no such
+    /// command. A rebase that has stopped to wait for the user counts as finished.
     pub fn last_activity(&self) -> Option<SystemTime> {
         activity::last_progress_time(&self.top, &self.git_dir)
     }
@@ -311,8 +323,8 @@ impl Repository {
         Ok(remote::choose_remote(&config_listing, branch))
     }
 
-    /// Returns the last commit of a remote's branch, or `None` if the branch is unknown. The branch name
-    /// `HEAD` stands for the remote's default branch.
+    /// Returns the last commit of a remote's branch, or `None` if the branch is unknown. The branch
+    /// name `HEAD` stands for the remote's default branch.
     pub fn remote_branch_tip(&self, remote: &Remote, branch: &str) -> Result<Option<String>> {
         let ref_name = format!("refs/remotes/{}/{branch}", remote.name);
         self.look_up_text(&["rev-parse", "--quiet", "--verify", &ref_name])
@@ -342,7 +354,8 @@ pub fn is_in_home_checkout(project: &Utf8Path) -> bool {
     Repository::find(project).is_some_and(|checkout| checkout.contains_home())
 }
 
-/// Returns the git folder that `top/.git` is, or points to. Returns `None` if there is no valid `.git`.
+/// Returns the git folder that `top/.git` is, or points to. Returns `None` if there is no valid
+/// `.git`.
 fn find_git_dir(top: &Utf8Path) -> Option<Utf8PathBuf> {
     let dot_git = top.join(".git");
     if dot_git.is_dir() {
@@ -379,8 +392,15 @@ fn has_standard_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
 /// away from `top`.
 fn is_standard_config_line(line: &str, top: &Utf8Path, git_dir: &Utf8Path) -> bool {
     let key = config_line_key(line);
-    let affects_layout = key.starts_with("bare") || key == "worktree";
-    if !affects_layout || line == "\tbare = false" {
+    // Look for `core.bare` and `core.worktree`. Matching another key too is harmless, since
+    // `Repository::open` then asks git.
+    let may_affect_layout = key.starts_with("bare") || key == "worktree";
+    if !may_affect_layout {
+        return true;
+    }
+
+    // Accept only the exact lines that `git init` and `git submodule` write.
+    if line == "\tbare = false" {
         return true;
     }
     match line.strip_prefix("\tworktree = ") {
@@ -417,8 +437,8 @@ fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Returns the first line of a small file, or `None` if the path is not a readable regular file or the
-/// file is empty.
+/// Returns the first line of a small file, or `None` if the path is not a readable regular file or
+/// the file is empty.
 fn read_first_line(path: &Utf8Path) -> Option<String> {
     if !path.is_file() {
         return None;

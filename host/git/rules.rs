@@ -1,4 +1,5 @@
-//! Finds the files and settings outside a working tree that decide which untracked files git ignores.
+//! Finds the files and settings outside a working tree that decide which untracked files git
+//! ignores.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -34,7 +35,8 @@ pub struct IgnoreSources {
 }
 
 impl IgnoreSources {
-    /// Reads the sources from git's config. `new_git` must return a command that runs in `repository`.
+    /// Reads the sources from git's config. `new_git` must return a command that runs in
+    /// `repository`.
     pub fn load(repository: &Repository, new_git: impl Fn() -> Git) -> Result<Self> {
         let mut config_files = user_config_files();
         config_files.push(repository.common_dir.join("config").into());
@@ -54,6 +56,7 @@ impl IgnoreSources {
             let entry_text = String::from_utf8_lossy(entry);
             let (key, value) = entry_text.split_once('\n').unwrap_or((&entry_text, ""));
 
+            // The key is `include.path`, or `includeif.<condition>.path`.
             if key.starts_with("include") {
                 config_files.push(included_file(repository, origin_file.as_deref(), value));
             } else if KEYS_THAT_AFFECT_LISTING.contains(&key) {
@@ -84,14 +87,15 @@ impl IgnoreSources {
     }
 }
 
-/// Returns the file that an origin from `git config --show-origin` names, or `None` if the entry does
-/// not come from a file.
+/// Returns the file that an origin from `git config --show-origin` names, or `None` if the entry
+/// does not come from a file.
 fn parse_origin_file(repository: &Repository, origin: &[u8]) -> Option<PathBuf> {
     let path = origin.strip_prefix(b"file:")?;
     Some(repository.top.as_std_path().join(OsStr::from_bytes(path)))
 }
 
-/// Returns the file that a config include names. A relative path starts at the including file's folder.
+/// Returns the file that a config include names. A relative path starts at the including file's
+/// folder.
 fn included_file(
     repository: &Repository,
     including_file: Option<&Path>,
@@ -136,7 +140,8 @@ fn user_git_config_dir() -> PathBuf {
 
 /// Returns the user's usual config files, and the config files that environment variables name.
 fn user_config_files() -> Vec<PathBuf> {
-    // Git before 2.32 ignores the variables, so the usual files count even if the variables are set.
+    // Git before 2.32 ignores the variables, so the usual files count even if the variables are
+    // set.
     let home = path_from_variable("HOME").unwrap_or_default();
     let mut files = vec![
         home.join(".gitconfig"),
@@ -153,8 +158,8 @@ fn user_config_files() -> Vec<PathBuf> {
 
 /// Returns the path of git's system config if that file does not exist, and `None` if it does.
 ///
-/// The path depends on how git was built. Git's error message for the missing file is the only way to
-/// learn the path that works in every version.
+/// The path depends on how git was built. Git's error message for the missing file is the only way
+/// to learn the path that works in every version.
 fn missing_system_config_file(git: Git) -> Option<PathBuf> {
     let output = git
         .run_expecting(&["config", "--system", "--list"], &[FATAL_EXIT_CODE])
@@ -165,8 +170,8 @@ fn missing_system_config_file(git: Git) -> Option<PathBuf> {
     Some(path.into())
 }
 
-/// Returns a text that describes how this process's environment affects git's ignore rules. Git lists
-/// the same files for two processes whose texts are equal.
+/// Returns a text that describes how this process's environment affects git's ignore rules. Git
+/// lists the same files for two processes whose texts are equal.
 pub fn describe_environment() -> String {
     let mut config_entries = locations::git_config_from_environment();
     config_entries.retain(|(key, _)| {

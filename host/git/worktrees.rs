@@ -1,4 +1,5 @@
-//! Lists a repository's worktrees, and checks whether a worktree can be removed without losing work.
+//! Lists a repository's worktrees, and checks whether a worktree can be removed without losing
+//! work.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -13,8 +14,8 @@ use crate::paths;
 /// The first git version that supports `git worktree list -z`.
 const MIN_VERSION_FOR_NUL_SEPARATOR: (u32, u32) = (2, 36);
 
-/// The entries that exist in a worktree's git folder while a command waits for the user. They may hold
-/// a stash or a patch.
+/// The entries that exist in a worktree's git folder while a command waits for the user. They may
+/// hold a stash or a patch.
 const UNFINISHED_COMMAND_FILES: [&str; 5] = [
     "MERGE_HEAD",
     "rebase-apply",
@@ -32,7 +33,8 @@ pub struct Worktree {
     pub is_locked: bool,
 }
 
-/// Returns the repository's worktrees, starting with the main worktree. `dir` is a checkout or a git folder.
+/// Returns the repository's worktrees, starting with the main worktree. `dir` is a checkout or a
+/// git folder.
 pub fn list(dir: &Utf8Path) -> Result<Vec<Worktree>> {
     let mut args = vec!["worktree", "list", "--porcelain"];
     let mut field_separator = "\n";
@@ -83,8 +85,8 @@ pub fn branches_whose_upstream_is_gone(top: &Utf8Path) -> Result<Vec<String>> {
 }
 
 impl Worktree {
-    /// Returns why this worktree and its `branch` must not be removed, or `None` if nothing would be
-    /// lost. `main_top` is the top folder of the main worktree.
+    /// Returns why this worktree and its `branch` must not be removed, or `None` if nothing would
+    /// be lost. `main_top` is the top folder of the main worktree.
     pub fn reason_to_keep(&self, main_top: &Utf8Path, branch: &str) -> Result<Option<String>> {
         if self.is_locked {
             return Ok(Some("it is locked".into()));
@@ -115,8 +117,8 @@ impl Worktree {
         Ok(None)
     }
 
-    /// Returns whether another repository is inside this worktree. `git worktree remove` deletes such a
-    /// repository without a warning, if it is ignored or shares a folder with tracked files.
+    /// Returns whether another repository is inside this worktree. `git worktree remove` deletes
+    /// such a repository without a warning, if it is ignored or shares a folder with tracked files.
     fn contains_other_repository(&self) -> Result<bool> {
         // The worktree's own `.git` is at depth 1.
         for entry in walkdir::WalkDir::new(&self.path).min_depth(2) {
@@ -147,8 +149,8 @@ impl Worktree {
 
     /// Returns whether there are changes that `git status` misses.
     ///
-    /// Git's index can hide an edit through skip-worktree, assume-unchanged or stale timestamps. So the
-    /// files are compared against a temporary index that is built from HEAD.
+    /// Git's index can hide an edit through skip-worktree, assume-unchanged or stale timestamps. So
+    /// the files are compared against a temporary index that is built from HEAD.
     fn has_changes_hidden_from_status(&self) -> Result<bool> {
         let temp_dir = tempfile::tempdir()?;
         let index_file = temp_dir.path().join("index");
@@ -164,8 +166,8 @@ impl Worktree {
             return Ok(true);
         }
 
-        // Git never looks into the folder of a submodule that is not checked out. Such a folder is a
-        // tracked path, and may contain the user's files.
+        // Git never looks into the folder of a submodule that is not checked out. Such a folder is
+        // a tracked path, and may contain the user's files.
         let tracked_paths = self.list_paths(&index_file, &["ls-files", "-z"])?;
         let has_files_in_submodule = tracked_paths
             .iter()
@@ -210,7 +212,8 @@ impl Worktree {
     }
 }
 
-/// Returns whether `branch` has a commit that is neither on a remote nor in the main worktree's HEAD.
+/// Returns whether `branch` has a commit that is neither on a remote nor in the main worktree's
+/// HEAD.
 fn has_unpushed_commits(main_top: &Utf8Path, branch: &str) -> Result<bool> {
     let ref_name = format!("refs/heads/{branch}");
     let args = [

@@ -42,8 +42,8 @@ pub fn check(git_config: GitConfig) -> Result<Coverage> {
     }
 }
 
-/// Returns the remedy that installs the hooks again. A repository with its own `core.hooksPath` needs
-/// `install-repo`.
+/// Returns the remedy that installs the hooks again. A repository with its own `core.hooksPath`
+/// needs `install-repo`.
 fn reinstall_remedy(git_config: GitConfig) -> Result<String> {
     if let GitConfig::Local(top) = git_config {
         let local_hooks_path = dispatcher::hooks_path(git_config)?;
@@ -80,16 +80,18 @@ fn check_declared_hooks(
     if let Some(key) = find_disabling_key(git_config)? {
         return Ok(Coverage::Broken {
             cause: format!("{key} is false"),
-            remedy: "unset that with git config".into(),
+            remedy: "unset that key with git config".into(),
         });
     }
 
+    // All the hooks are installed together, so one hook's code is enough to check.
     let hook_code = declared_value(hook_entries, TRIGGERS[0], "command").unwrap_or_default();
     let install_method = "hooks in git's config".to_owned();
     check_hook_code(git_config, hook_code, install_method, remedy)
 }
 
-/// Returns an `enabled` key that is false, and so turns off one of the declared hooks or its whole event.
+/// Returns an `enabled` key that is false, and so turns off one of the declared hooks or its whole
+/// event.
 fn find_disabling_key(git_config: GitConfig) -> Result<Option<String>> {
     for hook in TRIGGERS {
         let hook_key = format!("{}.enabled", declared::config_section(hook));
@@ -104,8 +106,9 @@ fn find_disabling_key(git_config: GitConfig) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// Checks the dispatchers that `core.hooksPath` should point to. `are_hooks_declared` means that the
-/// config declares the hooks, though this git is too old to run them.
+/// Checks the dispatchers, which are our scripts in the folder that `core.hooksPath` should point
+/// to. `are_hooks_declared` means that the config declares the hooks, though this git is too old to
+/// run them.
 fn check_dispatchers(
     git_config: GitConfig,
     are_hooks_declared: bool,
@@ -132,13 +135,14 @@ fn check_dispatchers(
         }
     }
 
+    // All the dispatchers are written together, so one script's code is enough to check.
     let hook_code = dispatcher::read_dispatcher(&dir.join(TRIGGERS[0])).unwrap_or_default();
     let install_method = format!("dispatchers in {dir}");
     check_hook_code(git_config, &hook_code, install_method, remedy)
 }
 
-/// Explains why git finds no dispatchers in `hooks_dir`, which is `None` if `core.hooksPath` is unset.
-/// Returns `None` if the reason is simply that no hooks were installed.
+/// Explains why git finds no dispatchers in `hooks_dir`, which is `None` if `core.hooksPath` is
+/// unset. Returns `None` if the reason is simply that no hooks were installed.
 fn explain_missing_dispatchers(
     git_config: GitConfig,
     hooks_dir: Option<&Utf8Path>,
@@ -178,7 +182,7 @@ fn check_hook_code(
     let is_in_state_folder =
         dispatchers.is_some_and(|dispatchers| dispatchers.is_in_state_folder());
 
-    // Only the hooks of version 0.5 do not name the program's path.
+    // A hook that does not name the program's path was written by version 0.5.
     let Some(program) = script::parse_program_path(hook_code) else {
         return match compat::hooks::shortcoming_of_0_5() {
             Ok(shortcoming) => Ok(Coverage::Outdated {

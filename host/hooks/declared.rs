@@ -1,5 +1,5 @@
-//! Hooks that are declared in git's config. Git runs them in addition to any hook scripts, regardless
-//! of `core.hooksPath`.
+//! Hooks that are declared in git's config. Git runs them in addition to any hook scripts,
+//! regardless of `core.hooksPath`.
 
 use anyhow::Result;
 
@@ -14,8 +14,8 @@ pub fn are_supported() -> Result<bool> {
     Ok(git::check_version()? >= MIN_GIT_VERSION)
 }
 
-/// Returns the config section that declares `hook`. Each hook has its own section, because git does not
-/// tell a declared hook which event it runs for.
+/// Returns the config section that declares `hook`. Each hook has its own section, because git does
+/// not tell a declared hook which event it runs for.
 pub(super) fn config_section(hook: &str) -> String {
     format!("hook.codeindex-sync-{hook}")
 }
@@ -28,14 +28,16 @@ pub fn install(git_config: GitConfig) -> Result<()> {
 
         // The command is set first, since an event without a command makes every git command fail.
         git_config.set(&command_key(hook), Some(&command))?;
-        // If one hook of an event is not marked parallel, git runs all of that event's hooks in turn.
+        // If one hook of an event is not marked parallel, git runs all of that event's hooks in
+        // turn.
         git_config.set(&format!("{section}.parallel"), Some("true"))?;
         git_config.set(&format!("{section}.event"), Some(hook))?;
     }
     Ok(())
 }
 
-/// Removes this program's declared hooks from one level of git's config. Returns whether there were any.
+/// Removes this program's declared hooks from one level of git's config. Returns whether there were
+/// any.
 pub fn uninstall(git_config: GitConfig) -> Result<bool> {
     let mut removed_any = false;
     for hook in TRIGGERS {
@@ -47,7 +49,8 @@ pub fn uninstall(git_config: GitConfig) -> Result<bool> {
     Ok(removed_any)
 }
 
-/// Returns whether this level of git's config declares this program's hooks. Only the first hook is checked.
+/// Returns whether this level of git's config declares this program's hooks. Only the first hook is
+/// checked.
 pub fn are_installed(git_config: GitConfig) -> Result<bool> {
     let command = git_config.own_value(&command_key(TRIGGERS[0]))?;
     Ok(command.is_some())

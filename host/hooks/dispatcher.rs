@@ -1,8 +1,8 @@
 //! Finds, writes and deletes a folder of dispatchers that `core.hooksPath` points to.
 //!
-//! With that setting, git ignores every other hooks folder. So there is a dispatcher for each hook that
-//! git has, which runs the user's hook of the same name. `per_ref` describes the exceptions. The folder
-//! also holds an `InstallRecord` as JSON.
+//! With that setting, git ignores every other hooks folder. So each hook that git has gets a
+//! *dispatcher*: a script that runs the user's hook of the same name. `per_ref` describes the
+//! exceptions. The folder also holds an `InstallRecord` as JSON.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -46,29 +46,32 @@ pub(super) const SUBFOLDER: &str = ".codeindex-sync";
 /// The name of the file that holds the `InstallRecord`.
 const RECORD_FILE: &str = ".codeindex-sync.json";
 
-/// The folder, relative to the home folder, that has a folder of dispatchers for each `install-repo`.
-/// It is next to git's own config, because a repository's hooks must keep running when this program's
-/// state or config is deleted.
+/// The folder, relative to the home folder, that has a folder of dispatchers for each
+/// `install-repo`. It is next to git's own config, because a repository's hooks must keep running
+/// when this program's state or config is deleted.
 const REPO_HOOKS_DIR: &str = ".config/git/codeindex-sync-hooks";
 
-/// The git config key where a repository keeps a copy of `InstallRecord::original_hooks_path`, so that
-/// the setting can be restored even if the dispatchers are deleted.
+/// The git config key where a repository keeps a copy of `InstallRecord::original_hooks_path`, so
+/// that the setting can be restored even if the dispatchers are deleted.
 pub(super) const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
 
 /// Describes how hooks were set up before the dispatchers were installed. It is stored in the
 /// dispatchers' folder, so that the record and the scripts are deleted together.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct InstallRecord {
-    /// The value that `core.hooksPath` had, at the config level where the dispatchers were installed.
+    /// The value that `core.hooksPath` had, at the config level where the dispatchers were
+    /// installed.
     #[serde(rename = "original")]
     pub original_hooks_path: Option<String>,
-    /// The folders whose hooks ran before the installation. The dispatchers keep running these hooks.
+    /// The folders whose hooks ran before the installation. The dispatchers keep running these
+    /// hooks.
     #[serde(rename = "displaced")]
     pub displaced_folders: Vec<String>,
     /// The outermost folder that the installation created, or `None` if it created no folder.
     #[serde(rename = "created")]
     pub created_dir: Option<Utf8PathBuf>,
-    /// The user's per-ref hook files. While such a file exists, the dispatcher of that name stays active.
+    /// The user's files for the hooks in `per_ref::HOOKS`. While such a file exists, the dispatcher
+    /// of that name stays active.
     #[serde(default)]
     pub per_ref_hooks: BTreeSet<Utf8PathBuf>,
 }
@@ -91,8 +94,8 @@ impl InstalledDispatchers {
         }
     }
 
-    /// Returns the installation that this level's `core.hooksPath` points to, even if its scripts have
-    /// been deleted. Returns `None` if the setting is unset, or names some other folder.
+    /// Returns the installation that this level's `core.hooksPath` points to, even if its scripts
+    /// have been deleted. Returns `None` if the setting is unset, or names some other folder.
     pub fn find(git_config: GitConfig) -> Result<Option<Self>> {
         let Some(configured_path) = git_config.own_value(HOOKS_PATH_KEY)? else {
             return Ok(None);
@@ -119,8 +122,8 @@ impl InstalledDispatchers {
         }))
     }
 
-    /// Returns the installation in `dir`, or `None` if `dir` is relative or has no valid record file.
-    /// Unlike `find`, this does not run git.
+    /// Returns the installation in `dir`, or `None` if `dir` is relative or has no valid record
+    /// file. Unlike `find`, this does not run git.
     pub(super) fn load_from_dir(dir: &Utf8Path) -> Option<Self> {
         if !dir.is_absolute() {
             return None;
@@ -145,6 +148,7 @@ impl InstalledDispatchers {
 
     /// Returns whether the dispatchers fall back on the hooks in a repository's git folder.
     fn runs_repository_hooks(&self) -> bool {
+        // A repository that had its own `core.hooksPath` did not run the hooks in its git folder.
         !self.is_for_one_repository() || self.record.original_hooks_path.is_none()
     }
 
@@ -167,14 +171,14 @@ impl InstalledDispatchers {
             return false;
         }
 
-        let run_through_dispatchers = self
+        let are_run_by_dispatchers = self
             .displaced_folders()
             .iter()
             .any(|folder| paths::expand_tilde(folder) == base_dir);
-        let run_after_restoring = self
+        let would_run_after_restoring = self
             .original_hooks_path()
             .is_some_and(|folder| paths::expand_tilde(folder) == base_dir);
-        run_through_dispatchers && !run_after_restoring
+        are_run_by_dispatchers && !would_run_after_restoring
     }
 
     /// Returns the `core.hooksPath` that the dispatchers replaced, or `None` if it was unset.
@@ -220,8 +224,8 @@ impl InstalledDispatchers {
             .find(|file| is_executable(file))
     }
 
-    /// Updates the record's list of the user's per-ref hooks. Adds the hooks in the displaced folders
-    /// and in `known_repositories`, and removes the files that are no longer executable.
+    /// Updates the record's list of the user's per-ref hooks. Adds the hooks in the displaced
+    /// folders and in `known_repositories`, and removes the files that are no longer executable.
     pub(super) fn update_per_ref_hooks(&mut self, known_repositories: &[Repository]) {
         let mut hook_files = self.record.per_ref_hooks.clone();
         for hook in per_ref::HOOKS {
@@ -258,7 +262,8 @@ impl InstalledDispatchers {
         Ok(())
     }
 
-    /// Writes the dormant copy of a per-ref dispatcher, and the active copy only if the user has that hook.
+    /// Writes a per-ref dispatcher under its dormant name, which git does not run. Writes it under
+    /// the hook's real name too, but only if the user has that hook.
     fn write_per_ref_script(&self, hook: &str, code: &str) -> Result<()> {
         self.write_script(&per_ref::dormant_name(hook), code)?;
 
@@ -276,8 +281,8 @@ impl InstalledDispatchers {
 
     fn write_script(&self, file_name: &str, code: &str) -> Result<()> {
         let path = self.dir.join(file_name);
-        // `replace_user_file` keeps an existing file's mode, so first delete a script that is no longer
-        // executable.
+        // `replace_user_file` keeps an existing file's mode, so first delete a script that is no
+        // longer executable.
         if !is_executable(&path) {
             files::remove(&path)?;
         }
@@ -286,8 +291,8 @@ impl InstalledDispatchers {
         })
     }
 
-    /// Deletes the dispatchers, their record, and the folders that were created for them. Other files
-    /// are left in place.
+    /// Deletes the dispatchers, their record, and the folders that were created for them. Other
+    /// files are left in place.
     pub fn delete_files(&self) -> Result<()> {
         let mut scripts: Vec<Utf8PathBuf> = all_hooks().map(|hook| self.dir.join(hook)).collect();
         scripts.push(self.dir.join(compat::hooks::SPARE_SCRIPT));
@@ -306,7 +311,8 @@ impl InstalledDispatchers {
         Ok(())
     }
 
-    /// Deletes the folders that the installation created, from the innermost outwards, while they are empty.
+    /// Deletes the folders that the installation created, from the innermost outwards, while they
+    /// are empty.
     fn remove_created_dirs(&self) {
         let outermost_dir = match &self.record.created_dir {
             Some(created_dir) => created_dir,
@@ -337,8 +343,8 @@ fn is_installation_dir(dir: &Utf8Path) -> bool {
             || parent_ends_with(dir, compat::hooks::REPO_HOOKS_IN_STATE))
 }
 
-/// Builds a record for dispatchers that have no record file. The original `core.hooksPath` comes from
-/// the file that version 0.5 saved it in, or else from `BACKUP_KEY`.
+/// Builds a record for dispatchers that have no record file. The original `core.hooksPath` comes
+/// from the file that version 0.5 saved it in, or else from `BACKUP_KEY`.
 fn reconstruct_record(git_config: GitConfig, dir: &Utf8Path) -> Result<InstallRecord> {
     let path_saved_by_0_5 = compat::hooks::original_hooks_path(dir)?;
     let backup_path = git_config.own_value(BACKUP_KEY)?;
@@ -364,8 +370,8 @@ fn all_hooks() -> impl Iterator<Item = &'static str> {
 
 /// Returns the folder for the dispatchers that `install-repo` writes for `repository`.
 ///
-/// The folder's name includes the inode of the git folder, because an earlier repository at the same
-/// path may have been moved away and may still use its own dispatchers.
+/// The folder's name includes the inode of the git folder, because an earlier repository at the
+/// same path may have been moved away and may still use its own dispatchers.
 pub fn dir_for_repository(repository: &Repository) -> Result<Utf8PathBuf> {
     let inode = repository.common_dir.metadata()?.ino();
     let folder_name = format!("{}-{inode}", path_key(&repository.top));

@@ -1,4 +1,7 @@
 //! Writes a folder of dispatchers, and points `core.hooksPath` at it.
+//!
+//! A *dispatcher* is a script that runs the hook that git would otherwise have run. The folders
+//! that hold those hooks are the *displaced* folders.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -22,9 +25,9 @@ pub enum ChosenBy {
 
 /// Installs dispatchers at one level of git's config, replacing any earlier installation.
 ///
-/// Returns the folder that holds the scripts. That is `base_dir`, or a subfolder if `base_dir` holds
-/// other hooks. The dispatcher of a per-ref hook is activated only if a displaced folder or one of
-/// `known_repositories` has such a hook.
+/// Returns the folder that holds the scripts. That is `base_dir`, or a subfolder if `base_dir`
+/// holds other hooks. The dispatcher of a per-ref hook is activated only if a displaced folder or
+/// one of `known_repositories` has such a hook.
 pub fn install(
     git_config: GitConfig,
     base_dir: &Utf8Path,
@@ -57,8 +60,13 @@ pub fn install(
         .retain(|folder| !is_same_folder(Utf8Path::new(folder), &dir));
     record.displaced_folders.dedup();
 
-    // A previous installation in the same folder is overwritten. In another folder, it must be deleted.
-    let obsolete_install = previous_install.filter(|previous| !is_same_folder(&previous.dir, &dir));
+    // A previous installation in the same folder is overwritten. In another folder, it must be
+    // deleted.
+    let obsolete_install = match previous_install {
+        Some(previous) if !is_same_folder(&previous.dir, &dir) => Some(previous),
+        _ => None,
+    };
+
     let outermost_missing_dir = dir
         .ancestors()
         .take_while(|ancestor| !ancestor.exists())
@@ -66,6 +74,7 @@ pub fn install(
     if let Some(missing_dir) = outermost_missing_dir {
         record.created_dir = Some(missing_dir.into());
     } else if obsolete_install.is_some() {
+        // The copied record names a folder that was created for the obsolete installation.
         record.created_dir = None;
     }
 
@@ -102,7 +111,8 @@ fn active_hook_folders(git_config: GitConfig) -> Result<Vec<String>> {
         return Ok(Vec::new());
     };
 
-    // The global dispatchers may be uninstalled later, so use the folders that they displaced instead.
+    // The global dispatchers may be uninstalled later, so use the folders that they displaced
+    // instead.
     if let Some(global_dispatchers) = global_dispatchers
         && effective_path == global_dispatchers.dir.as_str()
     {
@@ -111,8 +121,8 @@ fn active_hook_folders(git_config: GitConfig) -> Result<Vec<String>> {
     Ok(vec![effective_path])
 }
 
-/// Points `core.hooksPath` at the dispatchers. If that conflicts with another config file, restores the
-/// previous value and fails.
+/// Points `core.hooksPath` at the dispatchers. If that conflicts with another config file, restores
+/// the previous value and fails.
 fn set_hooks_path(git_config: GitConfig, dispatchers: &InstalledDispatchers) -> Result<()> {
     let previous_value = git_config.own_value(HOOKS_PATH_KEY)?;
     git_config.set(HOOKS_PATH_KEY, Some(dispatchers.dir.as_str()))?;
@@ -140,7 +150,7 @@ fn find_config_conflict(
     if Utf8Path::new(&effective_path) != dispatchers_dir {
         return Ok(Some(problem(
             format!(
-                "another of git's config files sets {HOOKS_PATH_KEY} to {effective_path}, and overrides ours"
+                "another of git's config files sets {HOOKS_PATH_KEY} to {effective_path}, and overrides our setting"
             ),
             format!(
                 "find it with `git config --show-origin {HOOKS_PATH_KEY}`, and remove it there; or upgrade to git 2.54"
@@ -151,7 +161,7 @@ fn find_config_conflict(
     if let Some(file) = git_config.find_overridden_include(HOOKS_PATH_KEY)? {
         return Ok(Some(problem(
             format!(
-                "{file} sets {HOOKS_PATH_KEY} for some repositories, and ours would turn those hooks off"
+                "{file} sets {HOOKS_PATH_KEY} for some repositories, and our global setting would turn those hooks off"
             ),
             "use `install-repo` in each repository, or upgrade to git 2.54",
         )));

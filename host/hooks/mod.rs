@@ -3,8 +3,9 @@
 //! There are two ways to install them:
 //!
 //! - Git 2.54 and later can declare hooks in its config. See `declared`.
-//! - For older git, `core.hooksPath` is pointed at a folder of dispatchers. A dispatcher is a script that
-//!   runs the hook that git would otherwise have run, and then calls this program. See `dispatcher`.
+//! - For older git, `core.hooksPath` is pointed at a folder of dispatchers. A dispatcher is a
+//!   script that runs the hook that git would otherwise have run, and then calls this program. See
+//!   `dispatcher`.
 
 pub mod coverage;
 pub mod declared;

@@ -1,8 +1,8 @@
 //! The hooks that git runs once for each ref.
 //!
-//! A dispatcher for such a hook makes a fetch of many branches many times slower. So the dispatcher is
-//! stored under a "dormant" name that git does not run. It gets the hook's real name only if the user
-//! has a hook for it to run.
+//! A dispatcher (our script that runs the user's hook) for such a hook makes a fetch of many
+//! branches many times slower. So the dispatcher is stored under a "dormant" name that git does not
+//! run. It gets the hook's real name only if the user has a hook of that name.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -20,7 +20,8 @@ pub fn dormant_name(hook: &str) -> String {
     format!(".dormant-{hook}")
 }
 
-/// A warning about a per-ref hook of the user's that does not run, because its dispatcher is dormant.
+/// A warning about a per-ref hook of the user's that does not run, because its dispatcher is
+/// dormant.
 pub struct ShadowedHook {
     pub cause: String,
     pub remedy: String,

@@ -1,4 +1,5 @@
-//! Generates the shell code of the hooks. Git waits for this code, so it starts as few processes as it can.
+//! Generates the shell code of the hooks. Git waits for this code, so it starts as few processes as
+//! it can.
 
 use anyhow::Result;
 
@@ -12,19 +13,20 @@ pub const SIGNATURE: &str = "# codeindex-sync dispatcher";
 /// The text that precedes this program's path in a hook.
 const PROGRAM_ASSIGNMENT: &str = "program=";
 
-/// The argument that tells this program which git process ran the hook. The hooks that version 1.0.0
-/// wrote do not have it.
+/// The argument that tells this program which git process ran the hook. The hooks that version
+/// 1.0.0 wrote do not have it.
 pub const GIT_PID_ARGUMENT: &str = r#"--git-pid "$PPID""#;
 
-/// Shell code that returns early from `post-index-change` when git passes 0, which means that only git's
-/// index changed, as in `git add`. `git sparse-checkout` also passes 0, so the code does not return in a
-/// sparse checkout.
+/// Shell code that returns early from `post-index-change` when git passes 0, which means that only
+/// git's index changed, as in `git add`. `git sparse-checkout` also passes 0, so the code does not
+/// return in a sparse checkout.
 const RETURN_IF_ONLY_INDEX_CHANGED: &str = r#"sparse="${GIT_DIR:-.git}/info/sparse-checkout"; [ "$1" = 1 ] || [ -f "$sparse" ] || [ -f "$sparse.lock" ] || return 0"#;
 
 /// Shell code that sets `$common` to the git folder that all of the repository's worktrees share.
 const FIND_COMMON_DIR: &str = r#"if [ -z "$GIT_DIR" ] && [ -d .git ]; then common=.git; else common=$(git rev-parse --git-common-dir 2>/dev/null); fi"#;
 
-/// A shell word for the repository's own hooks folder. It needs `FIND_COMMON_DIR` to run first.
+/// A shell word for the repository's own hooks folder. It needs `FIND_COMMON_DIR` to run first. If
+/// `$common` is empty, the path is under `/dev/null`, where no hook can exist.
 const REPOSITORY_HOOKS_FOLDER: &str = r#""${common:-/dev/null}/hooks""#;
 
 /// The hooks of Git LFS. It cannot install them in a repository while `core.hooksPath` hides the
@@ -35,12 +37,13 @@ const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-
 const USES_LFS: &str = r#"{ [ -d "$common/lfs" ] || { [ -f .gitattributes ] && grep -qs filter=lfs .gitattributes; }; } &&
     git config filter.lfs.clean >/dev/null"#;
 
-/// Shell code that installs LFS's hooks in the repository's own folder, where they stay after `uninstall`.
+/// Shell code that installs LFS's hooks in the repository's own folder, where they stay after
+/// `uninstall`.
 const INSTALL_LFS_HOOKS: &str =
     r#"git -c core.hooksPath="$common/hooks" lfs update </dev/null >/dev/null 2>&1"#;
 
-/// Shell code that does what git does for `receive.denyCurrentBranch=updateInstead` when there is no
-/// `push-to-checkout` hook.
+/// Shell code that does what git does for `receive.denyCurrentBranch=updateInstead` when there is
+/// no `push-to-checkout` hook.
 const DEFAULT_PUSH_TO_CHECKOUT: &str = r#"cd "$GIT_WORK_TREE" || exit
 base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
 git update-index -q --ignore-submodules --refresh
@@ -51,15 +54,16 @@ fi
 exec git read-tree -u -m "$1"
 "#;
 
-/// Returns shell code that defines the function `notify`, which calls this program. The function takes
-/// the hook's arguments, prints nothing, and always succeeds.
+/// Returns shell code that defines the function `notify`, which calls this program. The function
+/// takes the hook's arguments, prints nothing, and always succeeds.
 pub fn notify_function(hook: &str) -> Result<String> {
     let mut statements: Vec<String> = Vec::new();
     if hook == "post-index-change" {
         statements.push(RETURN_IF_ONLY_INDEX_CHANGED.into());
     }
 
-    // A GUI client runs hooks without a login shell, so this program's variables may be unset there.
+    // A GUI client runs hooks without a login shell, so this program's variables may be unset
+    // there.
     for (name, path) in locations::variables_for_hooks()? {
         let quoted_path = shell_quote(path);
         statements.push(format!(
@@ -67,7 +71,8 @@ pub fn notify_function(hook: &str) -> Result<String> {
         ));
     }
 
-    // The trailing space ends the path for `parse_program_path`, which would otherwise include the `;`.
+    // The trailing space ends the path for `parse_program_path`, which would otherwise include the
+    // `;`.
     let quoted_program = shell_quote(program::stable_path()?);
     statements.push(format!("{PROGRAM_ASSIGNMENT}{quoted_program} "));
     statements.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
@@ -81,8 +86,8 @@ pub fn notify_function(hook: &str) -> Result<String> {
     ))
 }
 
-/// Returns the path of the program that the `notify` function in `hook_code` runs. Returns `None` for
-/// the scripts of version 0.5, which look the program up in `PATH`.
+/// Returns the path of the program that the `notify` function in `hook_code` runs. Returns `None`
+/// for the scripts of version 0.5, which look the program up in `PATH`.
 pub fn parse_program_path(hook_code: &str) -> Option<String> {
     let (_, after_assignment) = hook_code.split_once(PROGRAM_ASSIGNMENT)?;
     shlex::Shlex::new(after_assignment).next()
@@ -90,9 +95,9 @@ pub fn parse_program_path(hook_code: &str) -> Option<String> {
 
 /// Returns the dispatcher script for `hook`.
 ///
-/// The script runs the first hook of that name in `displaced_folders`. With `runs_repository_hooks`, it
-/// falls back on the repository's own hooks folder. If `hook` is one of the `TRIGGERS`, the script then
-/// calls this program.
+/// The script runs the first hook of that name in `displaced_folders`. With
+/// `runs_repository_hooks`, it falls back on the repository's own hooks folder. If `hook` is one of
+/// the `TRIGGERS`, the script then calls this program.
 pub fn dispatcher(
     hook: &str,
     displaced_folders: &[String],
@@ -116,7 +121,8 @@ pub fn dispatcher(
         }
     }
 
-    // The shell function `theirs` runs the user's hook. If there is none, it runs the fallback code.
+    // The shell function `theirs` runs the user's hook. If there is none, it runs the fallback
+    // code.
     script += "theirs() {\n";
     script += &run_first_user_hook(hook, &folder_list);
     if runs_repository_hooks && LFS_HOOKS.contains(&hook) {
@@ -166,11 +172,11 @@ fi
     )
 }
 
-/// Returns shell code for `pre-receive` that activates the dormant dispatcher for `hook` if one of the
-/// `folders` has that hook. The code refuses the push if the activation fails.
+/// Returns shell code for `pre-receive` that activates the dormant dispatcher for `hook` if one of
+/// the `folders` has that hook. The code refuses the push if the activation fails.
 ///
-/// A repository that only receives pushes never calls this program, so `install` cannot know about its
-/// per-ref hooks. They must run all the same, since they may enforce policy.
+/// A repository that only receives pushes never calls this program, so `install` cannot know about
+/// its per-ref hooks. They must run all the same, since they may enforce policy.
 fn activate_dormant_dispatcher(hook: &str, folders: &str) -> String {
     let dormant = per_ref::dormant_name(hook);
     // `${0%/*}` is the folder that holds the running script.

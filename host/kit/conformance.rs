@@ -95,7 +95,7 @@ impl Verdict {
         }
         match error.downcast_ref::<PluginError>() {
             Some(PluginError::Unsupported) => {
-                Verdict::Skipped("not exported, or not with these settings")
+                Verdict::Skipped("not exported, or not supported with these settings")
             }
             Some(plugin_error) => Verdict::Failed(plugin_error.to_string()),
             None => Verdict::Failed(format!("{error:#}")),
@@ -103,8 +103,8 @@ impl Verdict {
     }
 }
 
-/// Runs every check in `scratch_dir`, and calls `report` with the name and verdict of each. The test
-/// indexes are removed afterwards, if the plugin can remove them.
+/// Runs every check in `scratch_dir`, and calls `report` with the name and verdict of each. The
+/// test indexes are removed afterwards, if the plugin can remove them.
 pub fn run(
     provider: &Provider,
     scratch_dir: &Utf8Path,
@@ -193,10 +193,12 @@ impl Checker<'_> {
 
         let mut provider_with_short_timeout = self.provider.clone();
         provider_with_short_timeout.entry.limits.timeout = Some(Duration::from_millis(1));
+        // This job is meant to time out, so its result is ignored.
         let _ = run_job(&provider_with_short_timeout, project, Extent::Changes);
         run_job(self.provider, project, Extent::Changes)?;
 
-        // Put the old baseline back, as if the second job had been killed just before its end.
+        // Put back the old record of what the index holds, as if the second job had been killed
+        // just before its end.
         for edit in INTERRUPTED_EDITS {
             old_baseline.dirty.insert(edit.path().into());
         }
@@ -207,6 +209,7 @@ impl Checker<'_> {
     /// Fails unless the index gives the same answers as a fresh index of a copy of the repository.
     fn compare_with_fresh_index(&mut self) -> Result<()> {
         let incremental_answers = record_all_answers(self.provider, &self.repository)?;
+        // A plugin with no search and no read-only tool gives nothing to compare.
         if incremental_answers.is_empty() {
             return Ok(());
         }
@@ -280,7 +283,8 @@ impl Checker<'_> {
     }
 }
 
-/// Fails if the plugin's `verify` finds files that are missing from the index, or should not be in it.
+/// Fails if the plugin's `verify` finds files that are missing from the index, or should not be in
+/// it.
 fn check_verification(provider: &Provider, project: &Utf8Path) -> Result<()> {
     let findings = provider
         .plugin
@@ -292,7 +296,7 @@ fn check_verification(provider: &Provider, project: &Utf8Path) -> Result<()> {
     }
     ensure!(
         wrong_paths.is_empty(),
-        "it finds these stranded or orphaned: {wrong_paths:?}"
+        "it finds these files stranded (missing or out of date) or orphaned (extra): {wrong_paths:?}"
     );
     Ok(())
 }
@@ -333,7 +337,8 @@ fn all_words() -> BTreeSet<&'static str> {
     words
 }
 
-/// Runs every search and every read-only tool call. The result is empty if the plugin supports neither.
+/// Runs every search and every read-only tool call. The result is empty if the plugin supports
+/// neither.
 fn record_all_answers(
     provider: &Provider,
     repository: &TestRepository,

@@ -1,4 +1,5 @@
-//! Tools for plugin authors: the project templates of `plugin new`, and the checks of `plugin test`.
+//! Tools for plugin authors: the project templates of `plugin new`, and the checks of
+//! `plugin test`.
 
 pub mod conformance;
 pub mod template;

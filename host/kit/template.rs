@@ -25,8 +25,8 @@ macro_rules! example {
 
 /// Makes the entry for a file of the `guest` crate, which is not published and so is copied.
 ///
-/// `plugins/examples/rust/guest` has symlinks to that crate. Cargo leaves the crate itself out of our
-/// package, as it does any folder with a `Cargo.toml`.
+/// The file is read through a symlink in `plugins/examples/rust/guest`, because Cargo leaves the
+/// crate's own folder out of our package, as it does any folder with a `Cargo.toml`.
 macro_rules! guest_file {
     ($path:literal) => {
         (
@@ -81,7 +81,8 @@ const CONTRACT_FILE: TemplateFile = (
     include_str!("../../wit/provider.wit"),
 );
 
-/// The path from the `guest` crate to `provider.wit`'s folder: in our repository, and in a new plugin.
+/// The path from the `guest` crate to `provider.wit`'s folder: in our repository, and in a new
+/// plugin.
 const WIT_PATH_IN_REPOSITORY: &str = "../../../wit";
 const WIT_PATH_IN_PLUGIN: &str = "../wit/deps/codeindex-sync";
 
@@ -93,6 +94,7 @@ impl Language {
                 commands: "rustup target add wasm32-wasip2\n\
                            cargo build --release --target wasm32-wasip2"
                     .into(),
+                // Cargo names a library's file with underscores in place of hyphens.
                 component: format!(
                     "target/wasm32-wasip2/release/{}",
                     component.replace('-', "_")

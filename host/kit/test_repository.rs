@@ -23,6 +23,7 @@ impl TestRepository {
     /// Creates the folder `root`, with an empty repository in it.
     pub fn create(root: Utf8PathBuf) -> Result<Self> {
         files::create_dir(&root)?;
+        // The empty `--template` keeps git from copying any hooks into the repository.
         run_git(&root, &["init", "--quiet", "--template="])?;
         Ok(Self {
             root,
@@ -30,7 +31,8 @@ impl TestRepository {
         })
     }
 
-    /// Makes a commit that has exactly these files. A file whose word is unchanged is not rewritten.
+    /// Makes a commit that has exactly these files. A file whose word is unchanged is not
+    /// rewritten.
     pub fn commit(&mut self, new_files: WordsByPath) -> Result<()> {
         for path in self.words_by_path.keys() {
             if !new_files.contains_key(path) {
@@ -61,8 +63,8 @@ fn file_content(word: &str) -> String {
     format!("# TODO: document {word}\ndef {word}():\n    pass\n")
 }
 
-/// Removes the project's path and name from `text`, so that the answers of two test repositories can
-/// be compared.
+/// Removes the project's path and name from `text`, so that the answers of two test repositories
+/// can be compared.
 pub fn strip_project_name(text: &str, project: &Utf8Path) -> String {
     let name = project.file_name().unwrap_or_default();
     text.replace(project.as_str(), "").replace(name, "")
@@ -77,7 +79,8 @@ fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
         .env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env("GIT_CONFIG_NOSYSTEM", "1")
         .env_remove("GIT_CONFIG_COUNT");
-    // Git before 2.32 ignores GIT_CONFIG_GLOBAL, and finds the user's config through these variables.
+    // Git before 2.32 ignores GIT_CONFIG_GLOBAL, and finds the user's config through these
+    // variables.
     command
         .env_remove("XDG_CONFIG_HOME")
         .env("HOME", "/dev/null");

@@ -47,8 +47,8 @@ pub fn check_tool(
     Ok(())
 }
 
-/// Calls every read-only tool with each set of sample arguments, and returns the answers. The answer
-/// of a call that fails is its error message.
+/// Calls every read-only tool with each set of sample arguments, and returns the answers. The
+/// answer of a call that fails is its error message.
 pub fn record_tool_answers(
     provider: &Provider,
     project: &Utf8Path,

@@ -1,12 +1,13 @@
-//! Converts the baselines of state format 1, which 1.0.0 wrote.
+//! Converts the baselines of state format 1, which version 1.0.0 wrote. A [`Baseline`] says what an
+//! index holds.
 //!
 //! # Format
 //!
 //! - `snapshot` is a [`SnapshotFile`] in the encoding of `track::checksummed`, with the seed 0.
 //! - `members` held hashes of the same paths, and is not needed.
-//! - `journal` exists only after an unfinished job. Each line is a [`JournalEntry`] in JSON. 1.0.0 stored no
-//!   baseline before a job, so the journal also says what the job was about to change. A damaged line
-//!   therefore cannot be skipped, and makes the next job start over.
+//! - `journal` exists only after an unfinished job. Each line is a [`JournalEntry`] in JSON. 1.0.0
+//!   stored no baseline before a job, so the journal also says what the job was about to change. A
+//!   damaged line therefore cannot be skipped, and makes the next job start over.
 
 use std::collections::BTreeSet;
 
@@ -50,7 +51,8 @@ enum JournalEntry {
 
 /// Returns false if a baseline remains to be converted, because its index directory is locked.
 pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
-    // An index whose first job never finished has no record. Only that job names its target.
+    // `all_targets` misses an index whose first job never finished, so add the targets of the
+    // queued and parked jobs.
     let mut targets = BTreeSet::new();
     targets.extend(inventory::all_targets(state)?);
     targets.extend(queue.jobs()?.into_iter().map(|job| job.target));
@@ -59,7 +61,8 @@ pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
     let mut is_complete = true;
     for target in targets {
         let index_dir = IndexDir::new(state, &target);
-        // Most directories need no conversion, and a job may well hold their lock.
+        // Check before locking, since most directories need no conversion, and a job may hold their
+        // lock.
         if load(&index_dir)?.is_none() {
             continue;
         }
@@ -83,9 +86,10 @@ fn load(index_dir: &IndexDir) -> Result<Option<Baseline>> {
     let stored = match snapshot_bytes {
         Some(bytes) => match decode_snapshot(&bytes) {
             Some(baseline) => Some(baseline),
+            // The snapshot is damaged, or is not in format 1.
             None => return Ok(None),
         },
-        // Only 1.0.0 wrote a journal without a snapshot.
+        // Only 1.0.0 wrote a journal without a snapshot, so such a journal is in format 1.
         None => None,
     };
     match journal_bytes {
@@ -119,8 +123,8 @@ fn replay_journal(stored: Option<Baseline>, journal_bytes: &[u8]) -> Result<Base
         return Ok(baseline);
     };
 
-    // Consecutive acknowledgements are applied together, because each call of `apply_acknowledgements`
-    // goes through every file.
+    // Consecutive acknowledgements are applied together, because each call of
+    // `apply_acknowledgements` goes through every file.
     let mut pending_acknowledgements = Vec::new();
     for entry in entries {
         if !matches!(entry, JournalEntry::Acknowledge(_)) {

@@ -6,7 +6,8 @@ use crate::config::presets::{self, Preset};
 use crate::config::raw::RawEntry;
 use crate::config::recipe::Recipe;
 
-/// Keys whose value 0.5 ignored when it had the wrong type, or did not know. Such files must keep loading.
+/// The keys that 0.5 did not know, or ignored if their value had the wrong type. A config with a
+/// wrong type at one of these keys must keep loading.
 const LENIENT_KEYS: [&str; 6] = [
     "root",
     "providers",
@@ -40,29 +41,30 @@ pub fn ignores_wrong_type(keys: &[&str]) -> bool {
     }
 }
 
-/// Gives an entry that was written from a preset the keys that the preset has gained since. The keys that
-/// the user has set stay as they are.
+/// Gives an entry that was written from a preset the keys that the preset has gained since. The
+/// keys that the user has set stay as they are.
 pub fn upgrade_entry(entry: &mut RawEntry) {
     let Some(preset) = preset_of(entry) else {
         return;
     };
-    let current = RawEntry::deserialize(&preset.provider).expect("a test loads every preset");
+    let preset_entry = RawEntry::deserialize(&preset.provider).expect("a test loads every preset");
 
     // These three keys only describe the backend, so adding them does not make an index start over.
     if entry.index_paths.is_empty() {
-        entry.index_paths = current.index_paths.clone();
+        entry.index_paths = preset_entry.index_paths.clone();
     }
-    set_if_none(&mut entry.leaves_out, &current.leaves_out);
-    set_if_none(&mut entry.id_pattern, &current.id_pattern);
+    set_if_none(&mut entry.leaves_out, &preset_entry.leaves_out);
+    set_if_none(&mut entry.id_pattern, &preset_entry.id_pattern);
 
     // 0.5 knew only bare tool names, so an entry whose `update` is a step was written later.
     let update = entry.tools.as_ref().map(|tools| &tools.update);
     if preset.was_in_0_5 && matches!(update, Some(Recipe::Tool(_))) {
-        upgrade_from_0_5(entry, &current);
+        upgrade_from_0_5(entry, &preset_entry);
     }
 }
 
-/// Returns the preset that drives the same backend as `entry`, judged by its update tool or its program.
+/// Returns the preset that drives the same backend as `entry`, judged by its update tool or its
+/// program.
 fn preset_of(entry: &RawEntry) -> Option<Preset> {
     let update_tool = match &entry.tools.as_ref()?.update {
         Recipe::Tool(name) => name,
@@ -81,24 +83,27 @@ fn preset_of(entry: &RawEntry) -> Option<Preset> {
     None
 }
 
-fn upgrade_from_0_5(entry: &mut RawEntry, current: &RawEntry) {
-    for (name, value) in &current.env {
+fn upgrade_from_0_5(entry: &mut RawEntry, preset_entry: &RawEntry) {
+    for (name, value) in &preset_entry.env {
         entry.env.entry(name.clone()).or_insert(value.clone());
     }
-    // An empty list turns the detection of a busy server off, and must stay empty.
+    // An empty `busyMarkers` turns the detection of a busy server off, and must stay empty.
     if let Some(markers) = &mut entry.busy_markers
         && !markers.is_empty()
     {
-        markers.extend(current.busy_markers.clone().unwrap_or_default());
+        markers.extend(preset_entry.busy_markers.clone().unwrap_or_default());
     }
-    set_if_none(&mut entry.id_variable, &current.id_variable);
-    set_if_none(&mut entry.failure_markers, &current.failure_markers);
-    set_if_none(&mut entry.completion_markers, &current.completion_markers);
+    set_if_none(&mut entry.id_variable, &preset_entry.id_variable);
+    set_if_none(&mut entry.failure_markers, &preset_entry.failure_markers);
+    set_if_none(
+        &mut entry.completion_markers,
+        &preset_entry.completion_markers,
+    );
     if let Some(tools) = &mut entry.tools
-        && let Some(current_tools) = &current.tools
+        && let Some(preset_tools) = &preset_entry.tools
     {
-        set_if_none(&mut tools.health, &current_tools.health);
-        set_if_none(&mut tools.search, &current_tools.search);
+        set_if_none(&mut tools.health, &preset_tools.health);
+        set_if_none(&mut tools.search, &preset_tools.search);
     }
 }
 

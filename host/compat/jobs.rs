@@ -1,7 +1,7 @@
 //! Moves the jobs of 0.5 into our queue.
 //!
-//! 0.5 stored each job as a `.job` file of `key=value` lines, in the folder `queue`, `processing` or `failed`.
-//! A job names a project, but no provider.
+//! 0.5 stored each job as a `.job` file of `key=value` lines, in the folder `queue`, `processing`
+//! or `failed`. A job names a project, but no provider.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -40,7 +40,8 @@ pub(super) fn migrate(state: &State, config: &Config, queue: Queue) -> Result<()
     Ok(())
 }
 
-/// Returns None if the text names no project. Any other value that is missing or damaged gets a default.
+/// Returns None if the text names no project. Any other value that is missing or damaged gets a
+/// default.
 fn parse(text: &str) -> Option<OldJob> {
     let project = value_of(text, "repo_path");
     if project.is_empty() {
@@ -50,7 +51,8 @@ fn parse(text: &str) -> Option<OldJob> {
         "" => Trigger::default(),
         name => Trigger::from_name(name),
     };
-    let extent = Extent::from(value_of(text, "full") == "1");
+    let is_full = value_of(text, "full") == "1";
+    let extent = Extent::from(is_full);
     let attempts: u16 = value_of(text, "attempts").parse().unwrap_or(0);
     let last_error = match value_of(text, "last_error") {
         "" => "unknown error",
@@ -90,8 +92,10 @@ fn enqueue(old: &OldJob, config: &Config, queue: Queue) -> Result<()> {
     Ok(())
 }
 
+/// Stores a job that 0.5 gave up on as a parked job, which has used up its attempts.
 fn park(old: OldJob, config: &Config, queue: Queue) -> Result<()> {
-    // 0.5 had no `alongside` providers, so the failure belongs to another one if there is any.
+    // 0.5 had no `alongside` providers, so sort them last, and give the failure to the first
+    // target.
     let mut targets = targets_of(&old.project, config);
     targets.sort_by_key(|target| {
         let entry = config.provider(&target.provider);

@@ -81,8 +81,8 @@ fn reload_agent(
     // `bootout` fails if no agent is loaded, which is fine.
     let _ = launchctl(&["bootout", &service_target()]);
 
-    // `bootout` can return while the agent is still stopping, and `bootstrap` fails until the agent has
-    // stopped. `print` succeeds for as long as the agent is loaded.
+    // `bootout` can return while the agent is still stopping, and `bootstrap` fails until the agent
+    // has stopped. `print` succeeds for as long as the agent is loaded.
     let started_at = Instant::now();
     while launchctl(&["print", &service_target()]).is_ok() {
         ensure!(

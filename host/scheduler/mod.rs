@@ -31,7 +31,8 @@ pub struct TimerSettings {
 }
 
 impl TimerSettings {
-    /// Creates the settings from the current environment. `path_variable` becomes the timer's `PATH`.
+    /// Creates the settings from the current environment. `path_variable` becomes the timer's
+    /// `PATH`.
     pub fn new(interval_seconds: u32, path_variable: String) -> Result<Self> {
         let mut environment = vec![("PATH".to_owned(), path_variable)];
         environment.extend(locations::variables_to_pass_on()?);
@@ -51,7 +52,8 @@ impl Scheduler {
         Self::Systemd
     };
 
-    /// Returns the paths of the unit files. Version 0.5 used the same paths, so its units get replaced.
+    /// Returns the paths of the unit files. Version 0.5 used the same paths, so its units get
+    /// replaced.
     pub fn unit_files(self) -> Result<Vec<Utf8PathBuf>> {
         let home = paths::home_dir()?;
         match self {
@@ -90,8 +92,11 @@ impl Scheduler {
         }
     }
 
-    /// Stops the timer and deletes its files. The files are deleted even if the scheduler is unreachable.
+    /// Stops the timer and deletes its files. The files are deleted even if the scheduler is
+    /// unreachable.
     pub fn remove(self) -> Result<()> {
+        // Stopping fails if the timer is not loaded or the scheduler is unreachable, which is
+        // ignored.
         let _ = match self {
             Self::Systemd => systemd::systemctl(&["disable", "--now", systemd::TIMER_UNIT]),
             Self::Launchd => launchd::launchctl_on_agent("bootout"),

@@ -54,8 +54,8 @@ WantedBy=timers.target
 
 /// Returns the first part of an `ExecStart` line that runs the program at `path`.
 fn format_program(path: &str) -> String {
-    // systemd refuses quotes, backslashes, `$` and control characters in a program's path, but accepts
-    // them in an argument. So a program with such a path is started through `sh`.
+    // systemd refuses quotes, backslashes, `$` and control characters in a program's path, but
+    // accepts them in an argument. So a program with such a path is started through `sh`.
     let needs_shell = path.contains(['"', '\'', '\\', '$']) || path.contains(char::is_control);
     if !needs_shell {
         return quote(path);

@@ -72,6 +72,7 @@ pub fn stop_or_kill(watcher_paths: &WatcherPaths) {
     let Some(pid) = pending_response.watcher_pid() else {
         return;
     };
+    // `WouldBlock` means that the watcher is suspended, or has not closed the connection in time.
     if let Err(error) = pending_response.read_bytes()
         && error.kind() == io::ErrorKind::WouldBlock
     {
@@ -91,19 +92,20 @@ impl PendingResponse {
         };
         let changes_response = response?;
 
-        if let Some(watcher_files) = &changes_response.file_system_summary
-            && !watcher_files.matches_this_process(&checkout_top)
+        if let Some(watcher_summary) = &changes_response.file_system_summary
+            && !watcher_summary.matches_this_process(&checkout_top)
         {
             return Err(ScanReason::new(
-                "its watcher sees other mounts than this command, as from a sandbox",
+                "its watcher sees other mounts or git files than this command does, \
+                 as when one of them runs in a sandbox",
                 RESTART_REMEDY,
             ));
         }
         Ok(changes_response)
     }
 
-    /// Works like `wait`, for a caller that has a faster option than waiting for a busy watcher.
-    /// Returns `None` on a timeout and on any other failure.
+    /// Works like `wait`, but waits only for `timeout`, for a caller that can do without a busy
+    /// watcher. Returns `None` on a timeout and on any other failure.
     pub fn wait_with_timeout(self, timeout: Duration) -> Option<ChangesResponse> {
         self.stream.set_read_timeout(Some(timeout)).ok()?;
         self.wait().ok()
@@ -142,6 +144,7 @@ impl PendingResponse {
     /// Returns the watcher's process id, or `None` if the watcher is in another PID namespace.
     fn watcher_pid(&self) -> Option<Pid> {
         let raw_pid = peer_pid(&self.stream)?;
+        // For another PID namespace `raw_pid` is 0, which becomes `None`.
         Pid::from_raw(raw_pid)
     }
 }

@@ -22,7 +22,7 @@ pub use server::run;
 pub use walk_differences::{ExternalRulesMatch, WalkDifferences, WalkRules};
 pub use watcher_paths::{WatcherPaths, WatcherRecord};
 
-/// Whether this system has a watcher. Other systems scan, because we cannot test a watcher there.
+/// Whether this system has a watcher. Only Linux does, because we cannot test a watcher elsewhere.
 pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");
 
 /// The return value of the change handler that is passed to [`run`]. It tells the watcher what to

@@ -115,8 +115,8 @@ fn unescape_mount_point(escaped: &[u8]) -> Vec<u8> {
 
 /// Returns a hash that changes when any of `files` is written, created or deleted.
 ///
-/// The hash covers the end of each file as well as its stamp, because two writes in quick
-/// succession may leave the same stamp.
+/// The hash covers the end of each file as well as its [`stamp`] (size, times and inode), because
+/// two writes in quick succession may leave the same stamp.
 pub fn fingerprint_files(files: &[PathBuf]) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
     for file in files {

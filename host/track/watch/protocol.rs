@@ -12,7 +12,7 @@
 //! A watcher's changes are valid only for a client that sees the same files. A request therefore
 //! identifies the client's top folder and the variables that select git's config, and the watcher
 //! refuses the request if either differs from its own. A client in another mount namespace gets a
-//! [`FileSystemSummary`] with the response, and makes that comparison itself.
+//! [`FileSystemSummary`] with the response, and compares it with the files that the client sees.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -28,12 +28,13 @@ use crate::{error, git, log};
 /// The number that precedes each request.
 ///
 /// A watcher that receives a higher number exits, so that the client can start a newer watcher. A
-/// lower number gets no response, because that client is a `serve` process from before an upgrade.
+/// lower number gets no response, and the watcher keeps running: that client is an old process,
+/// such as a `serve` from before an upgrade, and can scan instead.
 pub const PROTOCOL_VERSION: u32 = 3;
 
 /// The remedy for a [`ScanReason`] that a new watcher would resolve.
 pub const RESTART_REMEDY: &str =
-    "run `codeindex-sync watch stop` in the checkout; the next search starts another";
+    "run `codeindex-sync watch stop` in the checkout; the next search starts a new watcher";
 
 /// The message that a client sends.
 #[derive(Serialize, Deserialize)]
@@ -52,7 +53,7 @@ pub struct ChangesRequest {
     /// The checkout's top folder as the client sees it. An inotify watch follows a folder that is
     /// moved away, so the watcher may be watching another folder that once had the same path.
     pub top_id: Option<FileId>,
-    /// The client's value of `git::rules::environment`.
+    /// The client's value of `git::rules::describe_environment`.
     pub git_environment: String,
     pub namespace_id: NamespaceId,
     /// Restarts the watcher's idle timeout.
@@ -102,7 +103,7 @@ pub struct WatcherToken {
     /// The number of batches of changes that had been added to the history.
     pub sequence: u64,
     /// Increases whenever the watcher finds git's index or config rewritten, even with the same
-    /// content.
+    /// content. A client uses it to detect such a write during a scan.
     pub git_writes: u64,
 }
 
@@ -124,7 +125,8 @@ impl FileId {
     }
 }
 
-/// The reason why a checkout is scanned instead of watched, as text for the user.
+/// The reason why a checkout is scanned instead of watched, as text for the user. It is shown after
+/// "`<checkout>` is scanned: ", so "its" in a reason refers to the checkout.
 ///
 /// It is also stored as JSON, in `WatcherRecord`, so the names of the fields must not change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,7 +154,7 @@ impl From<&anyhow::Error> for ScanReason {
     }
 }
 
-/// How git lists a path. The variants correspond to those of `git::files::Listed`.
+/// How git lists a path. The variants correspond to those of `git::files::ListedPath`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum GitPathKind {
     /// A file, symlink or submodule in git's index. It may be missing from the disk.

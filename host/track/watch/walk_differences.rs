@@ -1,8 +1,9 @@
 //! The places where a program that walks the checkout may find files that git does not list.
 //!
-//! `rg` can use git's list of files instead of walking the checkout, except in those places. The watcher
-//! collects them, because only the watcher sees every ignore file, including the ones that git ignores. It
-//! knows nothing of the walker's rules, which its caller supplies as [`WalkRules`].
+//! That program, the *walker*, is ripgrep. The `rg` command can use git's list of files instead of
+//! walking the checkout, except in those places. The watcher collects the places, because only the
+//! watcher sees every ignore file, including the ones that git ignores. The watcher knows nothing
+//! of the walker's rules, so its caller supplies them as [`WalkRules`].
 
 use std::path::Path;
 
@@ -13,13 +14,13 @@ use crate::git::rules::IgnoreSources;
 
 /// How a walker's ignore rules differ from git's.
 pub trait WalkRules: Sync {
-    /// Returns whether a folder entry with this name affects what the walker finds in the folder, although it
-    /// means nothing to git.
+    /// Returns whether a folder entry with this name, such as `.ignore`, affects what the walker
+    /// finds in the folder, although it means nothing to git.
     fn is_own_rule_file(&self, name: &str) -> bool;
 
-    /// Returns whether a folder entry may make the walker find more files than git in that folder. The entry
-    /// is a `.git`, a `.gitignore`, or one of the walker's own rule files. `is_repository_top` says whether
-    /// the folder is the top of the checkout or of a submodule.
+    /// Returns whether a folder entry may make the walker find more files than git in that folder.
+    /// The entry is a `.git`, a `.gitignore`, or one of the walker's own rule files.
+    /// `is_repository_top` says whether the folder is the top of the checkout or of a submodule.
     fn may_reveal_files(&self, entry_path: &Path, name: &str, is_repository_top: bool) -> bool;
 
     /// Compares how the walker and git apply the ignore files outside the working tree.
@@ -30,7 +31,8 @@ pub trait WalkRules: Sync {
     ) -> ExternalRulesMatch;
 }
 
-/// Whether a walker ignores all that git does by `info/exclude` and by the user's global ignore file.
+/// Whether a walker also ignores every file that git ignores because of `info/exclude` or the
+/// user's global ignore file.
 pub enum ExternalRulesMatch {
     Always,
     /// Only if the walker runs in the repository's top folder.
@@ -46,8 +48,9 @@ pub enum ExternalRulesMatch {
 pub struct WalkDifferences {
     /// Where the walker may find more than git while it applies its ignore rules.
     pub paths: Vec<String>,
-    /// The ignored files, ignored folders and symlinks, which the walker reaches if it is told to, as by
-    /// `rg -u`, `-g` or `-L`. The list may also hold files that git lists. It is `None` if there are too many.
+    /// The ignored files, ignored folders and symlinks, which the walker reaches only with flags
+    /// such as `-u`, `-g` or `-L`. The list may also hold files that git lists. It is `None` if
+    /// there are too many.
     pub extra_entries: Option<Vec<String>>,
     /// Whether `paths` is complete only if the walker runs in the checkout's top folder.
     pub depends_on_current_folder: bool,

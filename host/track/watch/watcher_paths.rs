@@ -29,8 +29,8 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long `stop_watcher` sleeps between two stop requests.
 const STOP_RETRY_DELAY: Duration = Duration::from_millis(5);
 
-/// The JSON file that a watcher writes when it starts. If the watcher gives up, the file stays
-/// behind and holds the reason.
+/// The JSON file that a watcher writes when it starts. If the watcher *gives up*, that is, exits
+/// with an error, the file stays behind and holds the reason.
 #[derive(Serialize, Deserialize)]
 pub struct WatcherRecord {
     /// The checkout's top level.
@@ -140,8 +140,9 @@ impl WatcherPaths {
         while self.is_watcher_running() {
             ensure!(
                 started_at.elapsed() < STOP_TIMEOUT,
-                "the watcher of {} does not end",
-                self.top
+                "the watcher of {} did not exit within {} seconds",
+                self.top,
+                STOP_TIMEOUT.as_secs()
             );
             client::stop_or_kill(self);
             std::thread::sleep(STOP_RETRY_DELAY);
@@ -186,7 +187,8 @@ impl WatcherPaths {
     ) -> io::Result<T> {
         let socket_file = self.socket_file();
         let socket_name = socket_file.file_name().unwrap_or_default();
-        let parent_folder = File::open(socket_file.with_file_name(""))?;
+        let watchers_dir = socket_file.with_file_name("");
+        let parent_folder = File::open(watchers_dir)?;
         let short_path = format!("/proc/self/fd/{}/{socket_name}", parent_folder.as_raw_fd());
         use_path(Path::new(&short_path))
     }

@@ -3,15 +3,16 @@
 //! - **An event only marks a path.** Before each response, [`ChangeRecorder::catch_up`] empties
 //!   inotify's queue and inspects the marked paths as they are at that time. The order and the
 //!   kinds of the events therefore never affect the result.
-//! - **A marked folder is watched first, and then reported as a whole.** That covers new, moved and
-//!   replaced folders, and a change to an ignore file.
+//! - **A marked folder gets its watches first, and is then reported as a whole.** That covers new,
+//!   moved and replaced folders, and also a change to an ignore file, which marks the file's
+//!   folder.
 //! - **If the top level is marked, or inotify's queue overflows, the history starts over**, and
 //!   every earlier token becomes unknown.
 //! - **Only git decides what is ignored.** The tracked paths are kept in memory, and git is asked
 //!   about the other marked paths.
 //! - **Some changes raise no event.** Git's own files (`repository_state`), the mounts (`mounts`)
-//!   and a few working files (`polled_files`) are compared before each response. `rescan` finds the
-//!   remaining writes by their ctime.
+//!   and a few files in the working tree (`polled_files`) are compared before each response.
+//!   `rescan` finds the remaining writes by their ctime.
 //!
 //! Paths are relative to the checkout unless a comment says otherwise.
 
@@ -84,13 +85,13 @@ pub struct ChangeRecorder {
     /// The paths that may have changed, and that the next `catch_up` will inspect.
     marked_paths: BTreeSet<String>,
     history: ChangeHistory,
-    /// See `WatcherToken::git_writes`.
+    /// Counts the writes to git's index and config. See `WatcherToken::git_writes`.
     git_writes: u64,
     /// Git's answers about untracked files, so that git is not run again each time one is saved.
     ignore_cache: PathMap<IgnoreStatus>,
     rescanner: Rescanner,
-    /// The stamps that files had when they were added to the history, so that a rescan does not
-    /// report the same change again.
+    /// The [`stamp`]s (hashes of size, times and inode) that files had when they were added to the
+    /// history, so that a rescan does not report the same change again.
     recorded_stamps: HashMap<String, u64>,
     /// Set by `WatchEvent::UnnamedFileWritten`. Only a rescan can find the file.
     has_unnamed_file_write: bool,
@@ -108,6 +109,7 @@ impl ChangeRecorder {
             required_paths,
             tree: WatchedTree::new(top, walk_rules)?,
             mount_monitor: MountMonitor::new(top)?,
+            // This makes the first `catch_up` call `start_over`, which sets the watches.
             marked_paths: BTreeSet::from([TOP_LEVEL.to_owned()]),
             history: ChangeHistory::new(),
             git_writes: 0,
@@ -128,7 +130,8 @@ impl ChangeRecorder {
         self.history.changes_since(token?)
     }
 
-    /// Returns where a walk may find more files than git, as of the last `catch_up`.
+    /// Returns where ripgrep's walk of the folders may find more files than git, as of the last
+    /// `catch_up`.
     pub fn walk_differences(&self) -> WalkDifferences {
         self.tree.walk_differences()
     }
@@ -145,7 +148,8 @@ impl ChangeRecorder {
     /// Empties inotify's queue, and marks the paths that the events affect.
     pub fn read_events(&mut self) -> Result<EventSummary> {
         let mut summary = EventSummary::default();
-        // The closure borrows all of `self.tree`, so the part that it modifies is moved out.
+        // The closure borrows all of `self.tree`, so `polled_files`, which it modifies, is moved
+        // out and put back afterwards.
         let mut polled_files = std::mem::take(&mut self.tree.polled_files);
 
         let result = self.tree.watches.read_events(|event| {
@@ -154,6 +158,8 @@ impl ChangeRecorder {
                 WatchEvent::PathChanged { path, kind } => {
                     let affected_path = self.tree.path_affected_by(&path);
                     let ignore_status = self.ignore_cache.get(affected_path);
+                    // Skip the events of ignored files. The cache has no answers about folders,
+                    // which may be subject to other rules than a file of the same name.
                     if kind != ChangeKind::Folder && ignore_status == Some(&IgnoreStatus::Ignored) {
                         return;
                     }
@@ -162,6 +168,7 @@ impl ChangeRecorder {
                     if self.marked_paths.len() < MAX_HISTORY_PATHS {
                         self.marked_paths.insert(affected_path.to_owned());
                     } else {
+                        // The history could not hold this many paths, so make it start over.
                         self.marked_paths.insert(TOP_LEVEL.to_owned());
                     }
                     match kind {
@@ -196,11 +203,11 @@ impl ChangeRecorder {
         }
     }
 
-    /// Works like `catch_up`, and also finds the writes that raise no event. Only such writes from
-    /// the last minute before `now` can still be missing.
+    /// Works like `catch_up`, and also finds the writes that raise no event. Such a write can still
+    /// be missed if it happened in the last minute before `now`.
     pub fn catch_up_for_client(&mut self, now: Instant) -> Result<CatchUpOutcome> {
-        // Files are polled only for a client, because polling costs as much as a scan in a checkout
-        // that is made of hard links.
+        // Files are polled here and not in every `catch_up`, because polling costs as much as a
+        // scan if most of the checkout's files are hard links.
         for (path, current_stamp) in self.tree.polled_files.poll(self.top.as_std_path()) {
             self.mark_unless_recorded(&path, current_stamp);
         }
@@ -261,6 +268,7 @@ impl ChangeRecorder {
         if have_mounts_changed {
             self.marked_paths.insert(TOP_LEVEL.to_owned());
         }
+        // The history is about to start over, so no other path needs marking.
         if self.marked_paths.contains(TOP_LEVEL) {
             return Ok(());
         }
@@ -298,6 +306,8 @@ impl ChangeRecorder {
                 RepositoryChange::IndexOrConfigWritten { added_or_removed } => {
                     for repository_path in added_or_removed {
                         let path = folder_prefix(repository_top) + &repository_path;
+                        // The cache is only for untracked files, and an `Ignored` entry would hide
+                        // the events of a tracked file.
                         self.ignore_cache.remove(&path);
                         // Git looks into a nested clone only while it tracks files there, so a
                         // change to the tracked paths in a clone affects the whole clone.
@@ -355,6 +365,7 @@ impl ChangeRecorder {
             let listed_by_git = self.watch_and_list(&repository_top, &repository_paths)?;
             for (repository_path, kind) in listed_by_git {
                 let path = format!("{prefix}{repository_path}");
+                // Git may have listed paths that were not touched, which the batch must not hold.
                 if batch.covers(&path) {
                     batch.listed_by_git.push((path, kind));
                 }
@@ -367,8 +378,8 @@ impl ChangeRecorder {
         Ok(())
     }
 
-    /// If `path` is a regular file, adds its stamp to `recorded_stamps`, and starts polling the file
-    /// if it has hard links.
+    /// If `path` is a regular file, adds its stamp to `recorded_stamps`, and starts polling the
+    /// file if it has hard links.
     fn record_file_stamp(&mut self, path: &str) {
         let Some(stat) = stat_regular_file(&self.tree.watches.absolute_path(path)) else {
             return;
@@ -407,8 +418,9 @@ impl ChangeRecorder {
         if queried_paths.is_empty() || repository.is_up_to_date() {
             self.update_ignore_cache(repository_top, &classified.unknown_files, &untracked)?;
         } else {
-            // Git's index or rules changed meanwhile. Git may have answered from a state of them
-            // that the watcher will never see, so the next `catch_up` asks again.
+            // Git's index or ignore rules were written meanwhile, so git's answer may rest on a
+            // version that the watcher will never see. Mark the paths, so that the next `catch_up`
+            // asks git again.
             let prefix = folder_prefix(repository_top);
             for path in &queried_paths {
                 self.marked_paths.insert(format!("{prefix}{path}"));
@@ -421,7 +433,8 @@ impl ChangeRecorder {
     }
 
     /// Groups `paths`, which are relative to the repository at `repository_top`, without running
-    /// git. Also drops their outdated entries from `ignore_cache`, and records extra entries.
+    /// git. Also drops their outdated entries from `ignore_cache`, and adds the untracked files and
+    /// the symlinks to `WatchedTree::extra_entries`.
     fn classify_paths(&mut self, repository_top: &str, paths: &[&str]) -> ClassifiedPaths {
         let prefix = folder_prefix(repository_top);
         let repository = &self.tree.repositories[repository_top];
@@ -449,7 +462,7 @@ impl ChangeRecorder {
                     continue;
                 }
                 Ok(metadata) => metadata.is_file(),
-                // The path may exist, although its type is unknown.
+                // The path may exist, so keep it, but do not count it as a regular file.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => false,
                 // The path has been deleted.
                 Err(_) => continue,
@@ -463,6 +476,7 @@ impl ChangeRecorder {
             }
             if cached_status == Some(IgnoreStatus::NotIgnored) {
                 listed_by_git.push((path.to_owned(), GitPathKind::Untracked));
+                // Put back the entry that `remove_tree` removed above.
                 self.ignore_cache
                     .insert(checkout_path, IgnoreStatus::NotIgnored);
             } else {
@@ -527,9 +541,11 @@ impl ChangeRecorder {
         self.rescanner = Rescanner::new();
 
         self.tree.watch_repository(TOP_LEVEL)?;
-        // `watch_repository` has visited every name of each hard-linked file.
+        // `watch_repository` has visited every name of each hard-linked file, so no rescan is
+        // needed.
         self.tree.polled_files.has_unknown_links = false;
 
+        // A file that is mounted from elsewhere can be written without an event, so poll it.
         for mount in &self.mount_monitor.mounts {
             let absolute_path = self.tree.watches.absolute_path(&mount.mount_point);
             if let Some(stat) = stat_regular_file(&absolute_path) {

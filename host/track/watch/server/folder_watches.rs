@@ -21,7 +21,8 @@ use crate::track::watch::protocol::FileId;
 /// The flags for the watch on each folder of the checkout.
 ///
 /// They include no event for reads, so reading files never wakes the watcher. `EXCL_UNLINK` is left
-/// out because it would hide the writes to a file that was opened with `O_TMPFILE` and linked later.
+/// out because it would hide the writes to a file that was opened with `O_TMPFILE` and linked
+/// later.
 const FOLDER_WATCH_FLAGS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::DELETE)
     .union(WatchFlags::MOVE)
@@ -100,6 +101,7 @@ impl FolderWatches {
     pub fn new(top: &Utf8Path) -> Result<Self> {
         let inotify = match inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK) {
             Ok(inotify) => inotify,
+            // Inotify reports the user's limit on instances as "too many open files".
             Err(Errno::MFILE) => return Err(inotify_limit_error("instances")),
             Err(error) => return Err(error).context("cannot use inotify"),
         };
@@ -139,18 +141,20 @@ impl FolderWatches {
             Ok(descriptor) => descriptor,
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(WatchOutcome::Missing),
             Err(Errno::ACCESS) => return Ok(WatchOutcome::Unreadable),
+            // Inotify reports the user's limit on watches as "no space left on device".
             Err(Errno::NOSPC) => return Err(inotify_limit_error("watches")),
             Err(error) => {
                 return Err(problem(
                     format!("cannot watch {}: {error}", path.display()),
-                    "move or ignore that folder",
+                    "move that folder out of the checkout, or have git ignore it",
                 ));
             }
         };
         mounts::check_file_system(&path)?;
 
         // Inotify gives a folder one descriptor, whichever path leads to the folder. If the
-        // descriptor was known under another path, the folder has usually just been moved.
+        // descriptor was known under another path, the folder has usually just been moved, so
+        // forget that path. The exception is a folder that is mounted at both paths.
         let previous_folder = self
             .folder_by_descriptor
             .insert(descriptor, folder.to_owned());
@@ -247,6 +251,7 @@ impl FolderWatches {
         let path = folder_prefix(folder) + &name;
         let is_write =
             flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB);
+        // A file that does exist under such a name is an ordinary file.
         if is_write && is_tmpfile_name(&name) && !self.absolute_path(&path).exists() {
             return WatchEvent::UnnamedFileWritten;
         }
@@ -271,7 +276,8 @@ fn is_tmpfile_name(name: &str) -> bool {
         .is_some_and(|inode| inode.parse::<u64>().is_ok())
 }
 
-/// Fails if both paths lead to the same folder, because its events could name only one of the paths.
+/// Fails if both paths lead to the same folder, because its events could name only one of the
+/// paths.
 fn ensure_not_same_folder(previous_path: &Path, path: &Path) -> Result<()> {
     let Some(previous_id) = FileId::for_path(previous_path) else {
         return Ok(());
@@ -281,15 +287,16 @@ fn ensure_not_same_folder(previous_path: &Path, path: &Path) -> Result<()> {
     }
 
     let message = format!(
-        "{} is also mounted at {}",
+        "{} is also mounted at {}, and inotify can report its changes \
+         under only one of these paths",
         previous_path.display(),
         path.display()
     );
     if is_canonical(previous_path) && is_canonical(path) {
-        return Err(problem(message, "have git ignore one of the two"));
+        return Err(problem(message, "have git ignore one of the two folders"));
     }
-    // The cause may be a symlink that has just replaced a folder, which the next `catch_up` handles.
-    // An error without a remedy counts as temporary, so the watcher does not give up.
+    // One path leads through a symlink, which may have just replaced a folder. Return an error
+    // without a remedy, which counts as temporary, so that the next `catch_up` tries again.
     bail!(message)
 }
 

@@ -6,13 +6,13 @@ use std::hash::{BuildHasher, RandomState};
 use super::path_map::{PathMap, remove_tree};
 use crate::track::watch::{ChangedPaths, WatcherToken};
 
-/// The number of paths that a history keeps, which limits the watcher's memory. For a client that
-/// is further behind, a scan is just as fast.
+/// The number of paths that a history keeps, which limits the watcher's memory. A client that has
+/// missed more changes has to scan, which is as fast as checking that many paths.
 pub const MAX_HISTORY_PATHS: usize = 50_000;
 
 /// A queue of numbered batches of changes. The oldest batches are dropped when the queue is full.
 pub struct ChangeHistory {
-    /// See `WatcherToken::instance`.
+    /// The random id of this history. See `WatcherToken::instance`.
     instance: u64,
     /// The sequence number of the newest batch.
     sequence: u64,
@@ -35,7 +35,8 @@ impl ChangeHistory {
         }
     }
 
-    /// Returns the token for the position after the newest batch.
+    /// Returns the token for the position after the newest batch. `git_writes` is only copied into
+    /// it.
     pub fn current_token(&self, git_writes: u64) -> WatcherToken {
         WatcherToken {
             instance: self.instance,
@@ -44,7 +45,8 @@ impl ChangeHistory {
         }
     }
 
-    /// Appends `batch`, and drops the oldest batches until at most `MAX_HISTORY_PATHS` paths remain.
+    /// Appends `batch`, and drops the oldest batches until at most `MAX_HISTORY_PATHS` paths
+    /// remain.
     pub fn add(&mut self, batch: ChangedPaths) {
         self.sequence += 1;
         self.path_count += count_paths(&batch);

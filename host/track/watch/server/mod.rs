@@ -27,13 +27,12 @@ use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
-use super::WalkRules;
 use super::namespace::NamespaceId;
 use super::protocol::{
     ChangedPaths, ChangesRequest, ChangesResponse, FileId, PROTOCOL_VERSION, RESTART_REMEDY,
     ScanReason, WatcherRequest, WatcherResponse, WatcherToken,
 };
-use super::{ChangeHandlerOutcome, WatcherPaths, WatcherRecord};
+use super::{ChangeHandlerOutcome, WalkRules, WatcherPaths, WatcherRecord};
 use crate::state::files;
 use crate::state::lock::Lock;
 use crate::{error, git, log, program};
@@ -49,7 +48,7 @@ const EVENT_BATCH_DELAY: Duration = Duration::from_millis(10);
 /// The timeout for reading from a client and for writing to a client.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(1);
 /// For this long after the watcher was last used, edits start background rescans, so that the next
-/// request seldom has to wait for a rescan.
+/// request seldom has to wait for a rescan. A [`rescan`] finds the writes that raise no event.
 const BACKGROUND_RESCAN_WINDOW: Duration = Duration::from_secs(600);
 const MAX_REQUEST_BYTES: u64 = 1024 * 1024;
 
@@ -74,10 +73,13 @@ pub fn run(
     write_record(watcher_paths, gave_up)?;
     let record_id = FileId::for_path(watcher_paths.record_file());
 
-    let result = WatcherServer::start(watcher_paths, walk_rules, idle_timeout)
-        .and_then(|server| server.run_main_loop(change_handler));
+    let result = match WatcherServer::start(watcher_paths, walk_rules, idle_timeout) {
+        Ok(server) => server.run_main_loop(change_handler),
+        Err(failure) => Err(failure),
+    };
 
-    // If the state folder was deleted or replaced, the watcher must not write there any more.
+    // If the record is not the file that was written above, the state folder was deleted or
+    // replaced, and the watcher must not write there any more.
     if FileId::for_path(watcher_paths.record_file()) != record_id {
         return Ok(());
     }
@@ -163,7 +165,7 @@ struct WatcherServer {
     checkout_top: RequiredFile,
     record_file: RequiredFile,
     program_file: RequiredFile,
-    /// This process's value of `git::rules::environment`.
+    /// This process's value of `git::rules::describe_environment`.
     git_environment: String,
     namespace_id: NamespaceId,
     idle_timeout: Duration,
@@ -188,7 +190,8 @@ impl WatcherServer {
         let program_path = program::stable_path()?;
         let checkout_top = RequiredFile::new(watcher_paths.top.clone());
         let record_file = RequiredFile::new(watcher_paths.record_file());
-        // The path must lead to the executable that is running, even if it was replaced just now.
+        // Take the id from the running executable and not from `program_path`, so that the watcher
+        // also exits if the program was replaced before this line.
         let program_file = RequiredFile {
             path: program_path.clone(),
             id: FileId::for_path("/proc/self/exe"),
@@ -223,6 +226,8 @@ impl WatcherServer {
             idle_timeout,
             last_used_at: now,
             is_exit_requested: false,
+            // Schedule a first call of the change handler, for the changes made before the watcher
+            // started.
             debounce: Some(Debounce::starting_at(now)),
             handled_token: None,
             call_handler_again_at: None,
@@ -247,6 +252,7 @@ impl WatcherServer {
             let time_until_idle_exit = self.idle_timeout.saturating_sub(idle_time);
             let timeout = time_until_handler.min(time_until_idle_exit);
             if has_just_read_events {
+                // Let further events collect in the queue, to read them as one batch.
                 self.sleep(timeout.min(EVENT_BATCH_DELAY), WakeOn::Client)?;
             } else {
                 self.sleep(timeout, WakeOn::ClientOrEvent)?;
@@ -335,6 +341,7 @@ impl WatcherServer {
         }
 
         let Ok(token) = self.change_recorder.catch_up()? else {
+            // The failure is temporary, and the next change or request tries again.
             return Ok(());
         };
         let changes = self.change_recorder.changes_since(self.handled_token);
@@ -393,13 +400,16 @@ impl WatcherServer {
     fn reason_to_refuse(&self, request: &ChangesRequest) -> Option<ScanReason> {
         if request.top_id != self.checkout_top.id {
             return Some(ScanReason {
-                reason: "its watcher has another folder at this path".into(),
+                reason: "its watcher sees a different folder at this path, \
+                         as when the checkout was replaced or this command runs in a container"
+                    .into(),
                 remedy: None,
             });
         }
         if request.git_environment != self.git_environment {
             return Some(ScanReason::new(
-                "its watcher was started with other GIT_CONFIG, XDG_CONFIG_HOME or HOME variables",
+                "its watcher was started with different HOME, XDG_CONFIG_HOME or GIT_CONFIG_* \
+                 variables than this command, so the two may use different ignore rules",
                 RESTART_REMEDY,
             ));
         }
@@ -410,8 +420,8 @@ impl WatcherServer {
     /// part of the response. The outer error means that the watcher gives up.
     fn build_response(&mut self, request: &ChangesRequest) -> Result<WatcherResponse> {
         let is_same_namespace = request.namespace_id == self.namespace_id;
-        // A client in another namespace may reject the response, so it must not keep a watcher
-        // alive that is of no use.
+        // A request from another namespace does not restart the idle timeout. Its client may reject
+        // every response, and would then keep a useless watcher alive.
         if request.counts_as_use && is_same_namespace {
             self.last_used_at = Instant::now();
         }
@@ -444,7 +454,8 @@ impl WatcherServer {
 }
 
 /// Reads a request from `client`. Returns `None` if the request is malformed or has an older
-/// protocol version. A request with a newer version is returned as `WatcherRequest::Stop`.
+/// protocol version. A request with a newer version is returned as `WatcherRequest::Stop`, so that
+/// its client can start a newer watcher.
 fn read_request(client: &UnixStream) -> Option<WatcherRequest> {
     client.set_read_timeout(Some(CLIENT_TIMEOUT)).ok()?;
     client.set_write_timeout(Some(CLIENT_TIMEOUT)).ok()?;

@@ -41,7 +41,7 @@ pub fn check_file_system(folder: &Path) -> Result<()> {
             "the file system of {} (type {type_number:#x}) is not known to report changes",
             folder.display()
         ),
-        "keep the checkout on a local disk; searches are only slower without a watcher",
+        "keep the checkout on a local disk; without a watcher, searches still work but are slower",
     ))
 }
 
@@ -75,8 +75,9 @@ impl MountMonitor {
             return Ok(false);
         }
 
-        // The old and new lists are not compared. Linux reuses the numbers of mounts and devices,
-        // so equal lists may describe different mounts.
+        // Report a change if the checkout has or had any mount, even if the two lists are equal.
+        // Linux reuses the numbers of mounts and devices, so equal lists may describe different
+        // mounts.
         let had_mounts = !self.mounts.is_empty();
         self.mounts = read_mounts_under(&self.top)?;
         Ok(had_mounts || !self.mounts.is_empty())

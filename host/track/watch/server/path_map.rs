@@ -1,4 +1,4 @@
-//! Sorted maps whose keys are relative paths, which most of the watcher's modules keep.
+//! Sorted maps whose keys are relative paths, and the removal of a whole folder from such a map.
 
 use std::collections::BTreeMap;
 

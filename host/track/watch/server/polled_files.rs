@@ -1,4 +1,5 @@
-//! The files whose changes inotify may not report. Their stamps are compared before each response.
+//! The files whose changes inotify may not report. Before each response, the watcher *polls* them:
+//! it compares each file's [`stamp`], a hash of its size, times and inode, with the previous stamp.
 //!
 //! Inotify reports a write to the folder through which the file was opened. So there is no event
 //! for a file's other hard links, for a file that is mounted from elsewhere, or for a file that was
@@ -14,8 +15,8 @@ use super::path_map::PathMap;
 use crate::checkout::names;
 use crate::track::file_state::{may_have_changed_since, stamp};
 
-/// The limit on `PolledFiles::new_names`. Editors save by renaming, so new names keep coming. Writes
-/// to a name that has been dropped from the list are left for a rescan to find.
+/// The limit on `PolledFiles::new_names`. Editors save by renaming, so new names keep coming.
+/// Writes to a name that has been dropped from the list are left for a rescan to find.
 const MAX_NEW_NAMES: usize = 64;
 
 /// The stamp that a polled file had when it was last checked. It is `None` if the file has not been
@@ -31,8 +32,8 @@ pub struct PolledFiles {
     /// The inodes of `linked_files`. Every name that these inodes have in the checkout belongs in
     /// `linked_files`.
     linked_inodes: HashSet<u64>,
-    /// Paths that a file was created at or moved to, oldest first. A path is removed when a file
-    /// that was opened for writing is closed under that name.
+    /// Paths that a file was created at or moved to, oldest first. A path is removed when inotify
+    /// reports under that name that a writer has closed the file.
     new_names: VecDeque<(String, LastStamp)>,
     /// Set when a file has gained a hard link. Its other names are unknown until the next rescan.
     pub has_unknown_links: bool,
@@ -44,6 +45,7 @@ impl PolledFiles {
         if self.linked_inodes.contains(&stat.st_ino) {
             self.add(path, stat);
         } else if stat.st_nlink > 1 {
+            // This inode is new here, so its other names in the checkout are not polled yet.
             self.has_unknown_links = true;
             self.add(path, stat);
         }
@@ -58,7 +60,7 @@ impl PolledFiles {
     }
 
     /// Starts polling a path that a file was just created at or moved to. A process may still have
-    /// the file open under another name.
+    /// the file open under another name, and its writes would raise no event for `path`.
     pub fn add_new_name(&mut self, path: &str) {
         self.remove_new_name(path);
         if self.new_names.len() == MAX_NEW_NAMES {

@@ -2,8 +2,9 @@
 //! its tracked paths and its ignore rules.
 //!
 //! Git's index, config and ignore files lie outside the watched folders, and an inotify watch would
-//! miss a file that does not exist yet or lies behind a symlink. So their fingerprints are compared
-//! before each response instead. A new index costs one `git ls-files`, and no scan.
+//! miss a file that does not exist yet or lies behind a symlink. So the watcher instead compares
+//! fingerprints of those files before each response. If the index has changed, the watcher runs one
+//! `git ls-files` to find the affected paths, and clients need not scan.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -18,11 +19,11 @@ use crate::git::files::{self, FileListing, ListedPath};
 use crate::git::rules::IgnoreSources;
 use crate::git::tracked::TrackedPaths;
 use crate::git::{Git, Repository};
-use crate::track::watch::GitPathKind;
 use crate::track::watch::namespace::fingerprint_files;
-use crate::track::watch::{ExternalRulesMatch, WalkRules};
+use crate::track::watch::{ExternalRulesMatch, GitPathKind, WalkRules};
 
-/// Git tries each pathspec on each name, so with more pathspecs it is faster to list everything.
+/// With more paths than this, it is faster to have git list the whole repository, because git tries
+/// each pathspec on each name.
 const MAX_PATHSPECS: usize = 200;
 
 /// Fingerprints of the files outside the working tree that decide which paths git lists.
@@ -76,8 +77,9 @@ impl RepositoryState {
             .and_then(Repository::open)
             .with_context(|| format!("cannot read the repository in {}", top.display()))?;
 
-        // The fingerprints must be older than the data that is kept. So the sources are read once
-        // to learn which files to fingerprint, and then read again.
+        // The fingerprints must be taken before `ignore_sources` is read, or a write in between
+        // would go unnoticed. But only the sources say which files to fingerprint, so they are read
+        // twice.
         let preliminary_sources = read_ignore_sources(&repository, is_submodule)?;
         let fingerprints = GitFingerprints::read(&repository, &preliminary_sources);
         let ignore_sources = read_ignore_sources(&repository, is_submodule)?;
@@ -86,10 +88,12 @@ impl RepositoryState {
         if ignore_sources.ignores_case {
             return Err(problem(
                 format!(
-                    "core.ignoreCase is on in {}, so an event may spell a name unlike git",
+                    "core.ignoreCase is on in {}, so the watcher cannot match the names of \
+                     changed files to git's names",
                     top.display()
                 ),
-                "if its file system does heed case, run there: git config core.ignoreCase false",
+                "if the file system is case-sensitive, run in that folder: \
+                 git config core.ignoreCase false",
             ));
         }
 
@@ -211,6 +215,7 @@ impl RepositoryState {
         for listed in listing.iter() {
             let (raw_path, kind) = match listed {
                 ListedPath::Repository(path) => (path, GitPathKind::Repository),
+                // `Tracked` does not occur, since git was asked only for untracked paths.
                 ListedPath::Tracked(path) | ListedPath::Untracked(path) => {
                     (path, GitPathKind::Untracked)
                 }
@@ -249,8 +254,8 @@ fn is_usable_as_pathspec(path: &str) -> bool {
 
 /// The facts that decide whether git treats a folder with a `.git` as a repository.
 ///
-/// They change inside that `.git`, where nothing is watched, so they are compared before each
-/// response.
+/// Nothing inside a `.git` is watched, so the watcher reads these facts again before each response,
+/// to see whether they have changed.
 #[derive(Default, PartialEq)]
 pub struct DotGitState {
     /// `None` if the folder has no `.git`, or has a `.git` file that names no git directory.

@@ -1,5 +1,6 @@
-//! Checks the ctime of every file in the watched folders, to find the writes that raise no event at
-//! all: writes through a memory mapping, or through a new hard link outside the checkout.
+//! A *rescan* checks the ctime of every file in the watched folders, to find the writes that raise
+//! no event at all: writes through a memory mapping, or through a new hard link outside the
+//! checkout.
 //!
 //! Only a request or an edit starts a rescan, so an idle watcher never wakes.
 
@@ -15,11 +16,12 @@ use crate::track::file_state::may_have_changed_since;
 
 /// While the watcher is in use, a background rescan starts once the last rescan is this old.
 const BACKGROUND_RESCAN_AGE: Duration = Duration::from_secs(30);
-/// If the last rescan is older than this, the watcher rescans before it responds to a client.
+/// If the last rescan is older than this, the watcher rescans before it responds to a client. The
+/// value is just under the one minute that `docs/watcher.md` promises.
 const MAX_RESCAN_AGE: Duration = Duration::from_secs(58);
 /// How much the `nice` value of a background rescan's thread is raised.
 const BACKGROUND_NICENESS: i32 = 10;
-/// The number of threads is limited because each thread costs memory.
+/// The most threads that `rescan_now` uses. Each thread costs memory.
 const MAX_THREADS: usize = 4;
 
 /// The folders whose files a rescan checks.
@@ -37,7 +39,7 @@ pub struct ChangedFile {
     pub stat: Stat,
 }
 
-/// The time at which a rescan started, on both clocks.
+/// The time at which a rescan started, on the monotonic clock and on the system clock.
 #[derive(Clone, Copy)]
 struct StartTime {
     /// Used to measure the age of the rescan.
@@ -138,6 +140,7 @@ fn find_changed_files_in_parallel(folder_list: &FolderList, since: SystemTime) -
         Ok(core_count) => core_count.get().min(MAX_THREADS),
         Err(_) => 1,
     };
+    // `chunks` panics if its size is 0.
     let folders_per_thread = folder_list.folders.len().div_ceil(thread_count).max(1);
     let top = folder_list.top.as_path();
 

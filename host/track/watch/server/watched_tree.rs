@@ -4,6 +4,9 @@
 //! An ignored folder gets no watch unless it holds tracked files. A nested clone gets no watch,
 //! because each search reads it afresh.
 //!
+//! The tree also records where *a walk*, meaning ripgrep's walk of the folders, may find files that
+//! git does not list. See [`WalkDifferences`].
+//!
 //! Two kinds of relative path occur here. The maps are keyed by paths relative to the checkout. A
 //! function with a `repository_top` parameter takes and returns paths relative to that repository,
 //! which is `TOP_LEVEL` for the checkout's own repository and a folder for a submodule.
@@ -20,11 +23,11 @@ use super::repository_state::{DotGitState, RepositoryState};
 use crate::checkout::names;
 use crate::error::problem;
 use crate::paths::{folder_prefix, parent_folders};
-use crate::track::watch::GitPathKind;
-use crate::track::watch::{ExternalRulesMatch, WalkDifferences, WalkRules};
+use crate::track::watch::{ExternalRulesMatch, GitPathKind, WalkDifferences, WalkRules};
 
 /// The limit on `ExtraEntries`, which are sent with each response for `rg`. With more entries, as
-/// after a build that puts its output beside the sources, listing the folders is not much slower.
+/// after a build that puts its output beside the sources, `rg` lists the folders itself, which is
+/// then not much slower.
 const MAX_EXTRA_ENTRIES: usize = 5000;
 
 /// The watched folders of a checkout, and what was found in them.
@@ -79,6 +82,7 @@ impl WatchedTree {
             changed_path
         };
 
+        // A folder that is not watched, or that git tracks as one entry, is inspected as a whole.
         for folder in parent_folders(affected_path) {
             if !self.watches.is_watched(folder)
                 || self.folders_tracked_as_entries.contains_key(folder)
@@ -113,7 +117,8 @@ impl WatchedTree {
         for (top, repository) in &self.repositories {
             let is_same_as_git = match repository.compare_external_rules(self.walk_rules) {
                 ExternalRulesMatch::Always => true,
-                // A walk cannot run in the top of the checkout and in that of a submodule at once.
+                // The walk is assumed to run in the checkout's top folder. It then does not run in
+                // a submodule's top folder, so a submodule's rules differ.
                 ExternalRulesMatch::InTopFolder => {
                     depends_on_current_folder = true;
                     top == TOP_LEVEL
@@ -124,6 +129,7 @@ impl WatchedTree {
                 // Git never lists the contents of `.git`, but a walk of hidden files finds them.
                 paths.push(folder_prefix(top) + ".git");
             } else {
+                // A walk may find more files than git anywhere in this repository.
                 paths.push(top.clone());
             }
         }
@@ -135,7 +141,8 @@ impl WatchedTree {
         }
     }
 
-    /// Returns whether a folder entry with this name affects which files git or a walk finds in the folder.
+    /// Returns whether a folder entry with this name affects which files git or a walk finds in the
+    /// folder.
     fn is_rule_file(&self, name: &str) -> bool {
         name.eq_ignore_ascii_case(".git")
             || name == ".gitignore"
@@ -212,8 +219,8 @@ impl WatchedTree {
                 WatchOutcome::Watched => {}
                 WatchOutcome::Missing => continue,
                 WatchOutcome::Unreadable => {
-                    // Tracked files can be opened by name even if their folder cannot be listed,
-                    // and their changes would be missed.
+                    // Tracked files can be opened by name even if their folder cannot be listed.
+                    // Their changes would be missed, so fail in that case.
                     if repository.has_tracked_paths_at(&folder) && can_enter(&absolute_path) {
                         return Err(unreadable_folder_error(&absolute_path));
                     }
@@ -259,7 +266,7 @@ impl WatchedTree {
     fn read_folder(&mut self, repository_top: &str, folder: &str) -> Vec<String> {
         let repository = &self.repositories[repository_top];
         let repository_prefix = folder_prefix(repository_top);
-        let folder_prefix = folder_prefix(folder);
+        let entry_prefix = folder_prefix(folder);
         let is_repository_top = folder == TOP_LEVEL;
         let folder_in_checkout = if is_repository_top {
             repository_top.to_owned()
@@ -268,8 +275,9 @@ impl WatchedTree {
         };
         let absolute_path = self.watches.absolute_path(&folder_in_checkout);
 
-        // In a sparse checkout, git reads a missing `.gitignore` from its index. A walk does not.
-        if repository.is_tracked(&format!("{folder_prefix}.gitignore"))
+        // In a sparse checkout, git reads a missing `.gitignore` from its index. A walk does not,
+        // so it may find more files.
+        if repository.is_tracked(&format!("{entry_prefix}.gitignore"))
             && !absolute_path.join(".gitignore").exists()
         {
             self.walk_difference_folders
@@ -294,7 +302,7 @@ impl WatchedTree {
                     .insert(folder_in_checkout.clone(), ());
             }
 
-            let repository_path = format!("{folder_prefix}{name}");
+            let repository_path = format!("{entry_prefix}{name}");
             let file_type = entry.file_type().ok();
             let is_folder = file_type.is_some_and(|file_type| file_type.is_dir());
             if is_folder && name != ".git" {
@@ -338,8 +346,11 @@ fn can_enter(folder: &Path) -> bool {
 
 fn unreadable_folder_error(folder: &Path) -> anyhow::Error {
     problem(
-        format!("cannot watch {}, which you may not list", folder.display()),
-        "give your user the right to read it",
+        format!(
+            "cannot watch {}, because you have no permission to list it",
+            folder.display()
+        ),
+        "give your user permission to read that folder",
     )
 }
 

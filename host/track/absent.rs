@@ -1,7 +1,8 @@
 //! Finds the parts of a repository that are absent from its working tree: submodules that are not
 //! checked out, and paths outside a sparse checkout.
 //!
-//! Most checkouts have neither, so both searches end early if one particular file does not exist.
+//! Most checkouts have neither, so each function first checks for `.gitmodules` or
+//! `info/sparse-checkout`, and returns at once if that file is missing.
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -20,6 +21,7 @@ pub fn submodules(top: &Utf8Path) -> Vec<String> {
             // Git keeps an empty folder for a submodule that is not checked out.
             absent_paths.push(path);
         } else if folder.join(".git").exists() && is_canonical(&folder) {
+            // Symlinks are not followed, since they could lead out of the checkout or into a loop.
             for inner_path in submodules(&folder) {
                 absent_paths.push(format!("{path}/{inner_path}"));
             }
@@ -43,8 +45,8 @@ fn is_canonical(path: &Utf8Path) -> bool {
 
 /// Returns the submodule paths in `.gitmodules`, except any that could lead outside `top`.
 ///
-/// This parses only the syntax that git itself writes. Running git to parse the file would make each
-/// query a third slower.
+/// This parses only the syntax that git itself writes. Running git to parse the file would make
+/// each query a third slower.
 fn declared_submodules(top: &Utf8Path) -> Vec<String> {
     let gitmodules_file = top.join(".gitmodules");
     if !gitmodules_file.is_file() {
@@ -67,8 +69,8 @@ fn declared_submodules(top: &Utf8Path) -> Vec<String> {
     submodule_paths
 }
 
-/// Returns the topmost files and folders that a sparse checkout leaves out. The paths are relative to
-/// the checkout's top level.
+/// Returns the topmost files and folders that a sparse checkout leaves out. The paths are relative
+/// to the checkout's top level.
 pub fn outside_sparse_checkout(checkout: &Repository) -> Result<Vec<String>> {
     if !checkout.git_dir.join("info/sparse-checkout").exists() {
         return Ok(Vec::new());
@@ -82,6 +84,7 @@ pub fn outside_sparse_checkout(checkout: &Repository) -> Result<Vec<String>> {
             continue;
         };
         let path = names::to_text(name);
+        // The listing is sorted, so the files of a missing folder follow one another.
         if let Some(last_absent_path) = absent_paths.last()
             && paths::is_within(&path, last_absent_path)
         {

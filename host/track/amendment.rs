@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::file_state::{FilePair, FileState, pair_by_path};
 
-/// The changes to a list of files. Both fields are sorted by path, except in the lines of a journal.
+/// The changes to a list of files. Both fields are sorted by path, except in the lines of a
+/// journal.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Amendment {
     /// The files to add to the list, or to replace in it.
@@ -32,7 +33,8 @@ impl Amendment {
         }
     }
 
-    /// Returns the amendment that turns the sorted list `old_files` into the sorted list `new_files`.
+    /// Returns the amendment that turns the sorted list `old_files` into the sorted list
+    /// `new_files`.
     pub(super) fn between(old_files: &[FileState], new_files: Vec<FileState>) -> Self {
         if old_files.is_empty() {
             return Self::from_files(new_files);

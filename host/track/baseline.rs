@@ -17,18 +17,20 @@ use crate::model::{Change, ChangeKind};
 pub struct IndexConfig {
     pub plugin: String,
     pub index_version: u32,
+    /// A digest of the provider's settings and of its ordinary environment variables.
     pub settings: String,
-    /// A digest of the variables whose names only look like credentials, such as `TOKENIZER`. It is
-    /// `None` in a baseline from version 1.0.0, which left those variables out. The baseline file stores
-    /// this digest in a field of its own.
+    /// A digest of the variables that are named like secrets but hold none, such as `TOKENIZER`. It
+    /// is `None` in a baseline from version 1.0.0, which left those variables out. The baseline
+    /// file stores this digest in a field of its own.
     #[serde(skip)]
     pub variables: Option<String>,
 }
 
 impl IndexConfig {
-    /// Returns why an index that was built with this config cannot be used with the `current` config.
-    /// Returns `None` if the index is still valid.
+    /// Returns why an index that was built with this config cannot be used with the `current`
+    /// config. Returns `None` if the index is still valid.
     pub fn difference_from(&self, current: &Self) -> Option<&'static str> {
+        // A baseline from version 1.0.0 has no `variables` to compare.
         let variables_changed = self.variables.is_some() && self.variables != current.variables;
         if self.plugin != current.plugin {
             Some("the provider uses another plugin, or a new build of a linked one")
@@ -49,8 +51,8 @@ pub enum LastJob {
     Succeeded,
     /// The job is running, or it failed. Only the baseline's `dirty` paths are in doubt.
     Unfinished,
-    /// The job set out to build the index from scratch, and has acknowledged no file yet, so the index
-    /// may hold anything.
+    /// The job set out to build the index from scratch, and its plugin has not *acknowledged*
+    /// (reported as stored) any file yet. So the index may hold anything.
     StartingOver,
 }
 
@@ -62,10 +64,11 @@ pub enum LastJob {
 pub struct Baseline {
     pub index_config: IndexConfig,
     pub snapshot: Snapshot,
-    /// The *dirty* paths, which the index may hold in any version or not at all. The next job receives
-    /// them as changes.
+    /// The *dirty* paths, which the index may hold in any version or not at all. The next job
+    /// receives them as changes.
     pub dirty: BTreeSet<String>,
-    /// The files that the plugin requested but did not get, because they were too large or unreadable.
+    /// The files that the plugin requested but did not get, because they were too large or
+    /// unreadable.
     pub unread: BTreeSet<String>,
     pub index_files: IndexFiles,
     pub last_job: LastJob,
@@ -85,10 +88,11 @@ pub enum StoredBaseline {
 }
 
 impl Baseline {
-    /// Returns the changes, sorted by path, that take the index from `indexed_files` to `current_files`.
+    /// Returns the changes, sorted by path, that take the index from `indexed_files` to
+    /// `current_files`.
     ///
-    /// Both lists must be sorted and cover the same part of the project. That part must include every
-    /// dirty path.
+    /// Both lists must be sorted and cover the same part of the project. That part must include
+    /// every dirty path.
     pub(super) fn changes(
         &self,
         indexed_files: &[FileState],
@@ -112,7 +116,8 @@ impl Baseline {
             });
         }
 
-        // A dirty path that is in neither list was created and then deleted. The index may still hold it.
+        // A dirty path that is in neither list was created and then deleted. The index may still
+        // hold it.
         for path in &self.dirty {
             if FileState::find(indexed_files, path).is_none()
                 && FileState::find(current_files, path).is_none()
@@ -133,20 +138,23 @@ impl Baseline {
         if indexed.content_hash != current.content_hash {
             return true;
         }
-        // A job that did not finish may have read an edit that has since been undone. The content is
-        // then the same again, and only the stamp shows that the file was edited.
+        // A job that did not finish may have read an edit that has since been undone. The content
+        // is then the same again, and only the stamp (a hash of the file's size, times and inode)
+        // shows that the file was edited.
         if self.last_job != LastJob::Succeeded && indexed.stamp != current.stamp {
             return true;
         }
         self.dirty.contains(&current.path)
     }
 
-    /// Marks the paths in `changes` as dirty, before a job applies the changes. Those paths keep their
-    /// old state in the snapshot, and all other files take their stamps from `current`.
+    /// Marks the paths in `changes` as dirty, before a job applies the changes. Those paths keep
+    /// their old state in the snapshot. All other files take their stamps from `current`, so that a
+    /// new stamp after a failed job means an edit since that job's scan.
     pub fn mark_changes_dirty(&mut self, changes: &[Change], current: &Snapshot) -> Result<()> {
         for change in changes {
             self.dirty.insert(change.path.clone());
         }
+        // An empty snapshot has no stamps to update.
         if self.snapshot.file_count() == 0 {
             return Ok(());
         }
@@ -156,6 +164,7 @@ impl Baseline {
             let old_state = self.snapshot.get(&change.path)?;
             old_states.push((change.path.clone(), old_state));
         }
+        // Take `current`, and put back the old state of the changed paths and the old HEAD.
         let undo_changes: Amendment = old_states.into_iter().collect();
         let mut snapshot = current.amended(undo_changes)?;
         snapshot.head = self.snapshot.head.take();
@@ -163,8 +172,8 @@ impl Baseline {
         Ok(())
     }
 
-    /// Replays the lines of a journal. The paths that they name are up to date in the index, and so are
-    /// no longer dirty.
+    /// Replays the lines of a journal. The paths in those lines are up to date in the index, and so
+    /// are no longer dirty.
     pub fn apply_acknowledgements(
         &mut self,
         acknowledgements: impl IntoIterator<Item = Amendment>,

@@ -4,14 +4,14 @@
 //!
 //! A stored baseline consists of up to three files in the index directory:
 //!
-//! - `snapshot` is a [`BaselineFile`] in the encoding of `checksummed`, with [`FORMAT_VERSION`] as the
-//!   seed. It names a file table, and lists the files that differ from that table.
+//! - `snapshot` is a [`BaselineFile`] in the encoding of `checksummed`, with [`FORMAT_VERSION`] as
+//!   the seed. It names a file table, and lists the files that differ from that table.
 //! - `<checksum>.files` is that table, which never changes. See `file_table`.
-//! - `journal` lists the files that a job has acknowledged since `snapshot` was written. See `journal`.
+//! - `journal` lists the files that a job has finished since `snapshot` was written. See `journal`.
 //!
-//! A job usually rewrites only `snapshot`. It writes a new table once too many files differ from the
-//! old table; see `Snapshot::with_table_in`. Either way, the baseline changes in one atomic step, when
-//! `snapshot` is renamed into place.
+//! A job usually rewrites only `snapshot`. It writes a new table once too many files differ from
+//! the old table; see `Snapshot::with_table_in`. Either way, the baseline changes in one atomic
+//! step, when `snapshot` is renamed into place.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -79,14 +79,16 @@ pub(super) fn load(index_dir: &IndexDir) -> Result<StoredBaseline> {
                 if latest_snapshot_bytes == snapshot_bytes {
                     return Ok(damaged_baseline());
                 }
-                // A job has replaced the baseline and deleted its table since the first read. Try again.
+                // A job has replaced the baseline and deleted its table since the first read. Try
+                // again.
             }
             Err(error) => return Err(error),
         }
     }
 }
 
-/// Returns `baseline` as usable, unless its last job was starting over.
+/// Returns `baseline` as usable, unless its last job was rebuilding the index from scratch and
+/// finished no file. The index may then hold anything.
 fn check_last_job(baseline: Baseline) -> StoredBaseline {
     if baseline.last_job == LastJob::StartingOver {
         return StoredBaseline::Unusable {
@@ -105,14 +107,16 @@ fn damaged_baseline() -> StoredBaseline {
 }
 
 /// Decodes the `snapshot` file, and applies the journal. An argument is `None` if its
-/// file is missing. Returns `None` if `snapshot` is damaged.
+/// file is missing. Returns `None` if `snapshot` is missing or damaged.
 fn decode(
     index_dir: &IndexDir,
     snapshot_bytes: Option<&[u8]>,
     journal_bytes: Option<&[u8]>,
 ) -> Result<Option<Baseline>> {
-    let decoded =
-        snapshot_bytes.and_then(|bytes| checksummed::decode::<BaselineFile>(bytes, FORMAT_VERSION));
+    let Some(snapshot_bytes) = snapshot_bytes else {
+        return Ok(None);
+    };
+    let decoded = checksummed::decode::<BaselineFile>(snapshot_bytes, FORMAT_VERSION);
     let Some((stored, checksum)) = decoded else {
         return Ok(None);
     };
@@ -165,11 +169,12 @@ fn write_snapshot_file(index_dir: &IndexDir, baseline: &Baseline) -> Result<u64>
         last_job: baseline.last_job,
     };
     let (bytes, checksum) = checksummed::encode(&stored, FORMAT_VERSION)?;
-    let obsolete_files = list_obsolete_files(index_dir, &snapshot)?;
+    let obsolete_tables = list_obsolete_tables(index_dir, &snapshot)?;
 
-    // The baseline of a successful job needs no flush, because losing it in a power cut only repeats
-    // the job. That holds only while the previous baseline's files are not deleted.
-    let needs_flush = baseline.last_job != LastJob::Succeeded || !obsolete_files.is_empty();
+    // The baseline of a successful job needs no flush: a power cut may bring back the previous
+    // baseline, which only repeats the job. But the previous baseline needs its file table, so
+    // flush before an old table is deleted.
+    let needs_flush = baseline.last_job != LastJob::Succeeded || !obsolete_tables.is_empty();
     files::replace(&index_dir.snapshot_file(), |file| {
         file.write_all(&bytes)?;
         if needs_flush {
@@ -178,18 +183,18 @@ fn write_snapshot_file(index_dir: &IndexDir, baseline: &Baseline) -> Result<u64>
         Ok(())
     })?;
 
-    for path in &obsolete_files {
+    for path in &obsolete_tables {
         files::remove(path)?;
     }
     Ok(checksum)
 }
 
-/// Returns the files of earlier baselines that are no longer needed once `snapshot` is stored.
-fn list_obsolete_files(index_dir: &IndexDir, snapshot: &Snapshot) -> Result<Vec<Utf8PathBuf>> {
-    let mut obsolete_files = files::list(&index_dir.path, file_table::EXTENSION)?;
+/// Returns the file tables of earlier baselines, which are not needed once `snapshot` is stored.
+fn list_obsolete_tables(index_dir: &IndexDir, snapshot: &Snapshot) -> Result<Vec<Utf8PathBuf>> {
+    let mut obsolete_tables = files::list(&index_dir.path, file_table::EXTENSION)?;
     if let Some(table_id) = snapshot.table_id() {
         let current_table = table_id.path_in(&index_dir.path);
-        obsolete_files.retain(|table| *table != current_table);
+        obsolete_tables.retain(|table| *table != current_table);
     }
-    Ok(obsolete_files)
+    Ok(obsolete_tables)
 }

@@ -3,8 +3,8 @@
 //! # Format
 //!
 //! The *body* is a value in postcard's encoding. It is followed by the XXH3-64 hash of the body, in
-//! eight little-endian bytes. Each file format seeds the hash with a number of its own, so a file in
-//! another format fails the check just as a damaged file does.
+//! eight little-endian bytes. Each file format seeds the hash with a number of its own, so a file
+//! in another format fails the check just as a damaged file does.
 
 use anyhow::Result;
 use serde::Serialize;

@@ -1,4 +1,4 @@
-//! [`Diff`]: how a project differs from a baseline.
+//! [`Diff`]: how a project differs from a [`Baseline`], which is what its index is known to hold.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -13,11 +13,11 @@ use crate::model::{Change, ChangeKind};
 /// A project's current files.
 pub struct WorkingTree {
     pub snapshot: Snapshot,
-    /// The folders that git does not look into: untracked repositories, and submodules that have files
-    /// but no repository. Their files are not in the snapshot.
+    /// The folders that git does not look into: untracked repositories, and submodules that have
+    /// files but no repository. Their files are not in the snapshot.
     pub nested: Vec<String>,
-    /// The untracked files, if the provider's backend indexes only tracked files. They are not in the
-    /// snapshot.
+    /// The untracked files, if the provider's backend indexes only tracked files. They are not in
+    /// the snapshot.
     pub left_out: Vec<String>,
 }
 
@@ -28,21 +28,21 @@ pub struct Diff {
     pub changes: Vec<Change>,
     has_head_moved: bool,
     is_last_job_unfinished: bool,
-    /// Set if `working_tree` may be stored as the saved scan.
+    /// Set if `working_tree` may be stored as the [`SavedScan`].
     pub(super) scan_origin: Option<ScanOrigin>,
 }
 
 /// When and how a working tree was scanned. A [`SavedScan`] stores this along with the files.
 pub(super) struct ScanOrigin {
-    /// The watcher's token from just before the scan.
+    /// The position in the watcher's history of changes, just before the scan.
     pub token: WatcherToken,
     /// The digest of the `Ignore` that selected the files.
     pub ignore_digest: u64,
 }
 
 impl Diff {
-    /// Compares a scan with `baseline`. `baseline_files` are the baseline's files in the part of the
-    /// project that was scanned.
+    /// Compares a scan with `baseline`. `baseline_files` are the baseline's files in the part of
+    /// the project that was scanned.
     pub(super) fn new(
         baseline: &Baseline,
         baseline_files: &[FileState],
@@ -116,8 +116,8 @@ impl Diff {
         None
     }
 
-    /// Returns a reason to sync if the last job did not finish. Unlike `reason_to_sync`, this ignores
-    /// changes to the files and to HEAD.
+    /// Returns a reason to sync if the last job did not finish. Unlike `reason_to_sync`, this
+    /// ignores changes to the files and to HEAD.
     pub fn unfinished_job_reason(&self) -> Option<String> {
         if !self.is_last_job_unfinished {
             return None;
@@ -125,7 +125,8 @@ impl Diff {
         Some("its last job did not finish".into())
     }
 
-    /// Returns a message that names the files that no job will index, or `None` if there are none.
+    /// Returns a message that names the files in `WorkingTree::left_out`, or `None` if there are
+    /// none.
     pub fn describe_left_out(&self) -> Option<String> {
         if self.working_tree.left_out.is_empty() {
             return None;
@@ -136,7 +137,8 @@ impl Diff {
         ))
     }
 
-    /// Replaces the changes with a list of every file as added, for a job that fills an empty index.
+    /// Replaces the changes with a list of every file as added, for a job that fills an empty
+    /// index.
     pub fn add_every_file(&mut self) -> Result<()> {
         self.changes.clear();
         let paths = self.working_tree.snapshot.paths("")?;

@@ -1,4 +1,5 @@
-//! [`FileState`], which is what a scan records about one file, and helpers for sorted lists of them.
+//! [`FileState`], which is what a scan records about one file, and helpers for sorted lists of
+//! them.
 
 use std::cmp::Ordering;
 use std::time::{Duration, SystemTime};
@@ -18,10 +19,11 @@ const COARSE_TIMESTAMP_RESOLUTION: Duration = Duration::from_secs(3);
 pub struct FileState {
     /// The path, relative to the project.
     pub path: String,
-    /// A hash of the file's size, times and inode. While the *stamp* stays the same, so does the content.
+    /// A hash of the file's size, times and inode. While the *stamp* stays the same, so does the
+    /// content.
     pub stamp: u64,
-    /// The file was written so shortly before the scan that a second write could leave the same stamp.
-    /// The next scan must hash the file again.
+    /// Whether the file was written so shortly before the scan that a second write could leave the
+    /// same stamp. The next scan must hash the file again.
     pub racy: bool,
     /// A hash of the file's bytes. If the file was not read, this is a copy of `stamp`.
     #[serde(rename = "content")]
@@ -89,8 +91,10 @@ pub(super) fn stamp(stat: &Stat) -> u64 {
     XxHash3_64::oneshot(field_bytes.as_flattened())
 }
 
-/// Returns whether the file's change time (ctime) is after `time`, or too shortly before it to be sure.
+/// Returns whether the file's change time (ctime) is after `time`, or too shortly before it to be
+/// sure.
 pub(super) fn may_have_changed_since(stat: &Stat, time: SystemTime) -> bool {
+    // A ctime without nanoseconds suggests a file system that stores only whole seconds.
     let resolution = if stat.st_ctime_nsec == 0 {
         COARSE_TIMESTAMP_RESOLUTION
     } else {
@@ -101,6 +105,7 @@ pub(super) fn may_have_changed_since(stat: &Stat, time: SystemTime) -> bool {
 
     match SystemTime::UNIX_EPOCH.checked_add(ctime_since_epoch + resolution) {
         Some(latest_possible_change) => latest_possible_change > time,
+        // The ctime is too far in the future for a `SystemTime`.
         None => true,
     }
 }

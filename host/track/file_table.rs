@@ -3,13 +3,13 @@
 //!
 //! # Format
 //!
-//! A table is a tree of [`Block`]s, each in postcard's encoding. The file holds the blocks and nothing
-//! else: first the leaves, sorted by path, then each level of branches, and the root last. Every block
-//! has [`ENTRIES_PER_BLOCK`] entries, except the last block of each level.
+//! A table is a tree of [`Block`]s, each in postcard's encoding. The file holds the blocks and
+//! nothing else: first the leaves, sorted by path, then each level of branches, and the root last.
+//! Every block has [`ENTRIES_PER_BLOCK`] entries, except the last block of each level.
 //!
-//! A branch holds the offset, length and XXH3-64 checksum of each child. The baseline holds those of
-//! the root, in a [`TableId`]. So every block is verified as it is read. The file's name is the root's
-//! checksum in 16 hex digits, plus [`EXTENSION`].
+//! A branch holds the offset, length and XXH3-64 checksum of each child. The baseline holds those
+//! of the root, in a [`TableId`]. So every block is verified as it is read. The file's name is the
+//! root's checksum in 16 hex digits, plus [`EXTENSION`].
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -67,8 +67,8 @@ struct Child {
     block_ref: BlockRef,
 }
 
-/// The error for a table that is missing, or has a block that fails its checksum. A damaged table is
-/// deleted, so that its baseline loads as damaged from then on.
+/// The error for a table that is missing, or has a block that fails its checksum. A damaged table
+/// is deleted, so that its baseline loads as damaged from then on.
 #[derive(Debug)]
 pub struct DamagedTableError;
 
@@ -83,7 +83,8 @@ impl std::error::Error for DamagedTableError {}
 /// Runs `operation`, and runs it once more if it fails on a damaged file table.
 ///
 /// Blocks are verified only as they are read, so a baseline can load as usable and turn out to be
-/// damaged later. The second run then loads the baseline as unusable.
+/// damaged later. The first run has then deleted the table, so the second run loads the baseline as
+/// unusable, and does without it.
 pub fn retry_if_damaged<T>(mut operation: impl FnMut() -> Result<T>) -> Result<T> {
     match operation() {
         Err(error) if error.is::<DamagedTableError>() => operation(),
@@ -150,7 +151,8 @@ impl FileTable {
         // The number of blocks that come before the current block on its level.
         let mut blocks_before = 0;
         loop {
-            // Those blocks are all full, since only the last block of a level can have fewer entries.
+            // Those blocks are all full, since only the last block of a level can have fewer
+            // entries.
             let entries_before = blocks_before * ENTRIES_PER_BLOCK;
             let block = self.load_block(depth, block_ref)?;
             match &*block {
@@ -213,11 +215,13 @@ impl FileTable {
         }
 
         let Some(block) = self.read_block(block_ref) else {
-            // Deleting fails in a read-only state folder. The caller then reports the damage.
+            // An error is ignored, since deleting fails in a read-only state folder. The retry in
+            // `retry_if_damaged` then fails too, which reports the damage.
             let _ = files::remove(&self.path);
             return Err(DamagedTableError.into());
         };
         let block = Arc::new(block);
+        // Drop the old block at this depth, and the blocks that were reached through it.
         cache.truncate(depth);
         cache.push(CachedBlock {
             block_ref,
@@ -237,8 +241,8 @@ impl FileTable {
     }
 }
 
-/// Returns the index of the child whose subtree would hold `path`. That is the last child that starts
-/// at or before `path`, or the first child if they all start after it.
+/// Returns the index of the child whose subtree would hold `path`. That is the last child that
+/// starts at or before `path`, or the first child if they all start after it.
 fn child_index_for(children: &[Child], path: &str) -> usize {
     let first_index_after = children.partition_point(|child| child.first_path.as_str() <= path);
     first_index_after.saturating_sub(1)

@@ -4,10 +4,10 @@
 //!
 //! | Name               | Content                                 | Described in    |
 //! |--------------------|-----------------------------------------|-----------------|
-//! | `snapshot`         | The baseline                            | `baseline_file` |
+//! | `snapshot`         | The baseline: what the index holds      | `baseline_file` |
 //! | `<checksum>.files` | The baseline's file table               | `file_table`    |
-//! | `journal`          | The files that a job has acknowledged   | `journal`       |
-//! | `bookmark`         | The saved scan                          | `saved_scan`    |
+//! | `journal`          | The files that a job has finished       | `journal`       |
+//! | `bookmark`         | A saved scan, to speed up later scans   | `saved_scan`    |
 //! | `record.json`      | A summary of the last successful job    | `index_record`  |
 //! | `removal.json`     | The error of a failed removal           | `index_record`  |
 //! | `headway`          | The progress of the running job         | `job_progress`  |
@@ -92,10 +92,13 @@ impl IndexDir {
 
     /// Returns whether a job or a removal has begun since the last successful job.
     pub fn is_unfinished(&self) -> bool {
+        // A job creates the journal, and deletes it on success. A removal deletes the snapshot
+        // first.
         self.journal_file().exists() || !self.snapshot_file().exists()
     }
 
-    /// Loads the baseline as it is stored. `provider::validity::load_baseline` also checks that it still applies.
+    /// Loads the baseline as it is stored. To also check it against the provider's config and the
+    /// index's files, use `provider::validity::load_baseline`.
     pub fn load_baseline(&self) -> Result<StoredBaseline> {
         baseline_file::load(self)
     }
@@ -120,8 +123,8 @@ impl IndexDir {
         files::write_json(&self.path.join(FAILED_REMOVAL_FILE), &failed_removal)
     }
 
-    /// Returns the running job's progress. Returns `None` if no job is running, or if the job's plugin
-    /// has not reported a total yet.
+    /// Returns the running job's progress. Returns `None` if no job is running, or if the job's
+    /// plugin has not reported a total yet.
     pub fn job_progress(&self) -> Option<JobProgress> {
         let progress = JobProgress::load(&self.path.join(JOB_PROGRESS_FILE))?;
         // A job that was killed leaves its progress file behind.
@@ -172,21 +175,22 @@ impl LockedIndexDir {
         }
     }
 
-    /// Returns the lock for a server's supervisor, which keeps the directory locked until the server
-    /// has exited.
+    /// Returns the lock, to be passed to the process that supervises a job's server. That process
+    /// keeps the directory locked until the server has exited.
     pub fn share_lock(&self) -> Arc<Lock> {
         Arc::clone(&self.lock)
     }
 
-    /// Stores the files that a job's scan has found, as the saved scan. If they differ much from this
-    /// directory's file table, first writes a new table and makes `diff` use it.
+    /// Stores the files that a job's scan has found, as the saved scan. If they differ much from
+    /// this directory's file table, first writes a new table and makes `diff` use it.
     pub fn store_scan(&self, diff: &mut Diff) -> Result<()> {
         diff.working_tree.snapshot = diff.working_tree.snapshot.with_table_in(&self.path)?;
         diff.save_scan(&self.saved_scan_file());
         Ok(())
     }
 
-    /// Flushes `baseline` to disk and starts an empty journal. Call this before a job changes the index.
+    /// Flushes `baseline` to disk and starts an empty journal. Call this before a job changes the
+    /// index.
     pub fn begin_job(&self, baseline: &Baseline) -> Result<Journal> {
         baseline_file::begin_job(self, baseline)
     }
@@ -229,7 +233,7 @@ impl LockedIndexDir {
         }
     }
 
-    /// Writes `record.json`, and deletes any damaged copy that was set aside earlier.
+    /// Writes `record.json`, and deletes any earlier record that was renamed to `record.damaged`.
     pub fn store_record(&self, record: &IndexRecord) -> Result<()> {
         let record_file = self.path.join(RECORD_FILE);
         files::write_json(&record_file, record)?;
@@ -288,7 +292,8 @@ pub fn delete_index_dirs_for_provider(state: &State, provider: &str) -> Result<(
 }
 
 fn delete_index_dir(dir: &Utf8Path) -> Result<()> {
-    // Delete the baseline first, so that a crash cannot leave a baseline that describes deleted data.
+    // Delete the baseline first, so that a crash cannot leave a baseline that describes deleted
+    // data.
     delete_baseline_in(dir)?;
     files::remove_dir(dir)
 }

@@ -1,5 +1,5 @@
-//! Records the files that an index consisted of when its last job ended, to detect that the index has
-//! since been deleted or replaced.
+//! Records the files that an index consisted of when its last job ended, to detect that the index
+//! has since been deleted or replaced.
 //!
 //! These types are part of the baseline file, so the order of their fields must not change.
 
@@ -22,16 +22,17 @@ const MAX_HASHED_BYTES: u64 = 256 * 1024 * 1024;
 /// The files in which an index is stored. Both lists are `None` in a baseline from version 1.0.0.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexFiles {
-    /// A hash of the names, sizes and times of the files in the data folder. While this is unchanged,
-    /// no data file has to be read.
+    /// A hash of the names, sizes and times of the files in the data folder. While this is
+    /// unchanged, no data file has to be read.
     data_fingerprint: u64,
-    /// Sorted by path.
+    /// The files in the plugin's data folder, sorted by path.
     data_files: Option<Vec<DataFile>>,
+    /// The files in which a backend keeps its own index.
     backend_files: Option<Vec<BackendFile>>,
 }
 
 impl IndexFiles {
-    /// Returns the value for a baseline from version 1.0.0, which recorded nothing else.
+    /// Creates the value for a baseline from version 1.0.0, which recorded only the fingerprint.
     pub fn with_only_fingerprint(data_fingerprint: u64) -> Self {
         Self {
             data_fingerprint,
@@ -40,7 +41,8 @@ impl IndexFiles {
     }
 
     /// Returns the current state of the index's files. Reads only the data files that have changed
-    /// since `self` was recorded.
+    /// since `self` was recorded. `index_paths` are the provider's `indexPaths`: the backend's
+    /// files.
     pub fn updated(&self, data_dir: &Utf8Path, index_paths: &[Utf8PathBuf]) -> Self {
         let data_fingerprint = data_folder::fingerprint(data_dir);
         let data_files = self.scan_data_files(data_dir);
@@ -65,13 +67,14 @@ impl IndexFiles {
         files
     }
 
-    /// Returns whether the data folder still has the recorded content. Changed modification times, as
-    /// after copying or archiving the folder, do not count as a difference.
+    /// Returns whether the data folder still has the recorded content. Changed modification times,
+    /// as after copying or archiving the folder, do not count as a difference.
     pub fn is_data_intact(&self, data_dir: &Utf8Path) -> bool {
         if self.data_fingerprint == data_folder::fingerprint(data_dir) {
             return true;
         }
         let Some(recorded_files) = &self.data_files else {
+            // A baseline from version 1.0.0 has only the fingerprint, and that differs.
             return false;
         };
 
@@ -87,8 +90,8 @@ impl IndexFiles {
 
     /// Returns whether the data folder had files and is now empty.
     ///
-    /// Use this instead of `is_data_intact` while a job is running or has failed, since that job may have
-    /// made any other change to the folder.
+    /// Use this instead of `is_data_intact` while a job is running or has failed, since that job
+    /// may have made any other change to the folder.
     pub fn is_data_gone(&self, data_dir: &Utf8Path) -> bool {
         let had_files = self
             .data_files
@@ -97,8 +100,8 @@ impl IndexFiles {
         had_files && data_folder::files(data_dir).next().is_none()
     }
 
-    /// Returns, for each recorded backend file, whether it is still the same file. Returns `None` for a
-    /// baseline from version 1.0.0, which did not record backend files.
+    /// Returns, for each recorded backend file, whether it is still the same file. Returns `None`
+    /// for a baseline from version 1.0.0, which did not record backend files.
     pub fn backend_files_in_place(&self) -> Option<Vec<bool>> {
         let recorded_files = self.backend_files.as_ref()?;
         let in_place: Vec<bool> = recorded_files
@@ -122,8 +125,8 @@ pub struct DataFile {
 }
 
 impl DataFile {
-    /// Describes one file in `data_dir`, or returns `None` if its metadata cannot be read. Reuses the
-    /// hash from `recorded_files` if the file's size and modification time are unchanged.
+    /// Describes one file in `data_dir`, or returns `None` if its metadata cannot be read. Reuses
+    /// the hash from `recorded_files` if the file's size and modification time are unchanged.
     fn from_entry(
         entry: &DirEntry,
         data_dir: &Utf8Path,

@@ -26,18 +26,20 @@ pub struct IndexRecord {
     /// `None` if the project's parent folder could not be examined.
     #[serde(rename = "whereabouts")]
     pub location: Option<Location>,
-    /// A copy of `Baseline::unread`.
+    /// The files that were too large or unreadable. A copy of `Baseline::unread`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<String>,
-    /// A copy of `WorkingTree::nested`.
+    /// The nested repositories, whose files are not indexed. A copy of `WorkingTree::nested`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nested: Vec<String>,
     #[serde(flatten)]
     pub source: IndexSource,
-    /// The state folder's id. Set if a server on this machine holds the index.
+    /// The state folder's id, which shows whether this record was copied from elsewhere. Set if a
+    /// server on this machine holds the index. See `State::id`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_id: Option<String>,
-    /// Set if another clone's index could start as a copy of this index.
+    /// Identifies the project's git history. Set if another clone's index could start as a copy of
+    /// this index.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
 }
@@ -48,8 +50,8 @@ impl Keyed for IndexRecord {
     }
 }
 
-/// The branch and the remote that a server was told to index. The fields are `None` if the server's
-/// recipe names only files.
+/// The branch and the remote that a server was told to index. The fields are `None` if the server
+/// is told only about files.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexSource {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,8 +64,8 @@ pub struct IndexSource {
 }
 
 impl IndexSource {
-    /// Returns a message that says how the current source, `self`, differs from the `indexed` source.
-    /// Returns `None` if they are the same.
+    /// Returns a message that says how the current source, `self`, differs from the `indexed`
+    /// source. Returns `None` if they are the same.
     pub fn difference_from(&self, indexed: &Self) -> Option<String> {
         if self.remote_url != indexed.remote_url {
             Some("it was synced from another remote".into())

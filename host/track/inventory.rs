@@ -21,7 +21,8 @@ pub struct Inventory {
 impl Inventory {
     pub fn load(state: &State) -> Result<Self> {
         let mut inventory = Self::default();
-        for dir in files::list(&state.indexes_dir(), "")? {
+        let any_suffix = "";
+        for dir in files::list(&state.indexes_dir(), any_suffix)? {
             if dir.is_dir() {
                 inventory.add_index_dir(dir)?;
             }
@@ -58,7 +59,8 @@ pub fn all_targets(state: &State) -> Result<Vec<Target>> {
     Ok(Inventory::load(state)?.targets)
 }
 
-/// Returns the targets whose project is in `checkout`, and not in another checkout nested inside it.
+/// Returns the targets whose project is in `checkout`, and not in another checkout nested inside
+/// it.
 pub fn targets_in(state: &State, checkout: &Repository) -> Result<Vec<Target>> {
     let mut targets = Vec::new();
     for target in all_targets(state)? {
@@ -82,10 +84,10 @@ pub fn records_for_provider(state: &State, provider: &str) -> Result<Vec<IndexRe
     Ok(records)
 }
 
-/// Returns the paths of one provider's index directories. It matches on their names, so it also finds
-/// directories that are too damaged to name their target.
+/// Returns the paths of one provider's index directories. It matches on their names, so it also
+/// finds directories that are too damaged to name their target.
 pub(super) fn dirs_for_provider(state: &State, provider: &str) -> Result<Vec<Utf8PathBuf>> {
-    // This is the last part of `state::target_key`.
+    // A directory is named by `state::target_key`, which ends in this key of the provider.
     let suffix = format!(".{}", state::hashed_key(provider, provider));
     files::list(&state.indexes_dir(), &suffix)
 }

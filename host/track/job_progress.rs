@@ -1,9 +1,10 @@
-//! The progress of a running job. It is stored in a file, because a command that waits for the job may
-//! be in another process.
+//! The progress of a running job. It is stored in a file, because a command that waits for the job
+//! may be in another process.
 //!
 //! # Format
 //!
-//! The `headway` file in the index directory is a [`JobProgress`] in JSON. It is deleted when the job ends.
+//! The `headway` file in the index directory is a [`JobProgress`] in JSON. It is deleted when the
+//! job ends.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -15,7 +16,8 @@ use crate::events::{Progress, ProgressSink};
 use crate::formatting;
 use crate::state::files;
 
-/// The minimum time between writes, and before the first write. So a quick job writes nothing.
+/// The minimum time between two writes of the progress file. The first write also waits this long,
+/// so that a quick job writes nothing.
 const WRITE_INTERVAL: Duration = Duration::from_millis(500);
 /// A job must run for this long before its speed says anything about the time left.
 const MIN_SECONDS_FOR_ESTIMATE: f64 = 2.0;
@@ -43,7 +45,8 @@ impl JobProgress {
         percent.min(99)
     }
 
-    /// Estimates the time left from the job's speed so far. Returns `None` if it is too early to tell.
+    /// Estimates the time left from the job's speed so far. Returns `None` if it is too early to
+    /// tell.
     ///
     /// Files differ so much in cost that the estimate is too rough to show to the user.
     pub fn time_left(self) -> Option<Duration> {
@@ -69,6 +72,7 @@ impl std::fmt::Display for JobProgress {
 ///
 /// File errors are ignored, since the file only informs commands that are waiting for the job.
 pub(super) struct ProgressRecorder {
+    /// The sink that every report is forwarded to.
     inner: Progress,
     path: Utf8PathBuf,
     started_at: Instant,

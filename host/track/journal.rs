@@ -1,5 +1,5 @@
-//! The journal: the paths that a running job's plugin has *acknowledged*, that is, reported as safely
-//! stored in the index. If the job fails, the next job need not index those paths again.
+//! The journal: the paths that a running job's plugin has *acknowledged*, that is, reported as
+//! safely stored in the index. If the job fails, the next job need not index those paths again.
 //!
 //! # Format
 //!
@@ -7,8 +7,8 @@
 //! written as a line break, a checksum in 16 lowercase hex digits, and an [`Amendment`] in JSON.
 //!
 //! The checksum is the XXH3-64 hash of the JSON, seeded with the checksum of the baseline that was
-//! stored before the job. So a line fails the check if it is damaged, and also if it belongs to another
-//! job. Such a line is ignored, and its paths stay dirty.
+//! stored before the job. So a line fails the check if it is damaged, and also if it belongs to
+//! another job. Such a line is ignored, and its paths stay dirty.
 //!
 //! Version 1.0.0 used another format, which `compat::baselines` converts.
 
@@ -39,7 +39,8 @@ impl Journal {
         })
     }
 
-    /// Records that the index holds the files in `acknowledgement`, and no longer holds its deleted paths.
+    /// Records that the index holds the files in `acknowledgement`, and no longer holds its deleted
+    /// paths.
     pub fn append(&self, acknowledgement: &Amendment) -> Result<()> {
         let json = serde_json::to_string(acknowledgement)?;
         let checksum = line_checksum(json.as_bytes(), self.baseline_checksum);

@@ -25,8 +25,8 @@ pub enum Location {
 }
 
 impl Location {
-    /// Returns the project's current location, or `None` if its parent folder cannot be examined. The
-    /// project's own folder need not exist.
+    /// Returns the project's current location, or `None` if its parent folder cannot be examined.
+    /// The project's own folder need not exist.
     pub fn for_project(project: &Utf8Path) -> Option<Self> {
         let parent_metadata = project.parent()?.metadata().ok()?;
         if let Ok(project_metadata) = project.metadata()
@@ -41,8 +41,8 @@ impl Location {
     }
 }
 
-/// Returns whether the project has certainly been deleted. Returns `false` if the project exists, or
-/// if it may be on a volume that is not mounted.
+/// Returns whether the project has certainly been deleted. Returns `false` if the project exists,
+/// or if it may be on a volume that is not mounted.
 pub fn is_deleted(project: &Utf8Path, last_location: Option<Location>) -> bool {
     let Some(parent) = project.parent() else {
         return false;
@@ -50,7 +50,11 @@ pub fn is_deleted(project: &Utf8Path, last_location: Option<Location>) -> bool {
     let is_missing = project
         .symlink_metadata()
         .is_err_and(|error| error.kind() == ErrorKind::NotFound);
-    if !is_missing || last_location == Some(Location::OnItsOwnVolume) {
+    if !is_missing {
+        return false;
+    }
+    // A mount point may be removed when its volume is unmounted, so its absence proves nothing.
+    if last_location == Some(Location::OnItsOwnVolume) {
         return false;
     }
 
@@ -59,7 +63,8 @@ pub fn is_deleted(project: &Utf8Path, last_location: Option<Location>) -> bool {
         return true;
     }
 
-    // An unmounted volume leaves an empty folder, or no folder at all.
+    // An unmounted volume leaves an empty folder, or no folder at all. So a parent that has entries
+    // is mounted, unless it is a folder like `/mnt`, whose entries are other volumes.
     !is_mount_folder(parent) && paths::has_entries(parent)
 }
 

@@ -1,12 +1,13 @@
-//! Tracks which files each index holds, and how its project has changed since.
+//! Tracks which files each index holds, and how the project has changed since they were indexed.
 //!
 //! - An [`IndexDir`] is the directory that stores one index's state. Anyone may read it, but only a
 //!   [`LockedIndexDir`] can change the baseline, the journal or the plugin's data.
 //! - A [`Snapshot`] is the state of a project's files at one moment.
-//! - A [`Baseline`] says what an index is known to hold: a snapshot, plus the paths that are in doubt.
+//! - A [`Baseline`] says what an index is known to hold: a snapshot, plus the paths whose state in
+//!   the index is unknown.
 //! - A [`Journal`] records the files that a running job has finished, so that the job can resume.
 //! - A [`Tracker`] compares a baseline with the files on disk, and returns a [`Diff`]. It asks the
-//!   checkout's watcher if one is running, and scans the project otherwise.
+//!   checkout's watcher (see [`watch`]) if one is running, and scans the project otherwise.
 //!
 //! Any stored file may turn out to be empty, truncated or altered. A damaged file always means
 //! "unknown", and never "nothing changed".

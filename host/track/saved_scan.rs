@@ -1,13 +1,14 @@
-//! The saved scan: a project's files as they were at one of the watcher's tokens.
+//! The saved scan: a project's files as they were at a [`WatcherToken`], which is a position in the
+//! watcher's history of changes.
 //!
-//! Together with the watcher's changes since that token, a saved scan says which paths may differ from
-//! the baseline, so that no other path has to be checked. A saved scan says nothing about the index.
-//! So any process may replace it without a lock, and losing it only costs one full scan.
+//! Together with the watcher's changes since that token, a saved scan says which paths may differ
+//! from the baseline, so that no other path has to be checked. A saved scan says nothing about the
+//! index. So any process may replace it without a lock, and losing it only costs one full scan.
 //!
 //! # Format
 //!
-//! The `bookmark` file in the index directory is a [`SavedScan`] in the encoding of `checksummed`, with
-//! [`FORMAT_VERSION`] as the seed. It refers to the same file table as the baseline.
+//! The `bookmark` file in the index directory is a [`SavedScan`] in the encoding of `checksummed`,
+//! with [`FORMAT_VERSION`] as the seed. It refers to the same file table as the baseline.
 
 use std::collections::BTreeSet;
 
@@ -65,8 +66,9 @@ impl SavedScan {
 
     /// Returns the part of the project that may differ from `baseline`.
     ///
-    /// `watcher_changes` are the changes since this scan's token, relative to the project. Returns `None`
-    /// if the saved scan cannot be used, because it was made with other ignore globs or another file table.
+    /// `watcher_changes` are the changes since this scan's token, relative to the project. Returns
+    /// `None` if the saved scan cannot be used, because it was made with other ignore globs or
+    /// another file table.
     pub fn into_paths_to_check(
         self,
         watcher_changes: ChangedPaths,
@@ -80,18 +82,21 @@ impl SavedScan {
             return Ok(None);
         };
 
+        // These paths may have differed from the index already at this scan's token.
         let mut earlier_paths = saved_snapshot.paths_that_may_differ(&baseline.snapshot);
         earlier_paths.extend(baseline.dirty.iter().cloned());
         let baseline_files =
             find_baseline_files(&baseline.snapshot, &earlier_paths, &watcher_changes)?;
 
-        // Work out what git would list. The saved scan is still right for paths that have not changed.
+        // Work out what git would list. The saved scan is still right for paths that have not
+        // changed.
         let unchanged_paths = without_changed(earlier_paths.iter().cloned(), &watcher_changes);
         let mut listed = ListedPaths {
             files: saved_snapshot.filter_paths(unchanged_paths)?,
             untracked: without_changed(self.left_out, &watcher_changes),
             nested: without_changed(self.nested, &watcher_changes),
         };
+        // Git lists the left-out files too, although they are not in the snapshot.
         listed.files.extend(listed.untracked.iter().cloned());
 
         // For the changed paths, the watcher reports what git lists.
@@ -156,11 +161,11 @@ fn without_changed(
 pub(super) struct PathsToCheck {
     /// The baseline's files in this part, sorted.
     pub baseline_files: Vec<FileState>,
-    /// The paths that git lists in this part, plus the nested repositories and left-out files of the
-    /// whole project.
+    /// The paths that git lists in this part, plus the whole project's `WorkingTree::nested` and
+    /// `WorkingTree::left_out`.
     pub listed: ListedPaths,
-    /// The paths to check even without `watcher_changes`: the dirty paths, and the paths in which the
-    /// saved scan differs from the baseline.
+    /// The paths to check even without `watcher_changes`: the dirty paths, and the paths in which
+    /// the saved scan differs from the baseline.
     earlier_paths: BTreeSet<String>,
     watcher_changes: ChangedPaths,
 }
@@ -172,7 +177,7 @@ impl PathsToCheck {
     }
 
     /// Estimates how many paths are checked only because of the watcher's changes. A new saved scan
-    /// would spare the next command those paths.
+    /// would save the next command from checking those paths.
     pub fn watcher_path_count(&self) -> usize {
         let extra_baseline_files = self
             .baseline_files

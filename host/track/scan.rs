@@ -27,8 +27,8 @@ const FILES_PER_TASK: usize = 256;
 /// Which files a scan reads. A file's stamp is a hash of its size, times and inode.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ScanDepth {
-    /// A file with a new stamp counts as changed, and is not read. This is enough for a search, which
-    /// reads the changed files anyway.
+    /// A file with a new stamp counts as changed, and is not read. This is enough for a search,
+    /// which reads the changed files anyway.
     Stamps,
     /// A file with a new stamp is read, to find out whether its content has changed too.
     Content,
@@ -36,7 +36,8 @@ pub enum ScanDepth {
     Everything,
 }
 
-/// A scan that has been started. Git can list the files while the caller loads the previous snapshot.
+/// A scan that has been started. Git can list the files while the caller loads the previous
+/// snapshot.
 pub(super) struct Scan {
     root: Utf8PathBuf,
     head: Option<String>,
@@ -94,6 +95,7 @@ impl Scan {
         let root_in_checkout = root.strip_prefix(&repository.top)?.to_owned();
         let head = repository.head()?;
         let started_at = SystemTime::now();
+        // The untracked files of a home folder include private files, such as keys.
         let is_tracked_only = repository.contains_home();
 
         let git_thread = std::thread::spawn(move || -> Result<ListedPaths> {
@@ -112,13 +114,14 @@ impl Scan {
         })
     }
 
-    /// Starts a scan of the untracked files at or under `requested_paths`. The empty path stands for
-    /// all of `root`.
+    /// Starts a scan of the untracked files at or under `requested_paths`. The empty path stands
+    /// for all of `root`.
     pub fn for_untracked(
         repository: &Repository,
         root: &Utf8Path,
         requested_paths: &[String],
     ) -> Result<Self> {
+        // Git rejects an empty pathspec, and lists everything if it gets no pathspecs.
         let pathspecs = if requested_paths.iter().any(String::is_empty) {
             &[]
         } else {
@@ -144,8 +147,8 @@ impl Scan {
         })
     }
 
-    /// Examines the listed files. A file that has the same stamp as in the sorted `previous_files` takes
-    /// its content hash from there.
+    /// Examines the listed files. A file that has the same stamp as in the sorted `previous_files`
+    /// takes its content hash from there.
     pub fn finish(
         self,
         previous_files: &[FileState],
@@ -153,14 +156,16 @@ impl Scan {
         depth: ScanDepth,
     ) -> Result<ScanResult> {
         let tree = Tree::new(&self.root)?;
+        // With no previous files there are no hashes to reuse, so every file is read.
         let previous_files = if depth == ScanDepth::Everything {
             &[]
         } else {
             previous_files
         };
 
-        // Nearly every file that git will list is in `previous_files`, so stat those while git is still
-        // running. One thread is enough: git takes longer, and more threads would take cores from git.
+        // Nearly every file that git will list is in `previous_files`, so stat those while git is
+        // still running. One thread is enough: git takes longer, and more threads would take cores
+        // from git.
         let mut prefetch_tree = tree.clone();
         let prefetched_stats: Vec<PathStat> = previous_files
             .iter()
@@ -212,7 +217,8 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// Empties `listed.files`, and returns the paths that are neither ignored nor left out, sorted.
+    /// Empties `listed.files`, and returns the paths that `ignore` lets through, sorted. If
+    /// `ignore` leaves out untracked files, they are moved to `left_out`.
     fn take_paths_to_examine(&mut self) -> Vec<String> {
         let mut file_paths = std::mem::take(&mut self.listed.files);
         file_paths.retain(|path| !self.ignore.ignores_file(path));
@@ -248,13 +254,14 @@ impl Scanner<'_> {
 
     /// Records a regular file, and decides whether `hash_files` must read it.
     fn add_file(&mut self, candidate: Candidate, stamp: u64, racy: bool) {
-        // Until a file is read, its stamp stands in for its content hash.
+        // Until a file is read, its stamp is used as its content hash.
         let mut content_hash = stamp;
         let mut needs_hashing = self.depth != ScanDepth::Stamps;
         if let Some(index) = candidate.previous_index {
             let previous = &self.previous_files[index];
             if previous.stamp == stamp {
                 content_hash = previous.content_hash;
+                // A racy file may have been written again without getting a new stamp.
                 needs_hashing = previous.racy;
             }
         }
@@ -270,14 +277,17 @@ impl Scanner<'_> {
         });
     }
 
-    /// Handles a listed path that is a folder on disk, as a submodule is. If the folder has a repository,
-    /// its files are listed for the next round.
+    /// Handles a listed path that is a folder on disk, as a submodule is. If the folder has a
+    /// repository, its files are listed for the next round.
     fn add_folder(&mut self, path: String) -> Result<()> {
         let folder = self.root.as_std_path().join(names::to_path(&path));
         if folder.join(".git").exists() {
-            let listing = FileListing::tracked_and_untracked(Git::in_submodule(folder), "", &[])?;
+            let git = Git::in_submodule(folder);
+            let submodule_top = "";
+            let listing = FileListing::tracked_and_untracked(git, submodule_top, &[])?;
             self.listed.add_listing(&listing, &format!("{path}/"));
         } else if paths::has_entries(folder) {
+            // Git does not look into a submodule that has files but no repository.
             self.listed.nested.push(path);
         }
         Ok(())
@@ -300,6 +310,7 @@ impl Scanner<'_> {
         files.dedup_by(|a, b| a.path == b.path);
 
         let mut nested = self.listed.nested;
+        // The files in nested folders are untracked too.
         if self.ignore.hides_untracked {
             nested.clear();
         }
@@ -323,8 +334,8 @@ impl Scanner<'_> {
 /// The paths that git lists, relative to the scan's root.
 #[derive(Default)]
 pub(super) struct ListedPaths {
-    /// The tracked and untracked paths, sorted. Any of them may turn out to be a submodule, a symlink,
-    /// or missing.
+    /// The tracked and untracked paths, sorted. Any of them may turn out to be a submodule, a
+    /// symlink, or missing.
     pub files: Vec<String>,
     /// The paths in `files` that are untracked, sorted.
     pub untracked: Vec<String>,
@@ -339,8 +350,8 @@ impl ListedPaths {
         listed
     }
 
-    /// Adds the paths in `listing`. `prefix` is the folder that git listed, relative to the scan's root.
-    /// It is empty or ends in a slash.
+    /// Adds the paths in `listing`. `prefix` is the folder that git listed, relative to the scan's
+    /// root. It is empty or ends in a slash.
     fn add_listing(&mut self, listing: &FileListing, prefix: &str) {
         for entry in listing.iter() {
             match entry {
@@ -356,7 +367,8 @@ impl ListedPaths {
         self.sort();
     }
 
-    /// Sorts `files` and `untracked`, and removes duplicates from `files`. Call this after adding paths.
+    /// Sorts `files` and `untracked`, and removes duplicates from `files`. Call this after adding
+    /// paths.
     pub fn sort(&mut self) {
         self.files.sort();
         self.files.dedup();

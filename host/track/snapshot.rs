@@ -1,6 +1,7 @@
 //! [`Snapshot`]: the state of a project's files at one moment.
 //!
-//! Most of a snapshot is in a file table on disk, which is read by path. So the cost of a query or of a
+//! A snapshot consists of a [`FileTable`] on disk, which is read by path, and an [`Amendment`] in
+//! memory, which lists the few files that differ from the table. So the cost of a query or of a
 //! small job does not grow with the number of files in the project.
 
 use std::collections::BTreeSet;
@@ -14,7 +15,8 @@ use super::amendment::{Amendment, PathUpdate};
 use super::file_state::FileState;
 use super::file_table::{FileTable, TableId, TableWriter};
 
-/// Every search reads the whole amendment, so an amendment with more paths is merged into a new table.
+/// Every search reads the whole amendment, so an amendment with more paths is merged into a new
+/// table.
 const MAX_AMENDED_PATHS: usize = 512;
 
 /// A project's HEAD commit, and a [`FileState`] for each of its files. Cloning is cheap.
@@ -29,6 +31,8 @@ pub struct Snapshot {
     file_count: usize,
 }
 
+/// Compares how two snapshots are stored. Snapshots with different tables are unequal even if they
+/// have the same files.
 impl PartialEq for Snapshot {
     fn eq(&self, other: &Self) -> bool {
         self.head == other.head
@@ -53,8 +57,8 @@ impl Snapshot {
         self.file_count
     }
 
-    /// Estimates how many files are under `folder`, without reading all their entries. `folder` must not
-    /// be the project's top level.
+    /// Estimates how many files are under `folder`, without reading all their entries. `folder`
+    /// must not be the project's top level.
     pub fn estimate_file_count_in(&self, folder: &str) -> Result<usize> {
         let prefix = format!("{folder}/");
         let mut count = FileState::starting_with(&self.amendment.files, &prefix).len();
@@ -108,8 +112,8 @@ impl Snapshot {
         Ok(paths)
     }
 
-    /// Calls `visit` for each file whose path starts with `prefix`, in order of path. This merges the
-    /// amendment's files into the table's files.
+    /// Calls `visit` for each file whose path starts with `prefix`, in order of path. This merges
+    /// the amendment's files into the table's files.
     fn visit_files(&self, prefix: &str, mut visit: impl FnMut(&FileState)) -> Result<()> {
         let mut amended_files = FileState::starting_with(&self.amendment.files, prefix)
             .iter()
@@ -138,7 +142,8 @@ impl Snapshot {
 
     /// Returns a copy of the snapshot with `amendment` applied.
     pub(super) fn amended(&self, amendment: Amendment) -> Result<Self> {
-        // Count every file in the amendment as new, then subtract the files that it replaces or deletes.
+        // Count every file in the amendment as new, then subtract the files that it replaces or
+        // deletes.
         let mut file_count = self.file_count + amendment.files.len();
         for path in amendment.paths() {
             if self.contains(path)? {
@@ -153,15 +158,16 @@ impl Snapshot {
         })
     }
 
-    /// Returns a copy of the snapshot that is ready to be stored in `dir`: its table is in `dir`, and its
-    /// amendment is short. Writes a new table if necessary.
+    /// Returns a copy of the snapshot that is ready to be stored in `dir`: its table is in `dir`,
+    /// and its amendment is short. Writes a new table if necessary.
     pub(super) fn with_table_in(&self, dir: &Utf8Path) -> Result<Self> {
         if !self.needs_new_table(dir) {
             return Ok(self.clone());
         }
 
         let mut writer = TableWriter::new(dir)?;
-        self.visit_files("", |file| writer.add(file))?;
+        let any_prefix = "";
+        self.visit_files(any_prefix, |file| writer.add(file))?;
         let table = writer.finish()?;
         Ok(Self {
             head: self.head.clone(),
@@ -175,16 +181,17 @@ impl Snapshot {
         let Some(table_id) = self.table_id() else {
             return !self.amendment.is_empty();
         };
-        let max_amended_paths = table_id.file_count.min(MAX_AMENDED_PATHS);
-        !table_id.path_in(dir).exists() || self.amendment.len() > max_amended_paths
+        let is_table_in_dir = table_id.path_in(dir).exists();
+        let outgrows_table = self.amendment.len() > table_id.file_count;
+        !is_table_in_dir || outgrows_table || self.amendment.len() > MAX_AMENDED_PATHS
     }
 
     pub(super) fn table_id(&self) -> Option<TableId> {
         self.table.as_ref().map(|table| table.id)
     }
 
-    /// Returns every path in which this snapshot may differ from `other`. Both snapshots must have the
-    /// same table, since only their amendments are compared.
+    /// Returns every path in which this snapshot may differ from `other`. Both snapshots must have
+    /// the same table, since only their amendments are compared.
     pub(super) fn paths_that_may_differ(&self, other: &Snapshot) -> BTreeSet<String> {
         let amended_paths = self.amendment.paths().chain(other.amendment.paths());
         amended_paths
@@ -203,8 +210,8 @@ impl Snapshot {
     }
 }
 
-/// A [`Snapshot`] as the baseline file and the saved scan store it. Its table is a separate file in the
-/// same directory. The order of the fields is part of both formats.
+/// A [`Snapshot`] as the baseline file and the saved scan store it. Its table is a separate file in
+/// the same directory. The order of the fields is part of both formats.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct StoredSnapshot {
     head: Option<String>,
@@ -223,8 +230,8 @@ impl StoredSnapshot {
         Ok(self.into_snapshot(table))
     }
 
-    /// Opens the snapshot by sharing the open table of `other`. Returns `None` if the two snapshots have
-    /// different tables.
+    /// Opens the snapshot by sharing the open table of `other`. Returns `None` if the two snapshots
+    /// have different tables.
     pub fn open_with_table_of(self, other: &Snapshot) -> Option<Snapshot> {
         if self.table_id != other.table_id() {
             return None;

@@ -30,11 +30,12 @@ pub struct Job {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub busy_until: Option<Timestamp>,
     pub last_error: Option<String>,
-    /// A hook fired during the previous attempt. A server may then have read files in a state that has
-    /// since been undone, so the job must run even if nothing seems to have changed.
+    /// Whether a git hook fired during the previous attempt. A server may then have read files in a
+    /// state that has since been undone, so the job must run even if nothing seems to have changed.
     #[serde(rename = "overtaken")]
     pub git_moved_during_last_attempt: bool,
-    /// The attempt in progress. It stays set if the worker dies, which is how the next worker finds out.
+    /// The attempt in progress. It stays set if the worker dies, which is how the next worker finds
+    /// out.
     pub running: Option<RunningAttempt>,
 }
 
@@ -45,14 +46,14 @@ pub struct RunningAttempt {
     pub pid: u32,
     /// When the attempt started.
     pub since: Timestamp,
-    /// The requests that arrived during this attempt, merged into one. The attempt may have started too
-    /// early to satisfy them.
+    /// The requests that arrived during this attempt, merged into one. The attempt may have started
+    /// too early to satisfy them.
     #[serde(rename = "next")]
     pub pending_request: Option<JobRequest>,
 }
 
-/// A job that has used up its attempts. It stays until the user runs `retry` or `forget`, or until a
-/// later job for the same target succeeds.
+/// A job that has used up its attempts. It stays until the user runs `retry` or `forget`, or until
+/// a later job for the same target succeeds.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ParkedJob {
     #[serde(flatten)]
@@ -92,7 +93,8 @@ impl Job {
         }
     }
 
-    /// Returns the time left in the pause after a failed attempt. `backoff` is the pause's full length.
+    /// Returns the time left in the pause after a failed attempt. `backoff` is the pause's full
+    /// length.
     pub fn retry_pause_left(&self, backoff: Duration, now: Timestamp) -> Duration {
         pause_left(self.not_before, backoff, now)
     }
@@ -102,7 +104,8 @@ impl Job {
         pause_left(self.busy_until, MAX_BUSY_PAUSE, now)
     }
 
-    /// Adds a further request to the job. If the job is running, the request is kept for after the attempt.
+    /// Adds a further request to the job. If the job is running, the request is kept for after the
+    /// attempt.
     pub(super) fn merge_request(&mut self, new_request: JobRequest) {
         match &mut self.running {
             Some(attempt) => attempt.add_pending_request(new_request),
@@ -111,7 +114,8 @@ impl Job {
     }
 
     fn merge_request_while_waiting(&mut self, new_request: JobRequest) {
-        // Only the user resets the attempts. If hooks or the timer did, a failing job would never be parked.
+        // Only the user resets the attempts. If hooks or the timer did, a failing job would never
+        // be parked.
         if new_request.trigger == Trigger::User {
             self.attempts = 0;
             self.not_before = None;
@@ -120,7 +124,8 @@ impl Job {
 
         let new_trigger_wins = match new_request.trigger {
             Trigger::User | Trigger::Hook(_) => true,
-            // A job for a save trusts the watcher, so it cannot replace the timer's scan.
+            // These triggers replace only `Save`, the weakest: a job for a saved file trusts the
+            // watcher, and so cannot do the work of the timer's scan.
             Trigger::Timer | Trigger::Search | Trigger::Save => {
                 self.request.trigger == Trigger::Save
             }
@@ -143,13 +148,15 @@ impl Job {
         request.trigger == Trigger::User
     }
 
-    /// Returns a new job for the requests that arrived while this job ran, or `None` if there were none.
+    /// Returns a new job for the requests that arrived while this job ran, or `None` if there were
+    /// none.
     pub(super) fn follow_up_job(&self, now: Timestamp) -> Option<Job> {
         let attempt = self.running.as_ref()?;
         let request = attempt.pending_request.clone()?;
 
-        // A hook may fire before the attempt starts, and reach the queue only during the attempt. So
-        // compare the times, unless a change of the clock has made that meaningless.
+        // A hook may fire before the attempt starts, and reach the queue only during the attempt.
+        // So compare the times. If the clock was set back, assume that the hook fired during the
+        // attempt.
         let was_clock_set_back = now < attempt.since;
         let was_made_during_attempt = request.requested_at >= attempt.since || was_clock_set_back;
         Some(Job {
@@ -180,8 +187,10 @@ impl RunningAttempt {
 
         let new_trigger_wins = match new_request.trigger {
             Trigger::Hook(_) => true,
-            // The user's request never replaces a hook's request, which records that git has moved.
+            // The user's request never replaces a hook's request, because `follow_up_job` needs the
+            // hook's trigger to set `git_moved_during_last_attempt`.
             Trigger::User => !earlier_request.trigger.is_hook(),
+            // These triggers replace only `Save`, as in `merge_request_while_waiting`.
             Trigger::Timer | Trigger::Search | Trigger::Save => {
                 earlier_request.trigger == Trigger::Save
             }
@@ -204,7 +213,8 @@ fn pause_left(pause_end: Option<Timestamp>, max_pause: Duration, now: Timestamp)
     let Ok(time_left) = Duration::try_from(pause_end.duration_since(now)) else {
         return Duration::ZERO;
     };
-    // More time than the whole pause can be left only if the clock was set back.
+    // If more than the whole pause is left, the clock was set back. End the pause, since it could
+    // otherwise last for any length of time.
     if time_left > max_pause {
         return Duration::ZERO;
     }

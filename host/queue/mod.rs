@@ -1,14 +1,16 @@
-//! The job queue: a file for each job that is waiting, running or parked.
+//! The job queue: a file for each job that is waiting, running or *parked*. A parked job has
+//! failed, and is not tried again until the user asks.
 //!
-//! A job's file stays until the job ends, so a crash loses nothing. Jobs are changed under one lock,
-//! which is held only briefly. Hooks never wait for that lock, since they only write wake-ups.
+//! A job's file stays until the job ends, so a crash loses nothing. Jobs are changed under one
+//! lock, which is held only briefly. Git hooks never wait for that lock, since they only write a
+//! [`wakeup::Wakeup`], which a worker later turns into jobs.
 //!
 //! # Format
 //!
 //! The queue consists of three folders in the state folder:
 //!
-//! - `jobs/<target key>.json` is a waiting or running [`Job`]. A target has at most one job, into which
-//!   further requests are merged.
+//! - `jobs/<target key>.json` is a waiting or running [`Job`]. A target has at most one job, into
+//!   which further requests are merged.
 //! - `parked/<target key>.json` is a [`ParkedJob`].
 //! - `wakeups/` holds the hooks' wake-ups. See [`wakeup`].
 //!
@@ -69,7 +71,8 @@ pub enum AttemptStart {
     Ready(Job),
     /// The worker of the job's previous attempt died, and the job is now running again.
     Recovered(Job),
-    /// The worker of the job's previous attempt died, and no attempt is left, so the job was parked.
+    /// The worker of the job's previous attempt died, and no attempt is left, so the job was
+    /// parked.
     GaveUp(ParkedJob),
 }
 
@@ -122,7 +125,7 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Marks the job of the index directory's target as running.
+    /// Marks the job for the target of `index_dir` as running.
     pub fn start_attempt(
         &self,
         index_dir: &LockedIndexDir,
@@ -133,10 +136,12 @@ impl<'a> Queue<'a> {
             return Ok(AttemptStart::Gone);
         };
 
-        // A live worker would still hold the lock on `index_dir`. So if the job is already marked as
-        // running, its worker has died, which counts as a failed attempt.
+        // A live worker would still hold the lock on `index_dir`. So if the job is already marked
+        // as running, its worker has died, which counts as a failed attempt.
         let previous_worker_died = job.running.is_some();
         if job.has_pending_user_request() {
+            // The user asked for the job again during the dead worker's attempt, which resets the
+            // count.
             job.attempts = 0;
         } else if previous_worker_died {
             if job.attempts.saturating_add(1) >= max_attempts {
@@ -147,7 +152,7 @@ impl<'a> Queue<'a> {
             job.last_error = Some(WORKER_DIED_ERROR.into());
         }
 
-        // This merges in any requests that arrived during the dead worker's attempt.
+        // If the previous worker died, this merges in the requests that arrived during its attempt.
         job.stop_running(self.clock.now());
         job.running = Some(RunningAttempt {
             pid: std::process::id(),
@@ -163,8 +168,8 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Ends the running attempt. A request that arrived during the attempt stays queued, whatever the
-    /// verdict.
+    /// Ends the running attempt. A request that arrived during the attempt stays queued, whatever
+    /// the verdict.
     pub fn finish_attempt(
         &self,
         index_dir: &LockedIndexDir,
@@ -182,8 +187,10 @@ impl<'a> Queue<'a> {
                 self.replace_with_follow_up(job)
             }
             AttemptVerdict::Postponed { pause } => {
-                job.busy_until =
-                    pause.map(|pause| self.clock.now() + pause.min(job::MAX_BUSY_PAUSE));
+                job.busy_until = None;
+                if let Some(pause) = pause {
+                    job.busy_until = Some(self.clock.now() + pause.min(job::MAX_BUSY_PAUSE));
+                }
                 self.store_as_waiting(job)
             }
             AttemptVerdict::Retry { error, pause } => {
@@ -199,14 +206,14 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Stores a parked job, in place of any that its target already has.
+    /// Stores a parked job. It replaces any earlier parked job for the same target.
     pub fn park(&self, parked_job: &ParkedJob) -> Result<()> {
         let path = self.file_path(PARKED_FOLDER, &parked_job.target);
         files::write_json(&path, parked_job)
     }
 
-    /// Moves a parked job back into the queue. A hook's job keeps its trigger, and any other job becomes
-    /// a request from the user.
+    /// Moves a parked job back into the queue. A hook's job keeps its trigger, and any other job
+    /// becomes a request from the user.
     pub fn retry_parked_job(&self, parked_job: &ParkedJob) -> Result<()> {
         let request = &parked_job.request;
         let trigger = if request.trigger.is_hook() {

@@ -15,11 +15,12 @@ pub struct JobRequest {
     pub extent: Extent,
     #[serde(rename = "at")]
     pub requested_at: Timestamp,
-    /// The git process that ran the hook before finishing its own work, as `git reset` does before it
-    /// moves HEAD. The job waits for that process to exit.
+    /// The git process that ran the hook before finishing its own work, as `git reset` does before
+    /// it moves HEAD. The job waits for that process to exit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
-    /// Whether a request from the timer has been merged into this request. Stored only if true.
+    /// Whether a request from the timer, which runs `sync --all`, has been merged into this
+    /// request. Stored only if true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) includes_timer: bool,
 }
@@ -35,13 +36,14 @@ impl JobRequest {
         }
     }
 
-    /// Returns whether the job must scan the whole project, whatever a watcher reports. The timer's jobs
-    /// must, since they exist to catch the changes that hooks and watchers miss.
+    /// Returns whether the job must scan the whole project, whatever a watcher reports. The timer's
+    /// jobs must, since they exist to catch the changes that hooks and watchers miss.
     pub fn needs_scan(&self) -> bool {
         self.trigger == Trigger::Timer || self.includes_timer
     }
 
-    /// Returns this request, widened to do the work of `other` too. It keeps its own trigger and time.
+    /// Returns this request, widened to do the work of `other` too. The trigger and time stay those
+    /// of `self`.
     pub(super) fn widened_to_cover(self, other: &JobRequest) -> Self {
         Self {
             extent: self.extent.max(other.extent),
@@ -53,8 +55,8 @@ impl JobRequest {
 
 /// Stores a `Trigger` as two JSON keys.
 ///
-/// `trigger` is a hook's name or `manual`, as in version 1.0.0. `asked_by` distinguishes the timer, a
-/// search and a save from the user, since all four are `manual`.
+/// `trigger` is a hook's name or `manual`, as in version 1.0.0. `asked_by` distinguishes the timer,
+/// a search and a save from the user, since all four are `manual`.
 mod stored_trigger {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

@@ -1,11 +1,11 @@
-//! Wake-ups: the files in which hooks record that something happened in a checkout. A worker turns them
-//! into jobs later, so a hook needs neither a lock nor a valid config.
+//! Wake-ups: the files in which hooks record that something happened in a checkout. A worker turns
+//! them into jobs later, so a hook needs neither a lock nor a valid config.
 //!
 //! # Format
 //!
-//! `wakeups/<checkout key>.json` in the state folder is a [`Wakeup`] in JSON. A later hook in the same
-//! checkout replaces the file. A worker renames the file to `<checkout key>.taken.json` before reading
-//! it, and deletes it once it has been handled.
+//! `wakeups/<checkout key>.json` in the state folder is a [`Wakeup`] in JSON. A later hook in the
+//! same checkout replaces the file. A worker renames the file to `<checkout key>.taken.json` before
+//! reading it, and deletes it once it has been handled.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -33,7 +33,7 @@ pub struct Wakeup {
     pub hook: String,
     #[serde(rename = "at")]
     pub created_at: Timestamp,
-    /// See `JobRequest::unfinished_git`.
+    /// The git process that a job must wait for. See `JobRequest::unfinished_git`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
 }
@@ -82,8 +82,8 @@ pub fn is_waiting(state: &State, checkout: &Utf8Path) -> bool {
         || wakeup_file(state, checkout, TAKEN_EXTENSION).exists()
 }
 
-/// Passes each wake-up to `handle`, and then deletes it. If `handle` fails, the wake-up is kept.
-/// `only_checkout` limits this to the wake-ups of one checkout.
+/// Passes each wake-up to `handle`, and then deletes the wake-up. If `handle` fails, the wake-up is
+/// kept. `only_checkout` limits this to the wake-ups of one checkout.
 pub fn consume(
     state: &State,
     only_checkout: Option<&Utf8Path>,
@@ -94,13 +94,14 @@ pub fn consume(
     let new_suffix = format!("{key}.{NEW_EXTENSION}");
     let taken_suffix = format!("{key}.{TAKEN_EXTENSION}");
     let dir = wakeups_dir(state);
+    // With nothing to consume, do not wait for the lock.
     if files::list(&dir, &new_suffix)?.is_empty() && files::list(&dir, &taken_suffix)?.is_empty() {
         return Ok(());
     }
     let _lock = Lock::acquire(&state.lock_file("wakeups"))?;
 
-    // Rename each wake-up before reading it. A hook can then write a new wake-up at any time, without
-    // the loop below deleting it.
+    // Rename each wake-up before reading it. A hook can then write a new wake-up at any time,
+    // without the loop below deleting it.
     for path in files::list(&dir, &new_suffix)? {
         // The suffix `.json` also matches wake-ups that are already taken.
         if path.as_str().ends_with(&taken_suffix) {

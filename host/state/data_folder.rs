@@ -1,4 +1,5 @@
-//! Lists, measures and fingerprints a plugin's data folder. Only the plugin knows its files' format.
+//! Lists, measures and fingerprints a plugin's data folder. Only the plugin knows its files'
+//! format.
 
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
@@ -6,13 +7,15 @@ use std::os::unix::fs::MetadataExt;
 use camino::Utf8Path;
 use walkdir::{DirEntry, WalkDir};
 
-/// Every entry counts as at least this size, so that a size limit also bounds the number of empty files.
+/// Every entry counts as at least this size, so that a size limit also bounds the number of empty
+/// files.
 const MIN_ENTRY_BYTES: u64 = 4096;
 
-/// Returns all entries under `dir`, recursively and in order of name. Unreadable entries are skipped.
+/// Returns all entries under `dir`, recursively and in order of name. Unreadable entries are
+/// skipped.
 pub fn entries(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
     WalkDir::new(dir)
-        .min_depth(1)
+        .min_depth(1) // Leaves out `dir` itself.
         .sort_by_file_name()
         .into_iter()
         .filter_map(Result::ok)

@@ -1,8 +1,8 @@
 //! Reads, writes and deletes files, mostly in the state folder.
 //!
 //! A write is atomic: the content goes into a temporary file, which is then renamed into place. New
-//! files and folders are private to the user, except with `replace_user_file`. A JSON file that cannot
-//! be parsed is renamed to the extension `.damaged`, and then counts as missing.
+//! files and folders are private to the user, except with `replace_user_file`. A JSON file that
+//! cannot be parsed is renamed to the extension `.damaged`, and then counts as missing.
 
 use std::fs;
 use std::io::{self, Write};
@@ -46,7 +46,8 @@ pub fn make_private(dir: &Utf8Path) -> Result<()> {
         .with_context(|| format!("cannot make {dir} private"))
 }
 
-/// Atomically replaces the file with `content`. Creates the file and its folder if they are missing.
+/// Atomically replaces the file with `content`. Creates the file and its folder if they are
+/// missing.
 pub fn write(path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |file| file.write_all(content.as_ref()))
 }
@@ -62,7 +63,7 @@ pub fn replace(
     path: &Utf8Path,
     write_content: impl FnOnce(&mut fs::File) -> io::Result<()>,
 ) -> Result<()> {
-    let dir = path.parent().context("a file needs a folder")?;
+    let dir = parent_dir(path)?;
     replace_via_dir(dir, path, write_content)
 }
 
@@ -77,14 +78,14 @@ pub fn replace_via_dir(
         .with_context(|| format!("cannot write {path}"))
 }
 
-/// Works like `replace`, but for a file that belongs to the user and need not be private. An existing
-/// file keeps its mode. A new file gets `new_file_mode`, reduced by the umask.
+/// Works like `replace`, but for a file that belongs to the user and need not be private. An
+/// existing file keeps its mode. A new file gets `new_file_mode`, reduced by the umask.
 pub fn replace_user_file(
     path: &Utf8Path,
     new_file_mode: u32,
     write_content: impl FnOnce(&mut fs::File) -> io::Result<()>,
 ) -> Result<()> {
-    let dir = path.parent().context("a file needs a folder")?;
+    let dir = parent_dir(path)?;
     fs::create_dir_all(dir).with_context(|| format!("cannot create {dir}"))?;
 
     let result = match path.metadata() {
@@ -96,6 +97,11 @@ pub fn replace_user_file(
         Err(_) => write_and_rename(dir, new_file_mode, path, write_content),
     };
     result.with_context(|| format!("cannot write {path}"))
+}
+
+fn parent_dir(path: &Utf8Path) -> Result<&Utf8Path> {
+    path.parent()
+        .with_context(|| format!("cannot write {path}, which has no parent folder"))
 }
 
 /// Creates a temporary file with `mode` in `temp_dir`, fills it, and renames it to `path`.
@@ -111,7 +117,8 @@ fn write_and_rename(
     Ok(())
 }
 
-/// Creates a private temporary file, and locks it so that `leftovers::remove_unused` does not delete it.
+/// Creates a private temporary file, and locks it so that `leftovers::remove_unused` does not
+/// delete it.
 pub fn create_locked_temp_file(dir: &Utf8Path) -> io::Result<NamedTempFile> {
     create_locked_temp_file_with_mode(dir, PRIVATE_MODE)
 }
@@ -149,7 +156,7 @@ pub fn read(path: &Utf8Path) -> Result<Option<Vec<u8>>> {
     none_if_missing(fs::read(path)).with_context(|| format!("cannot read {path}"))
 }
 
-/// Reads a JSON file. Returns `None` if the file is missing or damaged.
+/// Reads a JSON file. Returns `None` if the file is missing or damaged. A damaged file is renamed.
 pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<Option<T>> {
     let Some(bytes) = read(path)? else {
         return Ok(None);
@@ -165,8 +172,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<Option<T>> {
 
 /// Reads a `Keyed` value. Returns `None` if the file is missing or damaged.
 ///
-/// A file whose path does not match its value's key counts as damaged, because no update of that value
-/// would ever be written to that path.
+/// A file whose path does not match its value's key counts as damaged, because no update of that
+/// value would ever be written to that path.
 pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
     let Some(value) = read_json::<T>(path)? else {
         return Ok(None);
@@ -202,7 +209,8 @@ pub fn read_all_keyed<T: Keyed>(dir: &Utf8Path) -> Result<Vec<T>> {
     Ok(values)
 }
 
-/// Renames a damaged file and logs the reason, so that the file does not make every later read fail.
+/// Renames a damaged file and logs the reason, so that the file does not make every later read
+/// fail.
 fn mark_as_damaged(path: &Utf8Path, reason: &str) -> Result<()> {
     let damaged_path = path.with_extension(DAMAGED_EXTENSION);
     none_if_missing(fs::rename(path, &damaged_path))
@@ -224,8 +232,8 @@ pub fn remove_damaged_copy(path: &Utf8Path) -> Result<()> {
     remove(&path.with_extension(DAMAGED_EXTENSION))
 }
 
-/// Returns the sorted paths of the entries in `dir` whose names end in `suffix`. Returns an empty list
-/// if `dir` is missing.
+/// Returns the sorted paths of the entries in `dir` whose names end in `suffix`. Returns an empty
+/// list if `dir` is missing.
 pub fn list(dir: &Utf8Path, suffix: &str) -> Result<Vec<Utf8PathBuf>> {
     let entries =
         none_if_missing(dir.read_dir_utf8()).with_context(|| format!("cannot list {dir}"))?;

@@ -2,7 +2,8 @@
 //! processes, and the lock files of removed indexes.
 //!
 //! `sync --all` and `cleanup --apply` delete the files that no running process uses. `status` warns
-//! of a damaged file until the next `sync --all` for every provider deletes it.
+//! of a damaged file until `sync --all` deletes it, which it does unless it is limited to one
+//! provider.
 
 use std::fs::File;
 use std::time::Duration;
@@ -13,12 +14,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::lock::Lock;
 use super::{State, files};
 
-/// A server's working folder is locked just after it is created, so a folder that is younger than this
-/// may be in use even if it is not locked.
+/// A server's working folder is locked just after it is created, so a folder that is younger than
+/// this may be in use even if it is not locked.
 const RUN_DIR_GRACE_PERIOD: Duration = Duration::from_secs(60);
 
-/// A prefix that matches the temporary files of every release. Other programs use the same prefix, so
-/// it is only matched in folders that this program alone writes to.
+/// A prefix that matches the temporary files of every release. Other programs use the same prefix,
+/// so it is only matched in folders that this program alone writes to.
 const GENERIC_TEMP_PREFIX: &str = ".tmp";
 
 /// The subfolders of the state folder that directly contain this program's own records.
@@ -57,6 +58,7 @@ pub fn list_damaged_files(state: &State) -> Result<Vec<Utf8PathBuf>> {
     let mut damaged_files = Vec::new();
 
     // The top folder may also hold the user's files, so only this program's file names count there.
+    // These two are the damaged copies of `links.json` and `worker.json`.
     for name in ["links", "worker"] {
         let file = state
             .dir()
@@ -74,8 +76,8 @@ pub fn list_damaged_files(state: &State) -> Result<Vec<Utf8PathBuf>> {
     Ok(damaged_files)
 }
 
-/// Deletes the damaged files. Call this after queueing a job for every project, which makes up for
-/// any work that the files described.
+/// Deletes the damaged files. Call this only after queueing a job for every project, since a
+/// damaged file may have been a job that is otherwise lost.
 pub fn remove_damaged_files(state: &State) -> Result<()> {
     for file in list_damaged_files(state)? {
         files::remove(&file)?;
@@ -92,6 +94,7 @@ pub fn remove_unused(state: &State) -> Result<()> {
 
 fn remove_unused_temp_files(state: &State) -> Result<()> {
     let mut temp_paths = Vec::new();
+    // Other programs may write to these two folders, so match only this program's own prefix.
     for dir in [state.dir(), state.cache_dir()] {
         temp_paths.extend(list_with_prefix(dir, files::TEMP_FILE_PREFIX)?);
     }
@@ -152,7 +155,8 @@ fn list_with_prefix(dir: &Utf8Path, prefix: &str) -> Result<Vec<Utf8PathBuf>> {
     Ok(paths)
 }
 
-/// Returns whether `path` was last modified more than `min_age` ago. Returns false if that is unknown.
+/// Returns whether `path` was last modified more than `min_age` ago. Returns false if that is
+/// unknown.
 fn is_older_than(path: &Utf8Path, min_age: Duration) -> bool {
     let Ok(modified) = path.metadata().and_then(|metadata| metadata.modified()) else {
         return false;
@@ -160,8 +164,8 @@ fn is_older_than(path: &Utf8Path, min_age: Duration) -> bool {
     modified.elapsed().is_ok_and(|age| age > min_age)
 }
 
-/// Locks a file or folder until the returned `File` is dropped. Returns `None` if locking fails, as it
-/// does while the process that uses the path holds the lock.
+/// Locks a file or folder until the returned `File` is dropped. Returns `None` if locking fails, as
+/// it does while the process that uses the path holds the lock.
 fn lock_if_unused(path: &Utf8Path) -> Option<File> {
     let file = File::open(path).ok()?;
     file.try_lock().ok()?;

@@ -1,7 +1,8 @@
 //! Locks between processes, implemented with the kernel's file locks.
 //!
-//! A lock lasts until every copy of its file descriptor is closed. So a crash leaves no lock behind,
-//! and a supervisor can keep holding a lock after its worker has died.
+//! A lock lasts until every copy of its file descriptor is closed. So a crash leaves no lock
+//! behind, and the process that supervises a server can keep holding a job's lock after the job's
+//! worker has died.
 
 use std::fs::{File, TryLockError};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -54,7 +55,8 @@ impl Lock {
                 Ok(()) if is_deleted(&file) => {}
                 Ok(()) => return Ok(Some(Self(file))),
                 Err(TryLockError::WouldBlock) if Self::is_held(path) => return Ok(None),
-                // Another process's `is_held` had a shared lock for a moment, so try again.
+                // Nobody holds the lock. `try_lock` failed only because another process's `is_held`
+                // had a shared lock for a moment, so try again.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
                 Err(TryLockError::Error(error)) => {
                     return Err(error).with_context(|| format!("cannot lock {path}"));
@@ -63,7 +65,8 @@ impl Lock {
         }
     }
 
-    /// Returns whether any process holds the lock. The test briefly takes a shared lock on the file.
+    /// Returns whether any process holds the lock. The test briefly takes a shared lock on the
+    /// file.
     pub fn is_held(path: &Utf8Path) -> bool {
         let Ok(file) = File::open(path) else {
             return false;
@@ -90,7 +93,8 @@ pub fn open_lock_file(path: &Utf8Path) -> Result<File> {
         .with_context(|| format!("cannot open {path}"))
 }
 
-/// Returns whether the lock file was deleted after it was opened, which a lock's holder may do.
+/// Returns whether the lock file was deleted after it was opened. A lock's holder may delete the
+/// file.
 fn is_deleted(file: &File) -> bool {
     file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
 }

@@ -3,21 +3,22 @@
 //! | Path | Contents |
 //! |---|---|
 //! | `format` | The format version. A folder with a newer version is refused |
-//! | `wakeups/`, `jobs/`, `parked/` | The queue, with a JSON file for each item |
+//! | `wakeups/`, `jobs/`, `parked/` | The job queue, with a JSON file for each item. See `queue` |
 //! | `indexes/<project>.<provider>/` | A target's index directory. See `IndexDir` |
-//! | `checkouts/`, `worktrees/` | The checkouts and worktrees that are followed |
-//! | `watchers/` | Each watcher's lock, socket and record. The record stays to say why a watcher gave up |
-//! | `plugins/` | Installed components and their grants |
+//! | `checkouts/`, `worktrees/` | Which projects the user has synced. See `FollowRecord` |
+//! | `watchers/` | Each watcher's lock, socket and record. See `WatcherPaths` |
+//! | `plugins/` | Installed plugins, and the permissions granted to them |
 //! | `cache/` | Compiled code and manifests, which are safe to delete |
 //! | `links.json` | The providers of linked plugins, which are not in the config |
 //! | `id` | The folder's identity. See `State::id` |
 //! | `migrated` | Exists once `compat::migrate` has converted what earlier releases stored |
 //! | `path` | The `PATH` that was saved for hooks |
-//! | `repo-hooks/` | The hook dispatchers that `install-repo` wrote in versions 0.5 and 1.0.0 |
-//! | `locks/`, `warm/` | Lock files |
+//! | `repo-hooks/` | The hook scripts that `install-repo` wrote in versions 0.5 and 1.0.0 |
+//! | `locks/` | Lock files |
+//! | `warm/` | The lock files with which a job stops idle servers. See `JobPriorityLock` |
 //! | `run/` | Servers' working folders |
-//! | `no-handshake/`, `handshake/` | Markers that say whether a server refuses the first request |
-//! | `tools/` | The servers' tools that providers expose |
+//! | `no-handshake/`, `handshake/` | Which servers refuse, or require, MCP's `initialize` |
+//! | `tools/` | Cached lists of the servers' tools, for the providers that expose tools |
 //! | `sync.log` | The log |
 //!
 //! Any of these files may turn out to be empty, truncated or altered. A damaged file must always be
@@ -29,9 +30,6 @@ pub mod leftovers;
 pub mod lock;
 mod ownership;
 
-use ownership::FolderOwnership;
-pub use ownership::is_own_entry;
-
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
@@ -39,13 +37,16 @@ use sha2::{Digest, Sha256};
 use crate::error::{problem, replace_remedy};
 use crate::locations::Locations;
 use crate::model::Target;
+use ownership::FolderOwnership;
+pub use ownership::is_own_entry;
 
-/// The state folder's format version. Raise it when an older release could misread the stored files.
+/// The state folder's format version. Raise it when an older release could misread the stored
+/// files.
 const FORMAT_VERSION: u32 = 2;
 
-/// How many characters of the label a key keeps.
+/// How many characters of the label `hashed_key` keeps.
 const KEY_LABEL_CHARS: usize = 32;
-/// How many bytes of the SHA-256 hash a key keeps.
+/// How many bytes of the SHA-256 hash `hashed_key` keeps.
 const KEY_HASH_BYTES: usize = 8;
 
 /// The location of the state folder, with methods for the paths inside it.
@@ -67,7 +68,8 @@ impl State {
         }
     }
 
-    /// Returns a separate state in the temporary folder `dir`, with the same cache of compiled plugins.
+    /// Returns a separate state in the temporary folder `dir`, with the same cache of compiled
+    /// plugins.
     pub fn with_temporary_dir(&self, dir: Utf8PathBuf) -> Self {
         Self {
             dir,
@@ -87,7 +89,7 @@ impl State {
             Ok(FORMAT_VERSION) => Ok(()),
             Ok(version) if version > FORMAT_VERSION => Err(problem(
                 format!(
-                    "{} has state format {version}, from a newer codeindex-sync; this one reads format {FORMAT_VERSION}",
+                    "{} has state format {version}, from a newer codeindex-sync; this release reads format {FORMAT_VERSION}",
                     self.dir
                 ),
                 "upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder",
@@ -103,8 +105,8 @@ impl State {
         }
     }
 
-    /// Creates the folder and its `format` file. The folder is made private, unless the user may keep
-    /// other files in it.
+    /// Creates the folder and its `format` file. The folder is made private, unless the user may
+    /// keep other files in it.
     fn initialize(&self, format_file: &Utf8Path) -> Result<()> {
         let ownership = if self.is_overridden {
             ownership::check(&self.dir)?
@@ -119,8 +121,8 @@ impl State {
 
     /// Returns this state folder's id, which is created on first use.
     ///
-    /// The id shows when `indexes/` was copied from another state folder, in which case a server's own
-    /// index may be missing.
+    /// An index's record stores this id. A different id there shows that `indexes/` was copied from
+    /// another state folder, in which case a server's own index may be missing.
     pub fn id(&self) -> Result<String> {
         let id_file = self.dir.join("id");
         if let Some(id) = read_id(&id_file)? {
@@ -153,8 +155,8 @@ impl State {
         self.dir.join("watchers")
     }
 
-    /// Returns the folder that has a subfolder of lock files for each provider. A job uses these locks
-    /// to make the provider's idle servers stop.
+    /// Returns the folder that has a subfolder of lock files for each provider. A job uses these
+    /// locks to make the provider's idle servers stop.
     pub fn job_priority_locks_dir(&self) -> Utf8PathBuf {
         self.dir.join("warm")
     }
@@ -183,7 +185,7 @@ fn write_format_version(format_file: &Utf8Path) -> Result<()> {
 fn add_unwritable_remedy(error: anyhow::Error) -> anyhow::Error {
     replace_remedy(
         error,
-        "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is",
+        "make the state folder writable, or set CODEINDEX_SYNC_STATE to a writable folder",
     )
 }
 
@@ -207,6 +209,7 @@ pub fn hashed_key(label: &str, identity: &str) -> String {
 
 /// Returns a short file name that is unique to `path`.
 pub fn path_key(path: &Utf8Path) -> String {
+    // The path `/` has no file name.
     let label = path.file_name().unwrap_or("root");
     hashed_key(label, path.as_str())
 }

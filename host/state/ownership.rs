@@ -1,5 +1,5 @@
-//! Checks whether the folder in `CODEINDEX_SYNC_STATE` can safely become the state folder. The user may
-//! have named a folder that holds other files, such as the home folder or `/tmp`.
+//! Checks whether the folder in `CODEINDEX_SYNC_STATE` can safely become the state folder. The user
+//! may have named a folder that holds other files, such as the home folder or `/tmp`.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -37,8 +37,11 @@ const OWN_ENTRY_NAMES: &[&str] = &[
     "worker.json",
     "worktrees",
 ];
-/// The further names that version 0.5 created there.
+/// The further names that version 0.5 created at the top of the state folder.
 const VERSION_0_5_ENTRY_NAMES: &[&str] = &["failed", "processing", "queue", "worker.lock"];
+
+/// Files in `locks/` that this program creates in ordinary use, and so identify a state folder.
+const COMMON_LOCK_NAMES: [&str; 3] = ["followed", "queue", "drain"];
 
 /// How much of a log file is read to find the timestamp at its start.
 const LOG_PREFIX_BYTES: u64 = 100;
@@ -48,8 +51,8 @@ const LOG_PREFIX_BYTES: u64 = 100;
 pub(super) enum FolderOwnership {
     /// Some release of this program created the folder, and it holds nothing else.
     Exclusive,
-    /// The user may keep other files in the folder, so its mode must not change. The entries that this
-    /// program creates in it are private anyway.
+    /// The user may keep other files in the folder, so its mode must not change. The entries that
+    /// this program creates in it are private anyway.
     MayBeShared,
 }
 
@@ -78,17 +81,21 @@ pub(super) fn check(dir: &Utf8Path) -> Result<FolderOwnership> {
     }
 
     for name in names {
-        // In `cache`, this program touches only files with its own names. An empty file has no
-        // content that could be lost.
+        // Someone else's `cache` can be shared, since this program touches only its own files
+        // there. An empty file can be replaced, since it has no content to lose.
         let is_harmless = name == "cache" || is_empty_file(&dir.join(name));
         if is_harmless || !is_own_entry(name) {
             continue;
         }
 
-        // Another process may have begun to set up the folder since the caller read `format`.
+        // If there is a valid `format` file by now, the entry is this program's after all: another
+        // process has set up the folder since the caller read `format`.
         if !has_valid_format_file(dir) {
             return Err(problem(
-                format!("{dir} cannot be the state folder, since its \"{name}\" is not ours"),
+                format!(
+                    "{dir} cannot be the state folder: codeindex-sync needs the name \"{name}\" in it, \
+                     but the existing \"{name}\" is not ours"
+                ),
                 format!(
                     "set CODEINDEX_SYNC_STATE to a folder of its own, such as {dir}/codeindex-sync"
                 ),
@@ -110,7 +117,7 @@ fn has_valid_format_file(dir: &Utf8Path) -> bool {
 /// Recognises a state folder that has no valid `format` file: because that file is damaged, because
 /// only the indexes were restored, or because version 0.5 created the folder.
 fn looks_like_state_folder(dir: &Utf8Path) -> bool {
-    let has_lock_file = ["followed", "queue", "drain"]
+    let has_lock_file = COMMON_LOCK_NAMES
         .iter()
         .any(|name| dir.join("locks").join(name).exists());
 

@@ -209,7 +209,7 @@ impl View {
     pub fn without_index(target: &Target, ignore: &Ignore, reason: &'static str) -> Result<Self> {
         let working_tree = Tracker::list(&target.project, ignore)?;
         let mut diff = Diff::unchanged(working_tree);
-        diff.add_every_file()?;
+        diff.list_every_file_as_added()?;
 
         let mut view = Self::new(target, Baseline::default(), diff);
         view.mark_unusable(reason);

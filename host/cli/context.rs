@@ -62,7 +62,7 @@ pub fn load_config() -> Result<Config> {
 }
 
 fn warn_if_config_is_missing(config: &Config) {
-    if let Some(warning) = &config.missing_file {
+    if let Some(warning) = &config.missing_file_warning {
         ui::eprint_item(Mark::Warning, warning.to_string());
     }
 }

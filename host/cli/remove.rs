@@ -63,7 +63,7 @@ pub fn print_dropped_index(dropped: &DroppedIndex) {
                 format!("{provider}: removed the index of {project}, unverified since {reason}");
             ui::print_item(Mark::Warning, message);
         }
-        RemovalCertainty::LeftToTeam => {
+        RemovalCertainty::LeftOnSharedServer => {
             let message = format!(
                 "{provider}: forgot {project}; its index on the server is the team's, and stays"
             );

@@ -51,7 +51,7 @@ fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
         provider: args.provider.as_deref(),
         extent: Extent::from(args.full),
         attempts: Attempts::All,
-        is_by_hand: true,
+        is_from_user: true,
     };
     let report = sync::run(app, &folder, request)?;
     Ok(exit_code(report.is_success()))

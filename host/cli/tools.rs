@@ -86,7 +86,7 @@ fn tool_to_json(offered: &OfferedTool) -> Value {
     if is_served {
         object["servedAs"] = json!(offered.served_name);
     }
-    if let Some(backend_details) = &tool.exposed {
+    if let Some(backend_details) = &tool.exposure {
         if let Some(output_schema) = &backend_details.output_schema {
             object["outputSchema"] = json!(output_schema);
         }

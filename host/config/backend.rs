@@ -100,6 +100,12 @@ impl Backend {
         matches!(self, Backend::Http(_))
     }
 
+    /// Returns whether other people may use the backend's indexes too. That is assumed of every
+    /// server that has a URL.
+    pub fn is_shared(&self) -> bool {
+        self.is_http()
+    }
+
     /// Returns the server's command or URL, as the user wrote it.
     pub fn address(&self) -> Option<&str> {
         match self {

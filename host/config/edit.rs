@@ -156,10 +156,16 @@ impl<'a> ConfigEditor<'a> {
         // is missing, `resolve_symlinks` leaves the link, and `read_link_utf8` follows it.
         let mut destination = paths::resolve_symlinks(&self.file.locations.config_file);
         if let Ok(link_target) = destination.read_link_utf8() {
-            let folder = destination.parent().context("a file needs a folder")?;
+            let folder = destination
+                .parent()
+                .context("the config file has no parent folder")?;
             destination = folder.join(link_target);
         }
-        files::create_dir(destination.parent().context("a file needs a folder")?)?;
+        files::create_dir(
+            destination
+                .parent()
+                .context("the config file has no parent folder")?,
+        )?;
         // The file is private, since a config may hold API keys.
         files::replace_user_file(&destination, files::PRIVATE_MODE, |file| {
             file.write_all(text.as_bytes())?;

@@ -239,7 +239,7 @@ impl ProviderEntry {
 
     /// Returns whether the entry sets `onSave` to true explicitly. Even a small project then needs
     /// a watcher.
-    pub fn needs_watcher(&self) -> bool {
+    pub fn has_explicit_on_save(&self) -> bool {
         self.on_save == Some(true)
     }
 

@@ -109,7 +109,9 @@ impl HttpServer {
 /// Parses and checks an entry's `url`. The errors do not quote the URL, since it may hold a secret.
 fn parse_url(text: &str, allows_http: bool) -> Result<Url, String> {
     if text.contains("${") {
-        return Err("nothing is filled in here; put variables and files in \"headers\"".into());
+        return Err(
+            "a URL cannot have placeholders; put variables and files in \"headers\"".into(),
+        );
     }
     let url =
         Url::parse(text).map_err(|error| format!("{error}; write it as https://host/path"))?;

@@ -61,7 +61,7 @@ pub struct Config {
     pub warnings: Vec<ConfigWarning>,
     /// The warning that every command prints if the config file is empty, or if
     /// `CODEINDEX_SYNC_CONFIG` names a missing file.
-    pub missing_file: Option<ConfigWarning>,
+    pub missing_file_warning: Option<ConfigWarning>,
 }
 
 #[derive(Clone)]
@@ -111,7 +111,7 @@ impl Config {
             log_max_bytes: raw.log_max_bytes as u64,
             watch: raw.watch,
             warnings: Vec::new(),
-            missing_file: None,
+            missing_file_warning: None,
         }
     }
 
@@ -123,7 +123,7 @@ impl Config {
             is_mistake: false,
         };
         Self {
-            missing_file: Some(warning),
+            missing_file_warning: Some(warning),
             ..Self::default()
         }
     }
@@ -131,11 +131,11 @@ impl Config {
     /// Returns the warning about a missing config file, if that may be the only reason why
     /// `provider` is unknown. The provider's jobs and indexes must then be kept until the file is
     /// back.
-    pub fn why_unconfigured(&self, provider: &str) -> Option<&ConfigWarning> {
+    pub fn missing_file_warning_for(&self, provider: &str) -> Option<&ConfigWarning> {
         if self.provider(provider).is_some() {
             return None;
         }
-        self.missing_file.as_ref()
+        self.missing_file_warning.as_ref()
     }
 
     /// Returns the folder under which hooks follow every repository.

@@ -1,7 +1,7 @@
 //! Splits a stream of bytes into lines, in bounded memory.
 
 /// How many bytes of one line of free-form output are kept. The log shows far fewer.
-pub const FREE_TEXT_LIMIT: usize = 64 * 1024;
+pub const MAX_FREE_TEXT_LINE_BYTES: usize = 64 * 1024;
 
 /// How much of the end of an overlong line is also kept, because the cause of a crash comes last.
 const TAIL_BYTES: usize = 4096;

@@ -61,7 +61,11 @@ impl fmt::Display for Busy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.reason)?;
         if let Some(delay) = self.retry_after {
-            write!(f, "; it asks for a retry after {} s", delay.as_secs())?;
+            write!(
+                f,
+                "; the server asks for a retry after {} s",
+                delay.as_secs()
+            )?;
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ use super::incoming::{self, IncomingMessage, MAX_MESSAGE_BYTES, UnsolicitedHandl
 use super::launch::LaunchSpec;
 use super::process::{ServerProcess, ShutdownReport};
 use super::{RequestError, Server};
-use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
+use crate::log::lines::{LineSplitter, MAX_FREE_TEXT_LINE_BYTES, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
 /// How long to wait for a server's exit after its stdout closes, and for its remaining output after
@@ -317,7 +317,8 @@ impl StdoutReader {
         {
             let is_for_notification = self.state.try_attribute_to_notification(rpc_error);
             if is_for_notification {
-                let warning = format!("it answered a notification with an error: {rpc_error}");
+                let warning =
+                    format!("the server answered a notification with an error: {rpc_error}");
                 self.handler.log.write_host_message(Level::Warn, &warning);
                 return;
             }
@@ -329,7 +330,7 @@ impl StdoutReader {
 
 /// Keeps the end of the server's stderr for error messages, and logs each line if `log` is given.
 async fn read_stderr(stderr: pipe::Receiver, state: SharedState, log: Option<ProviderLog>) {
-    read_lines(stderr, FREE_TEXT_LIMIT, |line| {
+    read_lines(stderr, MAX_FREE_TEXT_LINE_BYTES, |line| {
         // `one_line` redacts secrets. That must precede the truncation in `push_stderr_line`, which
         // could cut a secret in half.
         let text = log::one_line(&String::from_utf8_lossy(line.tail));

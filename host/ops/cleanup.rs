@@ -90,8 +90,7 @@ fn find_all_indexes(app: &App, steps: &mut StepRecorder<CleanupStep>) -> Result<
     for entry in &app.config.providers {
         // Skip a server that several users share. It lists everyone's projects, and those that were
         // never on this machine would look deleted.
-        let is_shared_server = entry.backend.is_http();
-        if is_shared_server {
+        if entry.backend.is_shared() {
             continue;
         }
 
@@ -126,7 +125,7 @@ fn clean_up_index(app: &App, target: Target, mode: RemovalMode) -> Result<Option
             // An HTTP server is shared, and `remove --provider` would delete the index there for
             // all its users. So the flag is suggested only for other providers.
             let should_name_provider = match app.config.provider(&target.provider) {
-                Some(entry) => !entry.backend.is_http(),
+                Some(entry) => !entry.backend.is_shared(),
                 None => false,
             };
             return Ok(Some(CleanupStep::MaybeUnmounted {

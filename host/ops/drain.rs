@@ -49,7 +49,7 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
     // be deleted, or on a volume that is about to be unmounted.
     locations::leave_current_dir()?;
 
-    if let Some(warning) = &app.config.missing_file {
+    if let Some(warning) = &app.config.missing_file_warning {
         log::event("error", warning.to_string());
     }
     if started_by == StartedBy::Hook {
@@ -73,7 +73,11 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
 /// [`wakeup`] files into jobs.
 fn start_watchers_for_on_save(app: &App) {
     let config = &app.config;
-    if !config.providers.iter().any(ProviderEntry::needs_watcher) {
+    if !config
+        .providers
+        .iter()
+        .any(ProviderEntry::has_explicit_on_save)
+    {
         return;
     }
     let Ok(wakeups) = wakeup::load_all(&app.state) else {
@@ -89,7 +93,7 @@ fn start_watchers_for_on_save(app: &App) {
         };
         for target in targets {
             if let Some(entry) = config.provider(&target.provider)
-                && entry.needs_watcher()
+                && entry.has_explicit_on_save()
             {
                 watching::start_if_wanted(&app.state, config, &target);
             }

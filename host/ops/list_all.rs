@@ -128,7 +128,7 @@ impl<'a> ProjectRow<'a> {
             .filter(|job| is_job_for(job, &path, &entry.name))
             .collect();
         // An HTTP server is shared, so it also lists projects that were never on this machine.
-        let is_shared_server = entry.backend.is_http();
+        let is_shared_server = entry.backend.is_shared();
         let condition = if project_jobs.iter().any(|job| job.running) {
             ProjectCondition::Running
         } else if !project_jobs.is_empty() {

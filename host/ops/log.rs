@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 
-use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter};
+use crate::log::lines::{LineSplitter, MAX_FREE_TEXT_LINE_BYTES};
 use crate::state::State;
 
 /// A reader of the log that remembers how far it has read, like `tail -F`.
@@ -26,7 +26,7 @@ impl LogTail {
         Self {
             path: state.log_file(),
             open_file: None,
-            splitter: LineSplitter::new(FREE_TEXT_LIMIT),
+            splitter: LineSplitter::new(MAX_FREE_TEXT_LINE_BYTES),
         }
     }
 

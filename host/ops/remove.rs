@@ -41,7 +41,7 @@ pub enum RemovalCertainty {
     ProviderNotConfigured,
     /// The index is on a server that other users share, so we left it there and deleted only our
     /// own files.
-    LeftToTeam,
+    LeftOnSharedServer,
 }
 
 /// Drops the indexes of the project at `path`, which need not exist any more. If `provider` is
@@ -54,7 +54,7 @@ pub fn run(
 ) -> Result<Vec<RemoveStep>> {
     let mut steps = StepRecorder::new(on_step);
     let config = &app.config;
-    let follow_scope = FollowScope::for_flag(provider);
+    let follow_scope = FollowScope::for_provider_option(provider);
     let is_provider_named = provider.is_some();
 
     let real_path = paths::resolve_symlinks(&paths::absolute(path)?);
@@ -220,7 +220,7 @@ pub(super) fn require_removed(
     let certainty = match removal {
         Removal::Confirmed => RemovalCertainty::Confirmed,
         Removal::Unverified(reason) => RemovalCertainty::Unverified(reason),
-        Removal::LeftToTeam => RemovalCertainty::LeftToTeam,
+        Removal::LeftOnSharedServer => RemovalCertainty::LeftOnSharedServer,
         Removal::Impossible => {
             return Err(problem(
                 format!("{provider} has no way to remove the index of {project}"),

@@ -24,7 +24,7 @@ pub struct SyncRequest<'a> {
     pub attempts: Attempts,
     /// Whether a person asked for the sync, and not an agent. Only a person's sync adds a new
     /// project to a shared server, and drops the indexes of worktrees that git no longer lists.
-    pub is_by_hand: bool,
+    pub is_from_user: bool,
 }
 
 /// The result of `run`.
@@ -84,13 +84,17 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
             format!("{top} — unclaimed: no provider claims it; see `codeindex-sync claim`"),
         );
     }
-    if !request.is_by_hand {
+    if !request.is_from_user {
         exclude_new_shared_targets(app, folder, &mut targets)?;
     }
 
     follow::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     for target in &targets {
-        follow::start(&app.state, target, FollowScope::for_flag(request.provider))?;
+        follow::start(
+            &app.state,
+            target,
+            FollowScope::for_provider_option(request.provider),
+        )?;
         // `FollowScope::EveryProvider` leaves out a shared server that has no `projects` list, so a
         // shared server's target is also followed individually.
         if is_on_shared_server(&app.config, target) {
@@ -113,7 +117,7 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
         });
     }
 
-    let failed_removals = if request.is_by_hand {
+    let failed_removals = if request.is_from_user {
         removal::remove_indexes_of_deleted_worktrees(app, Some(&folder.checkout))?
     } else {
         Vec::new()
@@ -148,7 +152,7 @@ fn exclude_new_shared_targets(app: &App, folder: &Folder, targets: &mut Vec<Targ
 fn is_on_shared_server(config: &Config, target: &Target) -> bool {
     config
         .provider(&target.provider)
-        .is_some_and(|entry| entry.backend.is_http())
+        .is_some_and(|entry| entry.backend.is_shared())
 }
 
 /// Queues a job for every followed target, drains the queue, and removes leftover files from the

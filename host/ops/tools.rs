@@ -207,7 +207,7 @@ fn list_server_tools(
 
 /// Returns the `openWorldHint` that a server has declared for one of its own tools, if any.
 fn open_world_hint(tool: &Tool) -> Option<bool> {
-    let exposed_tool = tool.exposed.as_ref()?;
+    let exposed_tool = tool.exposure.as_ref()?;
     exposed_tool.annotations.get("openWorldHint")?.as_bool()
 }
 

@@ -346,7 +346,7 @@ fn reason_for_no_watcher(config: &Config, top: &Utf8Path, is_worth_watching: boo
     if !is_worth_watching {
         return ScanReason {
             // The number is `watching::MIN_FILES_WORTH_WATCHING`.
-            reason: "it has under 5,000 files, so it needs no watcher".into(),
+            reason: "it has no index of 5,000 files or more, so it needs no watcher".into(),
             remedy: None,
         };
     }

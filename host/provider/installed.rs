@@ -31,7 +31,7 @@ pub struct InstalledPlugin {
     pub source: String,
     /// Whether the user gave a digest. Updating to a different digest then needs their consent.
     #[serde(rename = "pinned")]
-    pub is_pinned: bool,
+    pub has_user_digest: bool,
     /// The grants that the plugin asked for. The user has seen these, and may have revoked some.
     pub needs: BTreeSet<Grant>,
     pub grants: BTreeSet<Grant>,
@@ -71,7 +71,7 @@ impl InstalledPlugin {
             description: manifest.summary.clone(),
             digest,
             source,
-            is_pinned: false,
+            has_user_digest: false,
             needs: manifest.needs.clone(),
             grants: manifest.needs.clone(),
             tools: manifest.tools.clone(),
@@ -110,7 +110,7 @@ impl InstalledPlugin {
         }
 
         self.name = old.name.clone();
-        self.is_pinned = self.is_pinned || old.is_pinned;
+        self.has_user_digest = self.has_user_digest || old.has_user_digest;
         self.is_linked = old.is_linked;
 
         let mut new_tools = self.tools.clone();

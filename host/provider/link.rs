@@ -111,7 +111,7 @@ fn needs_consent_error(record: &InstalledPlugin, additions: &Additions) -> anyho
             requests.join(", and to ")
         ),
         format!(
-            "see that and allow it with: codeindex-sync plugin update {}",
+            "review and allow the new build with: codeindex-sync plugin update {}",
             record.name
         ),
     )

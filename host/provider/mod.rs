@@ -64,7 +64,7 @@ pub struct Provider {
     pub linked_build: Option<String>,
     /// Collects the plugin's requests that the sandbox refused for lack of a grant. Only
     /// `plugin test` sets this, to report the refusals itself.
-    pub refused: Option<RefusedGrants>,
+    pub refused_grants: Option<RefusedGrants>,
     pub state: State,
     pub events: Arc<dyn Events>,
     /// Keeps MCP sessions between questions. Only `serve` has a pool.
@@ -83,7 +83,7 @@ impl Provider {
             plugin,
             grants,
             linked_build: None,
-            refused: None,
+            refused_grants: None,
             state: loader.state.clone(),
             events: loader.events.clone(),
             pool: loader.pool.clone(),
@@ -181,7 +181,7 @@ impl Provider {
                 memory_bytes: entry.limits.memory_bytes,
                 data_bytes: entry.limits.data_bytes,
             },
-            refused_grants: self.refused.clone(),
+            refused_grants: self.refused_grants.clone(),
             progress: Some(self.events.begin_task(&entry.name)),
             ..PluginCall::default()
         }
@@ -298,7 +298,7 @@ impl Provider {
         tool: &Tool,
         arguments: &Arguments,
     ) -> Result<ToolAnswer, PluginError> {
-        if let Some(exposed_tool) = &tool.exposed {
+        if let Some(exposed_tool) = &tool.exposure {
             return exposed::call(self, project, tool, exposed_tool, arguments);
         }
         self.ask(project, tool.is_read_only, |mut call| {
@@ -359,7 +359,7 @@ impl Provider {
             };
             return pool.with_session(request, server.clone(), |server, handoff| {
                 call.access.server = Some(Ok(server));
-                call.loan = handoff;
+                call.session_handoff = handoff;
                 with_backend_log(|| question(call))
             });
         }

@@ -19,7 +19,7 @@ pub enum Removal {
     /// A clone, or the same folder under a new name, uses the index, so it stays.
     SharedWith(Utf8PathBuf),
     /// The index is on a server that other users share, so only our own files were deleted.
-    LeftToTeam,
+    LeftOnSharedServer,
 }
 
 /// Removes the project's index, and its index directory.

@@ -47,7 +47,7 @@ pub struct PluginCall {
     /// command that grants it.
     pub refused_grants: Option<RefusedGrants>,
     /// Set if the call may take an MCP session from the pool, and put one back afterwards.
-    pub loan: Option<SessionHandoff>,
+    pub session_handoff: Option<SessionHandoff>,
 }
 
 impl PluginCall {

@@ -297,7 +297,7 @@ impl Plugin {
         query: SearchQuery,
         call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
     ) -> anyhow::Result<FinishedCall<T>> {
-        let handoff = call.loan.clone();
+        let handoff = call.session_handoff.clone();
         let _ticker = EpochTicker::start(self.instance_pre.engine())?;
         let mut host = Host::new(call, query)?;
         let (runtime, pooled_session) = take_or_create_runtime(handoff.as_ref())?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
+use crate::log::lines::{LineSplitter, MAX_FREE_TEXT_LINE_BYTES, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
 /// How many of the last lines are kept. This is enough for a panic's message, or the end of a
@@ -24,7 +24,7 @@ pub struct GuestOutput(Arc<Mutex<OutputState>>);
 impl GuestOutput {
     pub fn new(log: &ProviderLog, level: Level) -> Self {
         let state = OutputState {
-            splitter: LineSplitter::new(FREE_TEXT_LIMIT),
+            splitter: LineSplitter::new(MAX_FREE_TEXT_LINE_BYTES),
             logger: LineLogger {
                 log: log.clone(),
                 level,
@@ -84,7 +84,7 @@ impl OutputStream for GuestOutput {
 
     /// Returns how many bytes the guest may pass to its next `write`. The stream is never full.
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(FREE_TEXT_LIMIT)
+        Ok(MAX_FREE_TEXT_LINE_BYTES)
     }
 }
 

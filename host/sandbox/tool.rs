@@ -31,7 +31,7 @@ pub struct Tool {
     /// The extra details of an MCP server's tool, which the provider's config entry lists under
     /// `expose`. `None` for a tool that a plugin declares.
     #[serde(skip)]
-    pub exposed: Option<ExposedTool>,
+    pub exposure: Option<ExposedTool>,
 }
 
 /// The extra details of an MCP server's tool that a provider's entry lists under `expose`.
@@ -87,7 +87,7 @@ impl Tool {
             description: description_words.join(" "),
             input_schema,
             is_read_only,
-            exposed: None,
+            exposure: None,
         })
     }
 
@@ -135,7 +135,7 @@ impl Tool {
             Ok(schema) => schema,
             // An MCP server's schema fails to compile if it refers to an external document, which
             // is never loaded. Skip the check then, since the server checks the arguments itself.
-            Err(_) if self.exposed.is_some() => return Ok(()),
+            Err(_) if self.exposure.is_some() => return Ok(()),
             Err(message) => return Err(anyhow::Error::msg(message)),
         };
         let arguments_json = Value::from(arguments.clone());
@@ -163,7 +163,7 @@ impl Tool {
     /// server might accept a withheld argument under another spelling, so unknown names are refused
     /// too.
     fn check_no_withheld_arguments(&self, arguments: &Arguments) -> Result<()> {
-        let Some(exposed) = &self.exposed else {
+        let Some(exposed) = &self.exposure else {
             return Ok(());
         };
         if exposed.withheld_arguments.is_empty() {

@@ -69,7 +69,7 @@ impl CandidateFiles {
         index_candidates.extend(view.baseline.unread.iter().cloned());
         // Keep only the files that git lists, so that a plugin cannot get an ignored file printed
         // by returning its path.
-        let mut candidates = working_tree.snapshot.filter_paths(index_candidates)?;
+        let mut candidates = working_tree.snapshot.contained_paths(index_candidates)?;
 
         for change in &view.diff.changes {
             if change.kind != ChangeKind::Deleted {
@@ -300,7 +300,7 @@ fn candidates_for_cached_lookup(
     if !not_in_baseline.is_empty() {
         let project = &view.target.project;
         let working_tree = Tracker::list(project, &provider.ignored_files(project)?)?;
-        let listed_by_git = working_tree.snapshot.filter_paths(not_in_baseline)?;
+        let listed_by_git = working_tree.snapshot.contained_paths(not_in_baseline)?;
         files.candidates.extend(listed_by_git);
         files.candidates.sort();
         files.candidates.dedup();

@@ -145,7 +145,7 @@ fn format_search_reply(
     excerpt: &Excerpt,
 ) -> String {
     let mut notes = location.gap_notes(&outcome.gaps, root);
-    if let Some(warning) = &app.config.missing_file {
+    if let Some(warning) = &app.config.missing_file_warning {
         notes.push(warning.to_string());
     }
     if outcome.totals.has_match
@@ -306,7 +306,7 @@ fn run_agent_sync(
         attempts: Attempts::One,
         // This tool is declared not to be destructive, so it must not count as a person's sync,
         // which may delete the indexes of deleted worktrees.
-        is_by_hand: false,
+        is_from_user: false,
     };
     ops::sync::run(app, folder, request)
 }
@@ -325,7 +325,7 @@ fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::SyncRep
             ));
         }
     }
-    if let Some(warning) = &app.config.missing_file {
+    if let Some(warning) = &app.config.missing_file_warning {
         lines.push(format!("[{warning}]"));
     }
     lines.join("\n")

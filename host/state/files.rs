@@ -179,7 +179,7 @@ pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
         return Ok(None);
     };
     if !is_named_after_key(path, &value.key()) {
-        mark_as_damaged(path, "its content does not fit its name")?;
+        mark_as_damaged(path, "its content belongs in a file with another name")?;
         return Ok(None);
     }
     Ok(Some(value))

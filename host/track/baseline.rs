@@ -33,7 +33,7 @@ impl IndexConfig {
         // A baseline from version 1.0.0 has no `variables` to compare.
         let variables_changed = self.variables.is_some() && self.variables != current.variables;
         if self.plugin != current.plugin {
-            Some("the provider uses another plugin, or a new build of a linked one")
+            Some("the provider uses another plugin, or a new build of its linked plugin")
         } else if self.index_version != current.index_version {
             Some("the plugin's index version changed")
         } else if self.settings != current.settings || variables_changed {

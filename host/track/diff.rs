@@ -139,7 +139,7 @@ impl Diff {
 
     /// Replaces the changes with a list of every file as added, for a job that fills an empty
     /// index.
-    pub fn add_every_file(&mut self) -> Result<()> {
+    pub fn list_every_file_as_added(&mut self) -> Result<()> {
         self.changes.clear();
         let paths = self.working_tree.snapshot.paths("")?;
         self.changes.extend(paths.into_iter().map(|path| Change {

@@ -92,7 +92,7 @@ impl SavedScan {
         // changed.
         let unchanged_paths = without_changed(earlier_paths.iter().cloned(), &watcher_changes);
         let mut listed = ListedPaths {
-            files: saved_snapshot.filter_paths(unchanged_paths)?,
+            files: saved_snapshot.contained_paths(unchanged_paths)?,
             untracked: without_changed(self.left_out, &watcher_changes),
             nested: without_changed(self.nested, &watcher_changes),
         };

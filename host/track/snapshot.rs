@@ -87,7 +87,7 @@ impl Snapshot {
     }
 
     /// Returns only the `paths` that are in the snapshot, sorted.
-    pub fn filter_paths(&self, mut paths: Vec<String>) -> Result<Vec<String>> {
+    pub fn contained_paths(&self, mut paths: Vec<String>) -> Result<Vec<String>> {
         paths.sort();
         let mut contained_paths = Vec::new();
         for path in paths {

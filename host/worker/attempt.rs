@@ -84,7 +84,7 @@ fn handle_unrunnable_job(
     reason: &str,
 ) -> (AttemptOutcome, AttemptVerdict) {
     let Target { project, provider } = &job.target;
-    if let Some(missing_config_warning) = config.why_unconfigured(provider) {
+    if let Some(missing_config_warning) = config.missing_file_warning_for(provider) {
         let failure = PluginFailure {
             reason: missing_config_warning.to_string(),
             is_retryable: true,

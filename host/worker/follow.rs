@@ -34,7 +34,7 @@ pub enum FollowScope {
 impl FollowScope {
     /// Returns `OneProvider` if the command was given a `--provider`, and otherwise
     /// `EveryProvider`.
-    pub fn for_flag(provider: Option<&str>) -> Self {
+    pub fn for_provider_option(provider: Option<&str>) -> Self {
         if provider.is_some() {
             Self::OneProvider
         } else {
@@ -131,7 +131,7 @@ fn configured_shared_targets(config: &Config, checkout: &Repository) -> Vec<Targ
 }
 
 fn is_shared_with_project_list(entry: &ProviderEntry) -> bool {
-    entry.backend.is_http() && !entry.projects.is_empty()
+    entry.backend.is_shared() && !entry.projects.is_empty()
 }
 
 /// Returns the targets that get a job after activity in a followed checkout, including the targets
@@ -206,8 +206,7 @@ fn can_follow_implicitly(config: &Config, target: &Target) -> bool {
     let Some(entry) = config.provider(&target.provider) else {
         return false;
     };
-    let is_shared = entry.backend.is_http();
-    !is_shared || !entry.projects.is_empty()
+    !entry.backend.is_shared() || !entry.projects.is_empty()
 }
 
 /// Returns whether the target's provider is configured, claims the project, and indexes this kind

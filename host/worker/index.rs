@@ -138,7 +138,7 @@ pub fn run(
             view.diff.resend_every_file()?;
         } else {
             view.baseline = Baseline::default();
-            view.diff.add_every_file()?;
+            view.diff.list_every_file_as_added()?;
         }
     }
 

@@ -66,7 +66,7 @@ impl SaveScheduler {
                 // Anything may have changed.
                 None => Some(Duration::ZERO),
             };
-            let has_on_save = entry.needs_watcher();
+            let has_on_save = entry.has_explicit_on_save();
             let due_time = match (earlier_due_times.remove(&target), delay) {
                 // A job is already delayed by a large file. A change that needs no delay ends the
                 // wait only if the user has set `onSave`, since the job then reads the large file
@@ -141,7 +141,7 @@ fn job_delay(
 
     // With `onSave`, a small file is indexed at once, even if a large file has changed too.
     let has_small_file = file_sizes.iter().any(|size| *size < LARGE_FILE_BYTES);
-    let has_on_save = entry.needs_watcher();
+    let has_on_save = entry.has_explicit_on_save();
     if has_small_file && has_on_save {
         return Ok(Some(Duration::ZERO));
     }

@@ -182,8 +182,7 @@ impl<'a> OpenIndex<'a> {
             RefreshPolicy::Never => false,
             RefreshPolicy::IfUnusable => {
                 // A mere query must not put a project on a server that other users share.
-                let is_shared = self.provider.entry.backend.is_http();
-                !is_shared
+                !self.provider.entry.backend.is_shared()
             }
             RefreshPolicy::IfBehind => self.provider.is_cheap_to_update(),
         }

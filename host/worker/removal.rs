@@ -26,10 +26,9 @@ const WORKTREE_REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 /// Removes the index and its jobs. An index on a team's server stays, and only its local state is
 /// deleted.
 pub fn remove_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
-    let is_team_server = entry.backend.is_http();
-    if is_team_server {
+    if entry.backend.is_shared() {
         delete_local_state(app, &Target::new(project, &entry.name))?;
-        return Ok(Removal::LeftToTeam);
+        return Ok(Removal::LeftOnSharedServer);
     }
     remove_index_even_if_shared(app, entry, project)
 }
@@ -50,9 +49,8 @@ pub fn remove_index_even_if_shared(
 
     // A failure on a team's server is not recorded, because `cleanup` retries every recorded
     // removal, and must not remove a shared index.
-    let is_team_server = entry.backend.is_http();
     if let Err(failure) = &result
-        && !is_team_server
+        && !entry.backend.is_shared()
     {
         let message = log::clean(&error::format_with_remedy(failure));
         // An error here is ignored, so that the removal's own error is reported.
@@ -105,7 +103,10 @@ fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> 
         // Leave the worktree for a later call while a job is running, or the config file is
         // missing.
         if app.index_dir(target).is_locked()
-            || app.config.why_unconfigured(&target.provider).is_some()
+            || app
+                .config
+                .missing_file_warning_for(&target.provider)
+                .is_some()
         {
             return Ok(Vec::new());
         }
@@ -175,7 +176,7 @@ fn remove_worktree_index(app: &App, target: &Target) -> Result<Option<String>> {
         Ok(Removal::SharedWith(other_project)) => {
             format!("{prefix}; {other_project} uses the same index in {name}, which stays")
         }
-        Ok(Removal::LeftToTeam) => {
+        Ok(Removal::LeftOnSharedServer) => {
             format!("{prefix}; its index in {name} is the team's, and stays")
         }
         Err(failure) => {

@@ -57,7 +57,7 @@ pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> boo
         return true;
     }
     if let Some(entry) = config.provider(&target.provider)
-        && entry.needs_watcher()
+        && entry.has_explicit_on_save()
     {
         return true;
     }

@@ -26,11 +26,11 @@ fn a_link_follows_its_file_and_stops_for_consent() {
     world.unruly_variant(" changes=", " build-2=");
     repo.sync()
         .ok()
-        .says("a new build of a linked one")
+        .says("a new build of its linked plugin")
         .says("build-2=");
 
     world.unruly_variant("GRANTED_VARIABLE", "ANOTHER_VARIABLE");
-    let wish = "now asks to read the variable ANOTHER_VARIABLE → see that and allow it with: codeindex-sync plugin update unruly";
+    let wish = "now asks to read the variable ANOTHER_VARIABLE → review and allow the new build with: codeindex-sync plugin update unruly";
     repo.sync().exits(1).says(wish);
     world
         .run(&["plugin", "update", "unruly"])

@@ -293,7 +293,7 @@ fn an_error_without_an_id_is_for_the_request_only_if_no_notification_explains_it
         json!({}),
     )
     .ok()
-    .says("[fake:warn] it answered a notification");
+    .says("[fake:warn] the server answered a notification");
     let unparsed =
         json!({"id": null, "error": {"code": -32700, "message": "cannot parse"}}).to_string();
     sync_with(json!({"update": [[{"raw": unparsed}]]}), json!({}))

@@ -336,7 +336,7 @@ fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
         repo.sync()
             .ok()
             .says("[busy]")
-            .says("wait; it asks for a retry after 900 s");
+            .says("wait; the server asks for a retry after 900 s");
         repo.commit("b", "");
         repo.hook();
         for command in [&["drain"][..], &["once"], &["sync", "--all"]] {
@@ -396,12 +396,12 @@ fn what_only_the_user_can_mend_is_not_retried() {
         (
             refusing("server/discover"),
             json!({}),
-            "401 Unauthorized: bad key → put a key that it accepts",
+            "401 Unauthorized: bad key → put a key that the server accepts",
         ),
         (
             refusing("update"),
             json!({}),
-            "401 Unauthorized: bad key → put a key that it accepts",
+            "401 Unauthorized: bad key → put a key that the server accepts",
         ),
         (
             refusing(""),
@@ -568,7 +568,7 @@ fn a_mistake_in_the_new_keys_is_named_with_its_place() {
         ),
         (
             json!({"url": "https://index.invalid/${env:A}"}),
-            "url: nothing is filled in here",
+            "url: a URL cannot have placeholders",
         ),
         (
             json!({"headers": {"X-Key": "s3same ${KEY}"}}),

@@ -30,7 +30,8 @@ fn by_default_only_a_large_project_gets_a_watcher_and_not_in_ci_or_from_the_time
     repo.sync().ok();
     repo.search(&["alpha"]).ok();
     world.run(&["status"]).ok().omits("scanned");
-    repo.run(&["doctor"]).says("is scanned: it is small enough");
+    repo.run(&["doctor"])
+        .says("is scanned: it has no index of 5,000 files");
 
     (0..5000).for_each(|number| repo.write(format!("{}/{number}", number % 10), ""));
     let in_ci = |args: &[&str]| Run::of(repo.command(PROGRAM).env("CI", "true").args(args)).ok();

@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn print_step(step: TestStep) {
     match step {
-        TestStep::UsingStandInServer => {
+        TestStep::UsingOwnServer => {
             let message =
                 "No MCP server was given after --, so the test uses `codeindex-sync serve`";
             ui::print_item(Mark::Note, message);

@@ -44,8 +44,7 @@ pub async fn error_from_response(response: Response, client: &HttpClient) -> Req
         return RequestError::Lost(busy.into());
     }
     if status == StatusCode::UNAUTHORIZED || status == StatusCode::FORBIDDEN {
-        let remedy =
-            "put a key that it accepts in the provider's \"headers\"; OAuth is not supported";
+        let remedy = "put a key that the server accepts in the provider's \"headers\"; OAuth is not supported";
         return RequestError::Lost(problem(reason, remedy));
     }
     if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {

@@ -18,7 +18,7 @@ pub fn check(app: &App) -> Result<Vec<Finding>> {
         Finding::note(format!("excludePaths: {}", config.exclude_paths.join(", "))),
     ];
 
-    if let Some(warning) = &config.missing_file {
+    if let Some(warning) = &config.missing_file_warning {
         findings.push(describe_warning(warning));
     }
     for warning in &config.warnings {

@@ -46,7 +46,7 @@ impl FetchedPlugin {
         let component = source::fetch(source, digest_to_request)?;
 
         let mut fetched = Self::compile(loader, source, component, expected_sha256)?;
-        fetched.record.is_pinned = expected_sha256.is_some();
+        fetched.record.has_user_digest = expected_sha256.is_some();
         Ok(fetched)
     }
 

@@ -33,7 +33,7 @@ pub struct TestRequest<'a> {
 /// after the log lines that explain it.
 pub enum TestStep<'a> {
     /// The plugin needs an MCP server and the user gave none, so our own `serve` is used.
-    UsingStandInServer,
+    UsingOwnServer,
     /// The plugin has asked for this grant or has tried to use it, and was refused.
     GrantRefused(&'a Grant),
     /// The check with this name has finished.
@@ -75,7 +75,7 @@ pub fn run(
             entry_json["command"] = paths::resolve_command(command)?.into();
             entry_json["args"] = args.into();
         } else {
-            on_step(TestStep::UsingStandInServer);
+            on_step(TestStep::UsingOwnServer);
             add_stand_in_server(&mut entry_json, &scratch_dir)?;
         }
     }
@@ -127,7 +127,7 @@ fn run_checks(
     mut on_step: impl FnMut(TestStep),
 ) -> Result<usize> {
     let refused_grants = RefusedGrants::default();
-    provider.refused = Some(refused_grants.clone());
+    provider.refused_grants = Some(refused_grants.clone());
 
     let mut reported_grants = BTreeSet::new();
     let mut failure_count = 0;

@@ -40,7 +40,7 @@ pub fn prepare(app: &App, request: UpdateRequest) -> Result<PreparedUpdate> {
     let mut fetched = FetchedPlugin::fetch(&app.loader, &source, request.sha256)?;
 
     let has_new_digest = fetched.record.digest != old_record.digest;
-    let breaks_pin = old_record.is_pinned && has_new_digest && request.sha256.is_none();
+    let breaks_pin = old_record.has_user_digest && has_new_digest && request.sha256.is_none();
     let additions = fetched.record.inherit_from(&old_record);
     Ok(PreparedUpdate {
         fetched,

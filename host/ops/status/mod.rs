@@ -138,7 +138,7 @@ impl StatusReport {
             }
         }
         // If the config file is missing, the indexes of its providers have not been checked.
-        if let Some(warning) = &app.config.missing_file {
+        if let Some(warning) = &app.config.missing_file_warning {
             problems.push(warning.message.clone());
         }
         Ok(problems)

@@ -44,8 +44,12 @@ impl wit::HostManifest for Host {
     fn ignore_setting(&mut self, _: ManifestHandle, name: String) -> Result<()> {
         let settings = &mut self.manifest.ignored_settings;
         ensure!(
-            settings.len() < MAX_IGNORED_SETTINGS && name.len() <= MAX_SETTING_NAME_BYTES,
-            "it ignores too many settings"
+            settings.len() < MAX_IGNORED_SETTINGS,
+            "the plugin ignores more than {MAX_IGNORED_SETTINGS} settings"
+        );
+        ensure!(
+            name.len() <= MAX_SETTING_NAME_BYTES,
+            "the name of an ignored setting has more than {MAX_SETTING_NAME_BYTES} bytes"
         );
         settings.insert(name);
         Ok(())

@@ -69,7 +69,7 @@ fn declare_tool(offered: OfferedTool) -> Tool {
     let tool = offered.tool;
     // Only a tool of a backend's MCP server has a title, an output schema or annotations. For a
     // plugin's tool, these details are empty.
-    let backend_details = tool.exposed.unwrap_or_default();
+    let backend_details = tool.exposure.unwrap_or_default();
 
     let backend_annotations: ToolAnnotations =
         serde_json::from_value(Value::Object(backend_details.annotations)).unwrap_or_default();

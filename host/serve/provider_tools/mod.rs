@@ -293,7 +293,7 @@ fn add_server_notes(answer: &mut ToolAnswer, app: &App, location: &CallLocation,
     let mut notes = location.gap_notes(&answer.gaps, root);
     notes.append(&mut answer.notes);
 
-    if let Some(warning) = &app.config.missing_file {
+    if let Some(warning) = &app.config.missing_file_warning {
         notes.push(warning.to_string());
     }
     if !answer.hits.is_empty()

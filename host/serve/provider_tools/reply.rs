@@ -75,7 +75,7 @@ pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
     let content = vec![ContentBlock::text(format_text(&answer, &fitted, tool))];
 
     let has_output_schema = tool
-        .exposed
+        .exposure
         .as_ref()
         .is_some_and(|backend_details| backend_details.output_schema.is_some());
     if !has_output_schema {

@@ -99,7 +99,7 @@ pub struct ChangesResponse {
 pub struct WatcherToken {
     /// A random id of the history. A watcher starts a new history whenever it loses track of the
     /// changes.
-    pub instance: u64,
+    pub history_id: u64,
     /// The number of batches of changes that had been added to the history.
     pub sequence: u64,
     /// Increases whenever the watcher finds git's index or config rewritten, even with the same

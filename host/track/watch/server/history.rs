@@ -12,8 +12,8 @@ pub const MAX_HISTORY_PATHS: usize = 50_000;
 
 /// A queue of numbered batches of changes. The oldest batches are dropped when the queue is full.
 pub struct ChangeHistory {
-    /// The random id of this history. See `WatcherToken::instance`.
-    instance: u64,
+    /// The random id of this history. See `WatcherToken::history_id`.
+    history_id: u64,
     /// The sequence number of the newest batch.
     sequence: u64,
     /// The batches, oldest first.
@@ -26,9 +26,9 @@ impl ChangeHistory {
     /// Creates an empty history, which accepts no token from an earlier history.
     pub fn new() -> Self {
         // Each `RandomState` has different keys, so hashing any value gives a random number.
-        let random_instance = RandomState::new().hash_one(());
+        let random_id = RandomState::new().hash_one(());
         Self {
-            instance: random_instance,
+            history_id: random_id,
             sequence: 0,
             batches: VecDeque::new(),
             path_count: 0,
@@ -39,7 +39,7 @@ impl ChangeHistory {
     /// it.
     pub fn current_token(&self, git_writes: u64) -> WatcherToken {
         WatcherToken {
-            instance: self.instance,
+            history_id: self.history_id,
             sequence: self.sequence,
             git_writes,
         }
@@ -63,7 +63,7 @@ impl ChangeHistory {
     /// Merges the batches that were added after `token`. Returns `None` if the token is from
     /// another history, or if some of those batches have been dropped.
     pub fn changes_since(&self, token: WatcherToken) -> Option<ChangedPaths> {
-        if token.instance != self.instance || token.sequence > self.sequence {
+        if token.history_id != self.history_id || token.sequence > self.sequence {
             return None;
         }
         let newer_batch_count = usize::try_from(self.sequence - token.sequence).ok()?;

@@ -47,7 +47,7 @@ pub fn checksum(bytes: &[u8]) -> u64 {
 
 /// Converts UTF-16 with a byte-order mark to UTF-8, as ripgrep does. Any other bytes stay as they
 /// are.
-pub fn decode_utf16(bytes: Vec<u8>) -> Vec<u8> {
+pub fn decode_if_utf16(bytes: Vec<u8>) -> Vec<u8> {
     let decode_unit: fn([u8; 2]) -> u16 = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,
@@ -81,7 +81,7 @@ impl QuotedFiles {
         if let Ok(bytes) = self.checkout.read(&document.path)
             && checksum(&bytes) == document.checksum
         {
-            return Some(decode_utf16(bytes));
+            return Some(decode_if_utf16(bytes));
         }
         if !self.changed_paths.contains(&document.path) {
             self.changed_paths.push(document.path.clone());
@@ -102,12 +102,18 @@ mod tests {
 
     #[test]
     fn only_utf16_with_a_byte_order_mark_is_decoded() {
-        assert_eq!(decode_utf16(b"\xff\xfea\0".into()), "\u{feff}a".as_bytes());
-        assert_eq!(decode_utf16(b"\xfe\xff\0a".into()), "\u{feff}a".as_bytes());
         assert_eq!(
-            decode_utf16(b"\xff\xfea".into()),
+            decode_if_utf16(b"\xff\xfea\0".into()),
+            "\u{feff}a".as_bytes()
+        );
+        assert_eq!(
+            decode_if_utf16(b"\xfe\xff\0a".into()),
+            "\u{feff}a".as_bytes()
+        );
+        assert_eq!(
+            decode_if_utf16(b"\xff\xfea".into()),
             "\u{feff}\u{fffd}".as_bytes()
         );
-        assert_eq!(decode_utf16(b"a\0".into()), b"a\0");
+        assert_eq!(decode_if_utf16(b"a\0".into()), b"a\0");
     }
 }

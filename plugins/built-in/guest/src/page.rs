@@ -50,8 +50,8 @@ pub struct Paging {
 /// One result, as a page shows it.
 pub struct Hit {
     pub path: String,
-    /// `start` is the first line, and `end` is the last line, which is included.
-    pub lines: Range<u32>,
+    pub first_line: u32,
+    pub last_line: u32,
     pub text: String,
     /// A JSON object of further facts.
     pub fields: Value,
@@ -173,8 +173,8 @@ impl Page {
         self.bytes += hit.path.len() + hit.text.len() + fields.len();
         answer.add_hit(&ToolHit {
             path: hit.path,
-            line: hit.lines.start,
-            end_line: hit.lines.end,
+            line: hit.first_line,
+            end_line: hit.last_line,
             text: hit.text,
             fields,
         });

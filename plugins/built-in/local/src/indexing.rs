@@ -39,7 +39,7 @@ impl Indexer for TermIndexer {
         let checksum = checksum(&content);
         let skip_reason = match content {
             Content::Text(bytes) => {
-                let text = files::decode_utf16(bytes);
+                let text = files::decode_if_utf16(bytes);
                 let terms = self.extractor.distinct_terms(&text).chain([HAS_JOINTS]);
                 self.builder.add(path, checksum, terms);
                 return;

@@ -242,7 +242,8 @@ fn format_hit(passage: &RankedPassage, excerpt: Excerpt) -> Hit {
 
     Hit {
         path: passage.document.path.clone(),
-        lines: excerpt.first_line..excerpt.last_line,
+        first_line: excerpt.first_line,
+        last_line: excerpt.last_line,
         text,
         fields,
     }

@@ -74,7 +74,7 @@ impl PassageIndexer {
 
     fn add_text_file(&mut self, path: String, bytes: Vec<u8>) {
         let checksum = guest::files::checksum(&bytes);
-        let text = guest::files::decode_utf16(bytes);
+        let text = guest::files::decode_if_utf16(bytes);
         let file_info = self.add_passages(&path, &text);
         self.builder.end_document(path, checksum, file_info);
     }

@@ -91,7 +91,7 @@ impl SymbolIndexer {
     fn record_for_text(&mut self, path: String, bytes: Vec<u8>) -> FileRecord {
         let checksum = guest::files::checksum(&bytes);
         let is_too_large = bytes.len() as u64 > self.max_file_bytes;
-        let text = guest::files::decode_utf16(bytes);
+        let text = guest::files::decode_if_utf16(bytes);
 
         let mut record = match Language::for_path(&path) {
             None if text.trim_ascii().is_empty() => FileRecord::new(path, ParseStatus::NoText),

@@ -123,8 +123,8 @@ fn use_hit(source: &SourceFile, file_symbols: &[Symbol], name: &str, offset: u32
     }
     Hit {
         path: source.path.clone(),
-        // `Hit::lines` includes its end, so this is one line.
-        lines: line..line,
+        first_line: line,
+        last_line: line,
         text,
         fields,
     }

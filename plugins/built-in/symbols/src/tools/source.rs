@@ -199,8 +199,8 @@ impl SourceFile {
         }
         Hit {
             path: self.path.clone(),
-            // `Hit::lines` includes its end, although it is a `Range`.
-            lines: name_line..end_line,
+            first_line: name_line,
+            last_line: end_line,
             text,
             fields,
         }

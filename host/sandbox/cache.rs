@@ -11,9 +11,9 @@
 //! Damaged native code could crash the host or change an answer, so a file with a wrong checksum is
 //! not loaded, and the component is compiled again.
 //!
-//! A code file over 8 MiB is verified only once. A *stamp file* of the same name, with the
-//! extension `.checked`, then records its inode, size and ctime. The code is trusted until one of
-//! those changes.
+//! A code file is verified only once, because reading all of it takes longer than many a call into
+//! the plugin. A *stamp file* of the same name, with the extension `.checked`, then records its
+//! inode, size and ctime. The code is trusted until one of those changes.
 
 use std::fs::{File, Metadata};
 use std::io::{Read, Write};
@@ -41,9 +41,6 @@ const MAX_UNUSED_FILES: usize = 4;
 /// How long a code file that belongs to no installed plugin is kept after its last use.
 const MAX_UNUSED_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// Files up to this size are verified on every load. A larger file is verified only once, because
-/// reading all of it would take longer than most calls into the plugin.
-const MAX_ALWAYS_VERIFIED_BYTES: u64 = 8 << 20;
 /// A file that changed more recently than this could change again and keep the same ctime, so it
 /// gets no stamp file yet.
 const MIN_AGE_FOR_STAMP: Duration = Duration::from_secs(2);
@@ -82,18 +79,14 @@ fn is_writable_only_by_us(metadata: &Metadata) -> bool {
     is_ours && metadata.mode() & GROUP_OR_OTHER_WRITE == 0
 }
 
-/// Returns whether the code file is intact. Calls `verify` to find out, unless the file is large
-/// and matches its stamp file. If a large file passes `verify`, writes its stamp file.
+/// Returns whether the code file is intact. Calls `verify` to find out, unless the file matches
+/// its stamp file. If the file passes `verify`, writes its stamp file.
 fn verify_unless_stamped(
     path: &Utf8Path,
     metadata: &Metadata,
     now: SystemTime,
     verify: impl FnOnce() -> bool,
 ) -> bool {
-    if metadata.len() <= MAX_ALWAYS_VERIFIED_BYTES {
-        return verify();
-    }
-
     let ctime_seconds = metadata.ctime().max(0) as u64;
     let ctime = UNIX_EPOCH + Duration::new(ctime_seconds, metadata.ctime_nsec() as u32);
     let stamp = format!("{} {} {ctime:?}", metadata.ino(), metadata.len());
@@ -274,22 +267,15 @@ mod tests {
     }
 
     #[test]
-    fn only_a_large_old_and_unchanged_file_skips_verification() {
+    fn only_an_old_and_unchanged_file_skips_verification() {
         const VALID: bool = true;
         const DAMAGED: bool = false;
         let scratch = Scratch::new();
         let path = scratch.dir.join("a.cwasm");
-        let limit = MAX_ALWAYS_VERIFIED_BYTES;
         let later = SystemTime::now() + 100 * MIN_AGE_FOR_STAMP;
 
-        assert!(!is_trusted_next_time(&path, limit, later, VALID));
-        assert!(!is_trusted_next_time(
-            &path,
-            limit + 1,
-            SystemTime::now(),
-            VALID
-        ));
-        assert!(is_trusted_next_time(&path, limit + 2, later, VALID));
-        assert!(!is_trusted_next_time(&path, limit + 3, later, DAMAGED));
+        assert!(!is_trusted_next_time(&path, 1, SystemTime::now(), VALID));
+        assert!(is_trusted_next_time(&path, 2, later, VALID));
+        assert!(!is_trusted_next_time(&path, 3, later, DAMAGED));
     }
 }

@@ -36,7 +36,7 @@ fn a_job_whose_file_names_another_target_is_set_aside() {
     let world = World::new();
     with_waiting_job(&world);
     edit_job(&world, |job| job["provider"] = "fakd".into());
-    world.run(&["drain"]).ok().says("does not fit its name");
+    world.run(&["drain"]).ok().says("belongs in a file with another name");
     world
         .run(&["status"])
         .ok()

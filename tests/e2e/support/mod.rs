@@ -59,7 +59,9 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
             began.elapsed() < Duration::from_secs(120),
             "gave up waiting until {what}"
         );
-        std::thread::sleep(Duration::from_millis(10));
+        // Short waits end promptly, and long waits take little of the processor.
+        let pause = began.elapsed() / 10;
+        std::thread::sleep(pause.clamp(Duration::from_millis(1), Duration::from_millis(50)));
     }
 }
 

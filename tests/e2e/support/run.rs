@@ -33,14 +33,10 @@ impl Drop for KillOnFailure {
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
-        // A test run in the background inherits SIGINT as ignored, and some tests need it to interrupt.
-        // SAFETY: `signal` may be called between fork and exec.
-        unsafe {
-            command.pre_exec(|| {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                Ok(())
-            })
-        };
+        // A test run in the background inherits SIGINT as ignored, and so would the command. Resetting
+        // the signal in `pre_exec` would make every start a fork of this large process.
+        // SAFETY: the default action runs none of our code.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
         let child = command
             .process_group(0)
             .stdout(Stdio::piped())

@@ -172,6 +172,11 @@ impl World {
                 .chain(std::env::split_paths(&machine)),
         )
         .unwrap();
+        // Given a bare name and another PATH, `Command` would fork this large process to find it.
+        let program = match which::which_in(&program, Some(&path), dir) {
+            Ok(found) => found,
+            Err(_) => PathBuf::from(program.as_ref()),
+        };
         let mut command = Command::new(program);
         command.env_clear().current_dir(dir).stdin(Stdio::null());
         command

@@ -1,5 +1,6 @@
 //! Shared setup for unit tests: a temporary folder with a state folder, a config and a manual clock.
 
+use std::process::{Command, Output};
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
@@ -16,13 +17,26 @@ use crate::queue::Queue;
 use crate::state::{State, files};
 use crate::track::{IndexDir, LockedIndexDir};
 
+/// The global git config of the scripts that `Scratch::shell` runs.
+const GIT_CONFIG: &str = "
+[user]
+name = Test
+email = test@example.invalid
+[init]
+defaultBranch = main
+[protocol \"file\"]
+allow = always
+[maintenance]
+auto = false
+";
+
 /// The environment of one unit test. Its folder is deleted when it is dropped.
 pub struct Scratch {
     /// The temporary folder. The paths that the methods take are relative to it.
     pub dir: Utf8PathBuf,
     pub state: State,
     pub clock: Clock,
-    locations: Locations,
+    pub locations: Locations,
     _temp_dir: tempfile::TempDir,
 }
 
@@ -75,6 +89,47 @@ impl Scratch {
     /// Writes a file, and creates its parent folders.
     pub fn write(&self, path: &str, content: &str) {
         files::write(&self.dir.join(path), content).unwrap();
+    }
+
+    /// Runs a shell script in `folder`, which is created if necessary. The script's HOME is `dir`.
+    #[track_caller]
+    pub fn shell(&self, folder: &str, script: &str) {
+        let output = self.try_shell(folder, script);
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{script}\n{stderr}");
+    }
+
+    /// Works like `shell`, for a script that may fail.
+    pub fn try_shell(&self, folder: &str, script: &str) -> Output {
+        let folder = self.dir.join(folder);
+        files::create_dir(&folder).unwrap();
+        let git_config = self.dir.join(".gitconfig");
+        if !git_config.exists() {
+            files::write(&git_config, GIT_CONFIG).unwrap();
+        }
+
+        Command::new("/bin/sh")
+            .args(["-ec", script])
+            .current_dir(folder)
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", &self.dir)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_EDITOR", "true")
+            .output()
+            .unwrap()
+    }
+
+    /// Creates a real repository at `path`, with `a.txt` committed.
+    pub fn repository(&self, path: &str) -> Repository {
+        let script = "git init -q; echo alpha > a.txt; git add -A; git commit -qm first";
+        self.shell(path, script);
+        Repository::open(&self.dir.join(path)).unwrap()
+    }
+
+    /// Replaces this temporary folder's path in `text` with `$HOME`, for a snapshot.
+    pub fn hide_dir(&self, text: &str) -> String {
+        text.replace(self.dir.as_str(), "$HOME")
     }
 
     /// Creates just enough of a checkout for `Repository::open` to accept it, without running git.

@@ -17,6 +17,7 @@ mod amendment;
 mod baseline;
 mod baseline_file;
 pub mod checksummed;
+mod comparison;
 mod diff;
 mod file_state;
 mod file_table;

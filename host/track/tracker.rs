@@ -1,29 +1,22 @@
-//! [`Tracker`] finds out what has changed in a project, which is the first step of every job, search
-//! and status.
+//! [`Tracker`] finds out what has changed in a project, which is the first step of every job,
+//! search and status.
 //!
-//! If the checkout has a watcher, the tracker asks for the changes since the saved scan's token. It then
-//! checks only those paths, and the paths in which the saved scan differs from the baseline. Without a
-//! clear answer, it scans the whole project.
+//! The tracker asks the checkout's watcher, or starts a scan if there is no watcher, while its
+//! caller loads the baseline. `comparison` then compares the result with that baseline.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::diff::ScanOrigin;
-use super::saved_scan::{PathsToCheck, SavedScan};
+use super::comparison::{Comparison, ProjectOnDisk};
+use super::saved_scan::SavedScan;
 use super::scan::Scan;
-use super::watch::{
-    ChangedPaths, ChangesResponse, PendingResponse, WalkDifferences, WatcherPaths, WatcherToken,
-};
-use super::{Baseline, Diff, FileState, IndexDir, ScanDepth, WorkingTree};
+use super::watch::{ChangesResponse, PendingResponse, WalkDifferences, WatcherPaths};
+use super::{Baseline, Diff, IndexDir, ScanDepth, WorkingTree};
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
-use crate::{formatting, log};
 
-/// The saved scan is replaced once it is out of date by more than this many paths, or by more than this
-/// many of the watcher's batches of changes.
-const MAX_SAVED_SCAN_LAG: u64 = 64;
 /// How long `diff_if_watched` waits for the watcher, which may be busy after a switch of branches.
 const SHORT_WATCHER_TIMEOUT: Duration = Duration::from_millis(100);
 
@@ -159,8 +152,13 @@ impl Tracker {
     pub fn diff(self, baseline: &Baseline, ignore: &Ignore, depth: ScanDepth) -> Result<Diff> {
         let comparison = Comparison {
             project: &self.project,
-            repository: &self.repository,
-            watcher_paths: &self.watcher_paths,
+            project_folder: path_in_checkout(&self.project, &self.repository)?,
+            files: &ProjectOnDisk {
+                project: &self.project,
+                repository: &self.repository,
+            },
+            watcher: &self.watcher_paths,
+            saved_scan_file: &self.saved_scan_file,
             baseline,
             ignore,
             depth,
@@ -174,146 +172,11 @@ impl Tracker {
             TrackerStage::WatcherAnswered(answer, saved_scan) => (answer, saved_scan),
         };
 
-        let token = answer.token;
-        let project_folder = path_in_checkout(&self.project, &self.repository)?;
-        let watched = if self.reliance == WatcherReliance::Audit {
-            comparison.audit_watcher(saved_scan, &project_folder)?
+        if self.reliance == WatcherReliance::Audit {
+            comparison.audit_watcher(answer, saved_scan)
         } else {
-            comparison.trust_watcher(answer, saved_scan, &project_folder)?
-        };
-        let mut diff = watched.diff;
-
-        // If git's index or config was written during the scan, git may have listed the files from a
-        // state that the watcher never saw. Such a scan must not be saved with this token.
-        if watched.should_save_scan && !is_git_unchanged_since(&self.watcher_paths, token) {
-            return Ok(diff);
+            comparison.trust_watcher(answer, saved_scan)
         }
-        diff.scan_origin = Some(ScanOrigin {
-            token,
-            ignore_digest: ignore.digest(),
-        });
-
-        // Without a stored baseline there is no index directory to write to. The first job then saves
-        // the scan itself.
-        if watched.should_save_scan && baseline.snapshot.table_id().is_some() {
-            diff.save_scan(&self.saved_scan_file);
-        }
-        Ok(diff)
-    }
-}
-
-/// The inputs of [`Tracker::diff`] that all its steps share.
-struct Comparison<'a> {
-    project: &'a Utf8Path,
-    repository: &'a Repository,
-    watcher_paths: &'a WatcherPaths,
-    baseline: &'a Baseline,
-    ignore: &'a Ignore,
-    depth: ScanDepth,
-}
-
-/// A diff that was made after the watcher answered.
-struct WatchedDiff {
-    diff: Diff,
-    /// Whether the scan cost enough to be worth storing as the new saved scan.
-    should_save_scan: bool,
-}
-
-impl Comparison<'_> {
-    fn run_full_scan(&self) -> Result<Diff> {
-        let scan = Scan::start(self.repository, self.project)?;
-        self.finish_full_scan(scan)
-    }
-
-    fn finish_full_scan(&self, scan: Scan) -> Result<Diff> {
-        let baseline_files = self.baseline.snapshot.files("")?;
-        self.finish_scan(scan, &baseline_files)
-    }
-
-    /// `baseline_files` are the baseline's files in the part of the project that `scan` covers.
-    fn finish_scan(&self, scan: Scan, baseline_files: &[FileState]) -> Result<Diff> {
-        let scan_result = scan.finish(baseline_files, self.ignore, self.depth)?;
-        Diff::new(self.baseline, baseline_files, scan_result)
-    }
-
-    /// Scans only the paths that may have changed. Scans the whole project if those paths are unknown,
-    /// or if every file must be read.
-    fn trust_watcher(
-        &self,
-        answer: ChangesResponse,
-        saved_scan: Option<Box<SavedScan>>,
-        project_folder: &str,
-    ) -> Result<WatchedDiff> {
-        let batches_since_saved_scan = match &saved_scan {
-            Some(saved_scan) => answer
-                .token
-                .sequence
-                .saturating_sub(saved_scan.token.sequence),
-            None => 0,
-        };
-        let paths_to_check =
-            self.find_paths_to_check(answer.changes, saved_scan, project_folder)?;
-
-        if let Some(paths_to_check) = paths_to_check
-            && self.depth != ScanDepth::Everything
-        {
-            let paths_since_saved_scan = paths_to_check.watcher_path_count() as u64;
-            let saved_scan_lag = batches_since_saved_scan.max(paths_since_saved_scan);
-            let scan = Scan::for_paths(self.repository, self.project, paths_to_check.listed)?;
-            return Ok(WatchedDiff {
-                diff: self.finish_scan(scan, &paths_to_check.baseline_files)?,
-                should_save_scan: saved_scan_lag > MAX_SAVED_SCAN_LAG,
-            });
-        }
-
-        Ok(WatchedDiff {
-            diff: self.run_full_scan()?,
-            should_save_scan: true,
-        })
-    }
-
-    /// Scans the whole project, and logs any changes that the watcher did not report.
-    fn audit_watcher(
-        &self,
-        saved_scan: Option<Box<SavedScan>>,
-        project_folder: &str,
-    ) -> Result<WatchedDiff> {
-        let diff = self.run_full_scan()?;
-
-        // Ask the watcher again, so that a write during the scan does not count as missed.
-        let since = saved_scan.as_ref().map(|saved_scan| saved_scan.token);
-        let answer = ask_watcher_again(self.watcher_paths, since);
-        let changes = answer.and_then(|answer| answer.changes);
-        if let Some(paths_to_check) =
-            self.find_paths_to_check(changes, saved_scan, project_folder)?
-        {
-            log_missed_changes(self.project, &diff, &paths_to_check);
-        }
-
-        Ok(WatchedDiff {
-            diff,
-            should_save_scan: true,
-        })
-    }
-
-    /// Combines the watcher's changes with the saved scan. Returns `None` if they do not narrow down
-    /// which of the project's paths may have changed.
-    fn find_paths_to_check(
-        &self,
-        checkout_changes: Option<ChangedPaths>,
-        saved_scan: Option<Box<SavedScan>>,
-        project_folder: &str,
-    ) -> Result<Option<PathsToCheck>> {
-        let Some(checkout_changes) = checkout_changes else {
-            return Ok(None);
-        };
-        let Some(project_changes) = checkout_changes.within(project_folder) else {
-            return Ok(None);
-        };
-        let Some(saved_scan) = saved_scan else {
-            return Ok(None);
-        };
-        saved_scan.into_paths_to_check(project_changes, self.baseline, self.ignore)
     }
 }
 
@@ -341,26 +204,6 @@ fn ask_watcher(
     Some(TrackerStage::WaitingForWatcher(request, saved_scan))
 }
 
-/// Sends the watcher a follow-up request, and waits. Returns `None` if the watcher gives no answer.
-fn ask_watcher_again(
-    watcher_paths: &WatcherPaths,
-    since: Option<WatcherToken>,
-) -> Option<ChangesResponse> {
-    let counts_as_use = false;
-    let request = watcher_paths.request_changes(since, counts_as_use)?;
-    request.wait().ok()
-}
-
-/// Returns whether the watcher confirms that git's index and config have not been written since `token`.
-fn is_git_unchanged_since(watcher_paths: &WatcherPaths, token: WatcherToken) -> bool {
-    // Only the watcher's current token is needed, and no list of changes.
-    let since = None;
-    match ask_watcher_again(watcher_paths, since) {
-        Some(answer) => answer.token.git_writes == token.git_writes,
-        None => false,
-    }
-}
-
 fn find_repository(project: &Utf8Path) -> Result<Repository> {
     Repository::find(project).with_context(|| format!("{project} is not in a git repository"))
 }
@@ -369,24 +212,4 @@ fn find_repository(project: &Utf8Path) -> Result<Repository> {
 fn path_in_checkout(project: &Utf8Path, repository: &Repository) -> Result<String> {
     let relative_path = project.strip_prefix(&repository.top)?;
     Ok(names::to_text(relative_path.as_str().as_bytes()))
-}
-
-/// Logs the changes that a full scan found outside `paths_to_check`.
-fn log_missed_changes(project: &Utf8Path, diff: &Diff, paths_to_check: &PathsToCheck) {
-    let mut missed_paths = Vec::new();
-    for change in &diff.changes {
-        if !paths_to_check.contains(&change.path) {
-            missed_paths.push(change.path.clone());
-        }
-    }
-    if missed_paths.is_empty() {
-        return;
-    }
-
-    let change_count = formatting::pluralize(missed_paths.len(), "change");
-    let path_list = formatting::abbreviate_list(&missed_paths);
-    log::event(
-        "watch",
-        format!("{project} — a scan found {change_count} that the watcher missed: {path_list}"),
-    );
 }

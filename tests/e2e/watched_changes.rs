@@ -1,4 +1,5 @@
-//! Changes that watchers are known to miss. Each search runs straight after its change, with no pause.
+//! Commands that learn of changes from a real watcher. Each runs straight after its change, with no
+//! pause. `host/track/watch/server/tests.rs` has the kinds of change that watchers tend to miss.
 
 use rustix::process::Signal;
 
@@ -12,92 +13,27 @@ fn world() -> World {
 }
 
 #[test]
-fn files_are_seen_in_a_folder_that_is_new_moved_in_renamed_or_was_empty() {
-    let world = world();
-    let repo = world.repo("r");
-    repo.shell("mkdir -p empty/deeper ~/outside/deep; echo moved > ~/outside/deep/m")
-        .ok();
-    repo.watch();
-    repo.shell("mkdir -p new/a/b; echo made > new/a/b/n").ok();
-    repo.assert_found("made", &["new/a/b/n"], ByWatcher);
-    repo.shell("mv ~/outside in; echo filled > empty/deeper/e")
-        .ok();
-    repo.assert_found("moved|filled", &["empty/deeper/e", "in/deep/m"], ByWatcher);
-    repo.sync().ok().says("3 added");
-    repo.shell("mv in renamed; echo later >> renamed/deep/m")
-        .ok();
-    repo.assert_found("moved", &["renamed/deep/m"], ByWatcher);
-    repo.sync().ok().says("1 added, 0 modified, 1 deleted");
-    repo.shell("echo again >> renamed/deep/m; mv new ~/gone; echo again >> ~/gone/a/b/n")
-        .ok();
-    repo.assert_found("again", &["renamed/deep/m"], ByWatcher);
-    repo.sync().ok().says("0 added, 1 modified, 1 deleted");
-    repo.shell("mv renamed x; mv empty renamed; mv x empty")
-        .ok();
-    repo.sync().ok();
-    repo.shell("echo swapped | tee -a empty/deep/m renamed/deeper/e")
-        .ok();
-    repo.assert_found("swapped", &["empty/deep/m", "renamed/deeper/e"], ByWatcher);
-}
-
-#[test]
-fn a_save_by_rename_and_an_edit_that_keeps_size_and_time_are_seen() {
-    let world = world();
-    let repo = world.repo("r");
-    repo.watch();
-    repo.shell("echo gamma > a.txt.swp; mv a.txt.swp a.txt")
-        .ok();
-    repo.assert_found("gamma", &["a.txt"], ByWatcher);
-    repo.sync().ok().says("0 added, 1 modified, 0 deleted");
-    repo.shell("cp -p a.txt ~/before; echo delta > a.txt; touch -r ~/before a.txt")
-        .ok();
-    repo.assert_found("delta", &["a.txt"], ByWatcher);
-    assert_eq!(world.states(), ["local stale"]);
-}
-
-#[test]
-fn names_that_are_not_text_or_look_like_patterns_are_seen() {
-    let world = world();
-    let repo = world.repo("r");
-    repo.watch();
-    repo.shell(
-        r#"for name in '*' ':!x' '-n' "$(printf 'caf\351')"; do mkdir "./$name"; echo odd > "./$name/$name"; done"#,
-    )
-    .ok();
-    let (run, tracked) = repo.run_tracked(&["search", "-l", "odd"]);
-    assert_eq!((run.stdout.lines().count(), tracked), (4, ByWatcher));
-    repo.sync().ok().says("4 added");
-    repo.shell("for file in ./*/*; do echo even >> \"$file\"; done")
-        .ok();
-    repo.sync().ok().says("4 modified");
-}
-
-#[test]
-fn edits_in_a_submodule_or_a_nested_clone_are_seen() {
+fn search_sync_and_status_need_no_scan() {
     let world = world();
     let (repo, library) = (world.repo("r"), world.repo("library"));
     repo.git(&["submodule", "-q", "add", library.path(), "sub"]);
     repo.watch();
-    repo.shell("echo edited >> sub/a.txt; mkdir sub/d; echo edited > sub/d/new")
-        .ok();
-    repo.assert_found("edited", &["sub/a.txt", "sub/d/new"], ByWatcher);
-    repo.shell("echo new >> .git/modules/sub/info/exclude").ok();
-    repo.assert_found("edited", &["sub/a.txt"], ByWatcher);
-    repo.git(&["submodule", "-q", "add", library.path(), "later"]);
-    repo.sync().ok();
-    repo.shell("echo second >> later/a.txt").ok();
-    repo.assert_found("second", &["later/a.txt"], ByWatcher);
-
-    repo.sync().ok();
     repo.git(&["clone", "-q", library.path(), "clone"]);
-    repo.shell("echo cloned >> clone/a.txt").ok();
-    repo.assert_found("cloned", &["clone/a.txt"], ByWatcher);
-    repo.sync().ok().says("[unchanged]");
-    // Without its HEAD the clone is a plain folder, and nothing that is watched has changed.
-    repo.shell("rm clone/.git/HEAD").ok();
-    repo.sync().ok().says("1 added");
-    repo.shell("echo plain >> clone/a.txt").ok();
-    repo.assert_found("plain", &["clone/a.txt"], ByWatcher);
+    let edits = r#"mkdir new; echo edited | tee -a a.txt new/b sub/a.txt clone/a.txt"#;
+    repo.shell(edits).ok();
+    let edited_files = ["a.txt", "clone/a.txt", "new/b", "sub/a.txt"];
+    repo.assert_found("edited", &edited_files, ByWatcher);
+    assert_eq!(world.states(), ["local stale"]);
+
+    repo.shell(r#"echo odd > "$(printf 'caf\351')""#).ok();
+    let (run, tracked) = repo.run_tracked(&["search", "-l", "odd"]);
+    assert_eq!((run.stdout.lines().count(), tracked), (1, ByWatcher));
+
+    let (run, tracked) = repo.run_tracked(&["sync"]);
+    assert_eq!(tracked, ByWatcher);
+    run.ok().says("2 added, 2 modified");
+    assert_eq!(repo.run_tracked(&["status"]).1, ByWatcher);
+    assert_eq!(repo.tracking()["folders"], 3);
 }
 
 #[test]
@@ -129,27 +65,23 @@ fn a_new_checkout_is_seen_at_the_path_of_one_whose_parent_was_renamed() {
 }
 
 #[test]
-fn every_change_to_what_git_ignores_is_seen() {
+fn every_change_to_the_users_own_ignore_rules_is_seen() {
     let world = world();
     let repo = world.repo("r");
     repo.shell("mkdir -p d/e; echo secret > d/e/key").ok();
     repo.watch();
     let places = [
-        ("", "d/.gitignore", ByWatcher),
-        ("", ".gitignore", ByScan),
-        ("", ".git/info/exclude", ByScan),
-        ("mkdir -p ~/.config/git", "~/.config/git/ignore", ByScan),
+        ("mkdir -p ~/.config/git", "~/.config/git/ignore"),
         (
             "git config --global core.excludesFile ~/link; ln -s target ~/link",
             "~/target",
-            ByScan,
         ),
     ];
-    for (set_up, file, expected) in places {
+    for (set_up, file) in places {
         repo.shell(set_up).ok();
         repo.sync().ok();
         repo.shell(&format!("echo e > {file}")).ok();
-        repo.assert_found("secret", &[], expected);
+        repo.assert_found("secret", &[], ByScan);
         // One scan is enough, though no job has run.
         repo.assert_found("secret", &[], ByWatcher);
         repo.sync().ok().says("1 deleted");
@@ -166,53 +98,6 @@ fn every_change_to_what_git_ignores_is_seen() {
     repo.shell("git config --file ~/included core.excludesFile ~/rules")
         .ok();
     repo.assert_found("secret", &[], ByScan);
-}
-
-#[test]
-fn a_commit_or_a_setting_that_changes_no_rule_costs_no_scan() {
-    let world = world();
-    let repo = world.repo("r");
-    repo.watch();
-    repo.commit("b.txt", "beta");
-    repo.git(&["config", "branch.main.remote", "origin"]);
-    let (run, tracked) = repo.run_tracked(&["sync"]);
-    assert_eq!(tracked, ByWatcher);
-    run.ok().says("1 added");
-    assert_eq!(repo.run_tracked(&["status"]).1, ByWatcher);
-}
-
-#[test]
-fn an_ignored_folder_takes_no_watches_until_a_file_in_it_is_added() {
-    let world = world();
-    let repo = world.repo("r");
-    repo.commit(".gitignore", "node_modules\n");
-    let install = "for n in $(seq 30); do mkdir -p $1/node_modules/$n/lib; echo module > $1/node_modules/$n/lib/m; done";
-    repo.shell(&install.replace("$1", ".")).ok();
-    repo.watch();
-    repo.shell(&install.replace("$1", "web")).ok();
-    repo.assert_found("module$", &[], ByWatcher);
-    assert_eq!(repo.tracking()["folders"], 2);
-    repo.git(&["add", "-f", "node_modules/7/lib/m"]);
-    repo.assert_found("module$", &["node_modules/7/lib/m"], ByWatcher);
-    assert_eq!(repo.tracking()["folders"], 5);
-    repo.sync().ok();
-    repo.shell("echo patched | tee -a node_modules/7/lib/m node_modules/7/lib/other")
-        .ok();
-    repo.assert_found("patched", &["node_modules/7/lib/m"], ByWatcher);
-    repo.git(&["rm", "-qf", "--cached", "node_modules/7/lib/m"]);
-    repo.assert_found("module$", &[], ByWatcher);
-}
-
-#[test]
-fn a_change_to_what_the_provider_ignores_is_seen() {
-    let world = World::new();
-    let ignoring = |globs| json!({"providers": [{"name": "local", "plugin": "local", "onSave": false, "ignore": globs}]});
-    world.configure(ignoring(json!(["*.txt"])));
-    let repo = world.repo("r");
-    repo.commit("b", "beta");
-    repo.watch();
-    world.configure(ignoring(json!([])));
-    repo.assert_found("alpha", &["a.txt"], ByScan);
 }
 
 #[test]
@@ -335,70 +220,6 @@ fn a_damaged_bookmark_or_table_costs_a_scan_or_a_new_index() {
         .ok()
         .says("starting over: the stored snapshot is damaged")
         .omits("give-up");
-}
-
-#[test]
-fn an_edit_through_another_hard_link_is_seen_under_every_name() {
-    let world = world();
-    let repo = world.repo("r");
-    repo.shell("mkdir lib; echo old | tee b.txt > c.txt; ln a.txt lib/a.txt; ln b.txt ~/outside")
-        .ok();
-    repo.watch();
-    repo.shell("echo one >> lib/a.txt; echo two >> ~/outside")
-        .ok();
-    repo.assert_found("one", &["a.txt", "lib/a.txt"], ByWatcher);
-    repo.assert_found("two", &["b.txt"], ByWatcher);
-    // The new name raises an event, and the old one none.
-    for word in ["three", "four"] {
-        repo.shell(&format!(
-            "rm -f lib/c.txt; '{PROGRAM}' sync; ln c.txt lib/c.txt; echo {word} >> lib/c.txt"
-        ))
-        .ok();
-        repo.assert_found(word, &["c.txt", "lib/c.txt"], ByWatcher);
-    }
-}
-
-#[test]
-fn writes_to_a_file_that_was_opened_without_a_name_are_seen() {
-    use std::io::Write;
-    use std::os::fd::AsRawFd;
-
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
-
-    let world = world();
-    let repo = world.repo("r");
-    let linked_as = |opened_in: &std::path::Path, name: &str| {
-        let file = rustix::fs::open(
-            opened_in,
-            OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC,
-            Mode::RUSR,
-        )
-        .unwrap();
-        let source = format!("/proc/self/fd/{}", file.as_raw_fd());
-        rustix::fs::linkat(
-            CWD,
-            source,
-            CWD,
-            repo.dir.join(name),
-            AtFlags::SYMLINK_FOLLOW,
-        )
-        .unwrap();
-        std::fs::File::from(file)
-    };
-    let early = linked_as(&repo.dir, "early");
-    repo.watch();
-    for (name, mut file) in [
-        ("early", early),
-        ("late", linked_as(&repo.dir, "late")),
-        ("far", linked_as(&world.home, "far")),
-    ] {
-        repo.sync().ok();
-        for word in [format!("{name}1"), format!("{name}2")] {
-            writeln!(file, "{word}").unwrap();
-            repo.assert_found(&word, &[name], ByWatcher);
-            repo.sync().ok();
-        }
-    }
 }
 
 #[test]

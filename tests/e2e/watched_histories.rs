@@ -1,54 +1,19 @@
-//! Seeded histories under a watcher that is killed and paused at random. Every answer is compared with
-//! a scan's. Each seed is 100 steps, so `SOAK=100 cargo test watched_histories` runs 20,000.
+//! Seeded histories under a watcher process that is killed and paused at random. Every answer is
+//! compared with a scan's. `host/track/watch/server/tests.rs` has longer histories, with changes to
+//! whole folders.
 
 use fastrand::Rng;
 use rustix::process::Signal;
 
 use crate::support::*;
 
-const STEPS: usize = 100;
+const STEPS: usize = 30;
 
-/// A shell script that does what is hard for a watcher to follow. Like `git_work`, it may fail.
-fn folder_work(random: &mut Rng) -> String {
-    let mut folder = || {
-        random
-            .choice(["dir", "dir/deep", "dir/deep/er", "out", "out/in", "b"])
-            .unwrap()
-    };
-    let (folder, other) = (folder(), folder());
-    let (word, name) = (word(random), random.choice(["e", "f", "x.log"]).unwrap());
-    let rule = random
-        .choice(["", "*.log", "deep", "out/", "/dir/*", "!e", "f"])
-        .unwrap();
-    let edit = format!("mkdir -p {folder}; echo {word} >> {folder}/{name}");
-    let scripts = [
-        edit.clone(),
-        edit.clone(),
-        format!("mkdir -p {folder}"),
-        format!("mv {folder} {other}"),
-        format!(
-            "mv {folder} ~/moved; mv {other} {folder} || :; mv ~/moved {other} || rm -rf ~/moved"
-        ),
-        format!(
-            "rm -rf ~/made {folder}; mkdir -p ~/made/deep; echo {word} > ~/made/deep/{name}; mv ~/made {folder}"
-        ),
-        format!("rm -rf {folder}"),
-        format!("rm -rf {folder}; ln -s {other} {folder}"),
-        format!("rm -rf {folder}; echo {word} > {folder}"),
-        format!("echo {word} > {folder}/new; mv {folder}/new {folder}/{name}"),
-        format!("echo '{rule}' > {folder}/.gitignore"),
-        format!(
-            "echo '{rule}' > {}",
-            random
-                .choice([".git/info/exclude", "~/.config/git/ignore"])
-                .unwrap()
-        ),
-        format!("{edit}; git add -f {folder}/{name}"),
-        format!("git rm -rqf --cached {folder}"),
-        format!("{edit}; cd {folder}; git init -q; git add -A; git commit -qm clone"),
-        format!("rm -rf {folder}/.git"),
-    ];
-    random.choice(scripts).unwrap()
+/// Returns a script that changes the user's own ignore rules.
+fn change_global_rules(random: &mut Rng) -> String {
+    let rules = ["", "*.log", "deep", "/dir/*", "!e", "f"];
+    let rule = random.choice(rules).unwrap();
+    format!("echo '{rule}' > ~/.config/git/ignore")
 }
 
 fn compare_with_scans(seed: u64, syncs_on_save: bool) {
@@ -61,8 +26,8 @@ fn compare_with_scans(seed: u64, syncs_on_save: bool) {
     repo.watch();
     let (mut paused, mut unscanned, mut scripts) = (None, 0, Vec::new());
     for step in 0..STEPS {
-        match (random.u8(..25), paused) {
-            (0..10, Some(watcher)) => {
+        match (random.u8(..12), paused) {
+            (0..6, Some(watcher)) => {
                 signal(watcher, Signal::CONT);
                 paused = None;
             }
@@ -74,10 +39,10 @@ fn compare_with_scans(seed: u64, syncs_on_save: bool) {
             _ => {}
         }
         for _ in 0..random.usize(1..3) {
-            let script = if random.bool() {
-                git_work(&mut random)
+            let script = if random.u8(..10) == 0 {
+                change_global_rules(&mut random)
             } else {
-                folder_work(&mut random)
+                git_work(&mut random)
             };
             // Text that no index has seen, so that it is found only if the change was.
             let script = script.replace("word", &format!("step{step}word"));

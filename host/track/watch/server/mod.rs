@@ -13,6 +13,8 @@ mod path_map;
 mod polled_files;
 mod repository_state;
 mod rescan;
+#[cfg(test)]
+mod tests;
 mod watched_tree;
 
 use std::cmp::Ordering;

@@ -142,6 +142,8 @@ fn an_emptied_config_loses_no_removal_and_no_job() {
     repo.sync().ok().says("[busy]");
     repo.git(&["worktree", "remove", "side"]);
     world.write(world.config_file(), "");
+    // An empty config has the default pauses between attempts, so go straight to the last attempt.
+    world.edit_job(|job| job["attempts"] = 2.into());
     assert_has(world.run(&["drain"]).tagged("give-up")[0], "is empty");
     world.configure(config);
     world.run(&["retry"]).ok();

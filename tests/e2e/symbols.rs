@@ -485,22 +485,22 @@ fn a_first_index_that_is_cut_short_resumes() {
     let world = World::new();
     let repo = world.repo("r");
     // Twelve of these fill a segment of 6 MB, so the limit is reached while the second is written.
-    for number in 0..25 {
+    for number in 0..15 {
         repo.write(
             format!("{number:02}.c"),
             format!("void f{number}(void) {{\n{}}}", "a\n".repeat(500_000)),
         );
     }
     let entry = json!({"name": "symbols", "plugin": "symbols", "alongside": true});
-    world.configure(json!({"providers": [merged(entry.clone(), json!({"maxDataMb": 9}))]}));
+    world.configure(json!({"providers": [merged(entry.clone(), json!({"maxDataMb": 6.9}))]}));
     let screen = repo.in_terminal(&["def", "f0"], "");
     ["indexing ", "symbols [", "could not index", "maxDataMb"]
         .iter()
         .for_each(|text| assert_has(&screen, text));
     world.configure(json!({"providers": [entry]}));
-    assert_eq!(repo.run(&["outline", "."]).ok().places().len(), 25);
+    assert_eq!(repo.run(&["outline", "."]).ok().places().len(), 15);
     assert!(
-        !world.log().contains("— 26 added") && world.log().contains(" added"),
+        !world.log().contains("— 16 added") && world.log().contains(" added"),
         "{}",
         world.log()
     );

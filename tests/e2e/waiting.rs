@@ -4,22 +4,6 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-/// Changes the one waiting job's file.
-fn edit_job(world: &World, edit: impl FnOnce(&mut Value)) {
-    let file = world
-        .state()
-        .join("jobs")
-        .read_dir()
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    let mut job = world.read(&file).parse().unwrap();
-    edit(&mut job);
-    world.write(&file, job.to_string());
-}
-
 /// A repository whose job is waiting, after a busy backend put it off.
 fn with_waiting_job(world: &World) -> (Repo<'_>, Fake) {
     let fake = world.serve(
@@ -35,8 +19,11 @@ fn with_waiting_job(world: &World) -> (Repo<'_>, Fake) {
 fn a_job_whose_file_names_another_target_is_set_aside() {
     let world = World::new();
     with_waiting_job(&world);
-    edit_job(&world, |job| job["provider"] = "fakd".into());
-    world.run(&["drain"]).ok().says("belongs in a file with another name");
+    world.edit_job(|job| job["provider"] = "fakd".into());
+    world
+        .run(&["drain"])
+        .ok()
+        .says("belongs in a file with another name");
     world
         .run(&["status"])
         .ok()
@@ -164,7 +151,7 @@ fn the_timer_does_not_start_a_count_of_attempts_again() {
     let (_, fake) = with_waiting_job(&world);
     fake.rescript(json!({"update": [[{"toolError": "down"}]]}));
     world.configure(json!({"maxAttempts": 3, "providers": [fake.entry(json!({}))]}));
-    edit_job(&world, |job| job["attempts"] = 2.into());
+    world.edit_job(|job| job["attempts"] = 2.into());
     world
         .run(&["sync", "--all"])
         .exits(1)

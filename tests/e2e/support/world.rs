@@ -218,6 +218,15 @@ impl World {
             .collect()
     }
 
+    /// Changes the file of the one job in the queue.
+    pub fn edit_job(&self, edit: impl FnOnce(&mut Value)) {
+        let mut job_files = self.state().join("jobs").read_dir().unwrap();
+        let file = job_files.next().unwrap().unwrap().path();
+        let mut job = self.read(&file).parse().unwrap();
+        edit(&mut job);
+        self.write(&file, job.to_string());
+    }
+
     /// The process id of the drain, if one is running.
     pub fn worker(&self) -> Option<i64> {
         self.status()["worker"]["pid"].as_i64()

@@ -391,11 +391,7 @@ fn has_standard_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
 /// Returns false if a line of git's config may make the repository bare, or move its working tree
 /// away from `top`.
 fn is_standard_config_line(line: &str, top: &Utf8Path, git_dir: &Utf8Path) -> bool {
-    let key = config_line_key(line);
-    // Look for `core.bare` and `core.worktree`. Matching another key too is harmless, since
-    // `Repository::open` then asks git.
-    let may_affect_layout = key.starts_with("bare") || key == "worktree";
-    if !may_affect_layout {
+    if !may_set_bare_or_worktree(line) {
         return true;
     }
 
@@ -409,18 +405,23 @@ fn is_standard_config_line(line: &str, top: &Utf8Path, git_dir: &Utf8Path) -> bo
     }
 }
 
-/// Returns the key on a line of git's config, in lower case and without its section.
-fn config_line_key(line: &str) -> String {
-    // A setting may share its line with a section header, as in `[core] bare = true`.
-    let setting = match line.rsplit_once(']') {
-        Some((_header, setting)) => setting,
-        None => line,
-    };
-    let key = match setting.split_once('=') {
-        Some((key, _value)) => key,
-        None => setting,
-    };
-    key.trim().to_lowercase()
+/// Returns whether a line of git's config may set `core.bare` or `core.worktree`. A false match is
+/// harmless, since `Repository::open` then asks git.
+fn may_set_bare_or_worktree(line: &str) -> bool {
+    // A setting may follow a section header, as in `[core] bare = true`. A value or a comment may
+    // contain `]` too, so every part of the line is tried.
+    for part in line.split(']') {
+        let key = match part.split_once('=') {
+            Some((key, _value)) => key,
+            None => part,
+        };
+        let key = key.trim().to_lowercase();
+        // `bare` needs no value, so a comment may follow the key directly.
+        if key.starts_with("bare") || key == "worktree" {
+            return true;
+        }
+    }
+    false
 }
 
 /// Asks git whether `dir` is the top of a working tree.
@@ -445,4 +446,32 @@ fn read_first_line(path: &Utf8Path) -> Option<String> {
     }
     let text = std::fs::read_to_string(path).ok()?;
     text.lines().next().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn a_folder_is_no_checkout_if_the_config_makes_it_bare_or_moves_its_working_tree() {
+        for (setting, is_checkout) in [
+            ("[core]\n\tbare = true", false),
+            ("[core] bare = true", false),
+            ("[core]\n\tbare = true # [note]", false),
+            ("[core]\n\tworktree = ../../[old]", false),
+            ("[remote \"a]b\"] [core] Worktree = ../../[old]", false),
+            ("[core]\n\tworktree = ..", true),
+            ("[alias]\n\tbare = status", true),
+        ] {
+            let scratch = Scratch::new();
+            scratch.write("setting", setting);
+            scratch.shell(
+                "r",
+                "git init -q; mkdir '../[old]'; cat ~/setting >> .git/config",
+            );
+            let checkout = Repository::open(&scratch.dir.join("r"));
+            assert_eq!(checkout.is_some(), is_checkout, "{setting}");
+        }
+    }
 }

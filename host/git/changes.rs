@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use camino::Utf8Path;
 
 use super::Git;
+use crate::error::problem;
 use crate::model::ChangeKind;
 
 /// The length of the `XY ` that precedes a path in `git status --porcelain`.
@@ -77,7 +78,8 @@ fn empty_tree_id(top: &Utf8Path) -> Result<String> {
     Git::in_dir(top).run_for_text(&["hash-object", "-t", "tree", "/dev/null"])
 }
 
-/// Returns the config sections that define content filters, such as `filter.lfs`.
+/// Returns the config sections that define content filters, such as `filter.lfs`. Fails if
+/// `git_without_filters` could not turn one of them off.
 fn list_filter_sections(top: &Utf8Path) -> Result<BTreeSet<String>> {
     let args = [
         "config",
@@ -91,6 +93,13 @@ fn list_filter_sections(top: &Utf8Path) -> Result<BTreeSet<String>> {
     let mut sections = BTreeSet::new();
     for key in String::from_utf8_lossy(&stdout).split('\0') {
         if let Some((section, _)) = key.rsplit_once('.') {
+            // `git -c` ends a key at its first `=`.
+            if section.contains('=') {
+                return Err(problem(
+                    format!("git cannot turn off {section:?}, because its name contains \"=\""),
+                    "rename the filter in git's config",
+                ));
+            }
             sections.insert(section.to_owned());
         }
     }
@@ -164,4 +173,28 @@ fn parse_unchecked_file<'a>(top: &Utf8Path, entry: &'a [u8]) -> Option<Unchecked
         return None;
     }
     Some(UncheckedFile { path, staged_hash })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn a_filter_that_cannot_be_turned_off_is_refused_and_never_runs() {
+        let scratch = Scratch::new();
+        let checkout = scratch.repository("r");
+        scratch.shell(
+            "r",
+            r#"git config filter.a=b.clean "touch $HOME/ran; cat"
+               echo '* filter=a=b' > .git/info/attributes; echo omega > a.txt"#,
+        );
+
+        let result = list_uncommitted(&checkout.top);
+        assert!(!scratch.dir.join("ran").exists());
+        assert_eq!(
+            result.unwrap_err().to_string(),
+            "git cannot turn off \"filter.a=b\", because its name contains \"=\""
+        );
+    }
 }

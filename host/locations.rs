@@ -80,7 +80,8 @@ impl Locations {
     }
 }
 
-/// Returns the environment variables to write into the timer and into an agent's MCP server entry.
+/// Returns the environment variables to write into the files that start this program: the
+/// systemd unit or launchd agent of `schedule`, and an agent's MCP server entry.
 ///
 /// Both start this program without the user's shell, so they need the variables that relocate this
 /// program's files, and the variables by which git finds the user's ignore rules.
@@ -111,7 +112,8 @@ pub fn variables_to_pass_on() -> Result<Vec<(String, String)>> {
     let mut entry_count = 0;
     for (key, value) in git_config_from_environment() {
         // A file that `include` or `includeIf` names may set `core.excludesFile` too.
-        if key == "core.excludesfile" || key.starts_with("include") {
+        let lowercase_key = key.to_lowercase();
+        if lowercase_key == "core.excludesfile" || lowercase_key.starts_with("include") {
             variables.push((format!("GIT_CONFIG_KEY_{entry_count}"), key));
             variables.push((format!("GIT_CONFIG_VALUE_{entry_count}"), value));
             entry_count += 1;

@@ -248,7 +248,9 @@ fn an_entry_and_the_timer_carry_the_variables_that_choose_our_files_and_gits_rul
             .env("XDG_CONFIG_HOME", world.home.join("dotfiles"))
             .env("CODEINDEX_SYNC_STATE", "../../moved");
         command.envs([
-            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_COUNT", "2"),
+            ("GIT_CONFIG_KEY_1", "IncludeIf.gitdir:/Work/.path"),
+            ("GIT_CONFIG_VALUE_1", "/work-config"),
             ("GIT_CONFIG_KEY_0", "http.extraHeader"),
             ("GIT_CONFIG_VALUE_0", "hush"),
         ]);
@@ -277,6 +279,7 @@ fn an_entry_and_the_timer_carry_the_variables_that_choose_our_files_and_gits_rul
         .says(&format!("\nenv.XDG_CONFIG_HOME = \"{dotfiles}\""));
     run(&["schedule", "--print", "systemd"])
         .says("XDG_CONFIG_HOME")
+        .says("IncludeIf.gitdir:/Work/.path")
         .says(&dotfiles);
 }
 

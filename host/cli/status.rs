@@ -22,7 +22,8 @@ const TABLE_HEADER: [&str; 6] = ["STATE", "PROVIDER", "COMMIT", "INDEXED", "PROJ
 /// How many characters of a commit hash the table shows.
 const SHORT_COMMIT_LENGTH: usize = 12;
 
-/// A failure's reason is shown in the table only if it has fewer bytes than this.
+/// A parked job's error is printed with the job. The table repeats the error only if it has fewer
+/// bytes than this.
 const REASON_LENGTH_LIMIT: usize = 100;
 
 /// Show the worker, the queue, and whether each index is fresh
@@ -92,7 +93,12 @@ fn print_report(report: &StatusReport) {
 
     if !report.projects.is_empty() {
         ui::print_blank_line();
-        ui::print_table(TABLE_HEADER, report.projects.iter().map(table_row));
+        let parked_jobs = &report.queue_status.parked;
+        let rows = report
+            .projects
+            .iter()
+            .map(|index| table_row(index, parked_jobs));
+        ui::print_table(TABLE_HEADER, rows);
     }
 }
 
@@ -155,7 +161,7 @@ fn print_job(job: &JobSummary) {
 }
 
 /// Returns the cells for the columns of `TABLE_HEADER`.
-fn table_row(index: &IndexSummary) -> [String; 6] {
+fn table_row(index: &IndexSummary, parked_jobs: &[JobSummary]) -> [String; 6] {
     let state = match index.state {
         Freshness::Fresh => "fresh",
         Freshness::Running => "running",
@@ -177,19 +183,25 @@ fn table_row(index: &IndexSummary) -> [String; 6] {
         commit,
         age,
         index.path.to_string(),
-        state_detail(index).unwrap_or_default(),
+        state_detail(index, parked_jobs).unwrap_or_default(),
     ]
 }
 
 /// Returns the progress of a running job, or the reason why an index is stale or has failed.
-fn state_detail(index: &IndexSummary) -> Option<String> {
+fn state_detail(index: &IndexSummary, parked_jobs: &[JobSummary]) -> Option<String> {
     match index.state {
         Freshness::Fresh => None,
         Freshness::Running => index.percent.map(|percent| format!("{percent}% done")),
         Freshness::Stale => index.reason.clone(),
-        Freshness::Failed => match &index.reason {
-            Some(reason) if reason.len() < REASON_LENGTH_LIMIT => Some(reason.clone()),
-            _ => None,
-        },
+        Freshness::Failed => {
+            let reason = index.reason.clone()?;
+            let is_parked = parked_jobs.iter().any(|job| {
+                job.path == index.path && job.provider.as_ref() == Some(&index.provider)
+            });
+            if is_parked && reason.len() >= REASON_LENGTH_LIMIT {
+                return None;
+            }
+            Some(reason)
+        }
     }
 }

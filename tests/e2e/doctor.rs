@@ -153,3 +153,15 @@ fn status_shows_what_it_could_find_out_before_an_error() {
         .complains("folder.json");
     assert_eq!(world.run(&["status", "--json"]).exits(1).stdout, "");
 }
+
+#[test]
+fn status_gives_the_whole_reason_why_an_index_cannot_be_checked() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.sync().ok();
+    repo.write(".git/config", "[broken");
+    let reason = world.status()["projects"][0]["reason"].take();
+    let reason = reason.as_str().unwrap();
+    assert!(reason.len() > 100, "{reason}");
+    world.run(&["status"]).ok().says(reason);
+}

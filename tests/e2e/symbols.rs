@@ -636,3 +636,16 @@ fn no_text_in_a_source_file_becomes_an_escape_or_another_line() {
         repo.run(&question).ok().omits("\x1b").omits("\nforged");
     }
 }
+
+#[test]
+fn the_part_of_a_long_line_that_is_shown_has_whole_characters() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let wide_text = "語".repeat(200);
+    for padding in ["", " ", "  "] {
+        let line = format!("f('{wide_text}',{padding}tick, '{wide_text}')\n");
+        repo.write(format!("a{}.py", padding.len()), line);
+    }
+    let run = repo.run(&["refs", "tick"]).ok().omits("\u{fffd}");
+    assert_eq!(run.stdout.matches(":1:…語").count(), 3);
+}

@@ -100,9 +100,13 @@ impl SourceFile {
             line.start
         };
 
-        let ellipsis = if start > line.start { "…" } else { "" };
         let text = self.truncated_text(start..line.end, MAX_SHOWN_BYTES);
-        format!("{ellipsis}{}", text.trim())
+        if start == line.start {
+            return text.trim().to_owned();
+        }
+        // `start` may split a character, whose rest then decodes as replacement characters.
+        let text = text.trim_start_matches(char::REPLACEMENT_CHARACTER);
+        format!("…{}", text.trim())
     }
 
     /// Returns the symbol's signature on one line, without the punctuation that opens the body.

@@ -145,3 +145,89 @@ pub fn access_denied(path: &Utf8Path) -> anyhow::Error {
         "if it is in a repository, the user can add `--allow PATH` to the arguments of `codeindex-sync serve`",
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::Scratch;
+
+    /// The checkouts that `create_checkouts` makes.
+    const CHECKOUTS: [&str; 8] = [
+        "work/app",
+        "work/app/clone",
+        "work/app/private/clone",
+        "work/app/hidden/clone",
+        "work/other",
+        "tree",
+        "tree/clone",
+        "elsewhere",
+    ];
+
+    /// Creates `CHECKOUTS`. `tree` is a worktree of `work/app`, in which git ignores `private`, and
+    /// the config ignores `hidden`.
+    fn create_checkouts(scratch: &Scratch) -> App {
+        scratch.repository("work/app");
+        scratch.shell(
+            "work/app",
+            "mkdir sub; echo private > .gitignore; git worktree add -q ~/tree",
+        );
+        for checkout in CHECKOUTS {
+            scratch.shell(checkout, "test -e .git || git init -q");
+        }
+        let search = json!({"name": "local", "plugin": "local", "ignore": ["hidden/"]});
+        scratch.app(json!({"providers": [search]}))
+    }
+
+    #[test]
+    fn an_agent_reaches_its_repository_and_only_what_is_allowed_besides() {
+        let scratch = Scratch::new();
+        let app = create_checkouts(&scratch);
+        let cases: [(&str, &[&str]); 8] = [
+            ("work/app", &[]),
+            ("work/app/sub", &[]),
+            ("tree", &[]),
+            ("work/app/clone", &[]),
+            ("work", &[]),
+            ("elsewhere", &["work/other"]),
+            ("elsewhere", &["work/app/sub"]),
+            ("elsewhere", &["work/app/private"]),
+        ];
+
+        let mut report = String::new();
+        for (start_dir, allowed_paths) in cases {
+            let policy = AccessPolicy {
+                start_dir: scratch.dir.join(start_dir),
+                allowed_paths: allowed_paths
+                    .iter()
+                    .map(|path| scratch.dir.join(path))
+                    .collect(),
+            };
+            let mut reached = CHECKOUTS.to_vec();
+            reached.retain(|checkout| policy.allows(&app, &scratch.dir.join(checkout)));
+            report += &format!("{start_dir} {allowed_paths:?}: {}\n", reached.join(" "));
+        }
+        insta::assert_snapshot!(report, @r#"
+        work/app []: work/app work/app/clone tree tree/clone
+        work/app/sub []: work/app work/app/clone tree tree/clone
+        tree []: work/app work/app/clone tree tree/clone
+        work/app/clone []: work/app/clone
+        work []: work/app work/app/clone work/app/private/clone work/app/hidden/clone work/other tree
+        elsewhere ["work/other"]: work/other elsewhere
+        elsewhere ["work/app/sub"]: work/app work/app/clone tree tree/clone elsewhere
+        elsewhere ["work/app/private"]: work/app work/app/clone work/app/private/clone tree tree/clone elsewhere
+        "#);
+    }
+
+    #[test]
+    fn a_server_that_was_started_in_the_root_folder_reaches_nothing() {
+        let scratch = Scratch::new();
+        let checkout = scratch.checkout("r");
+        let policy = AccessPolicy {
+            start_dir: "/".into(),
+            allowed_paths: Vec::new(),
+        };
+        assert!(!policy.allows(&scratch.app(json!({})), &checkout.top));
+    }
+}

@@ -9,6 +9,7 @@ use std::hash::Hasher;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use bstr::ByteSlice;
 use twox_hash::XxHash3_64;
 
 use crate::error::problem;
@@ -162,10 +163,27 @@ impl Excerpt {
         }
         self.text_length += line_text_length;
 
-        let length = line.len().min(space_left);
+        let length = if is_too_long {
+            fitting_length(line, space_left)
+        } else {
+            line.len()
+        };
         self.page.extend_from_slice(&line[..length]);
         Ok(length)
     }
+}
+
+/// Returns how many bytes of `line` fit in `max_text_length` bytes of text, without splitting a
+/// character.
+fn fitting_length(line: &[u8], max_text_length: usize) -> usize {
+    let mut text_length = 0;
+    for (start, _end, character) in line.char_indices() {
+        text_length += character.len_utf8();
+        if text_length > max_text_length {
+            return start;
+        }
+    }
+    line.len()
 }
 
 impl Write for Excerpt {
@@ -220,5 +238,97 @@ fn truncate_with_ellipsis(text: &mut String, max_bytes: usize) {
     if text.len() > max_bytes {
         text.truncate(text.floor_char_boundary(max_bytes));
         text.push('…');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Writes `output` to the page that starts at `cursor`, as a tool does.
+    fn page(output: &[u8], cursor: Option<&str>, max_lines: usize) -> Result<Excerpt> {
+        let mut excerpt = Excerpt::from_cursor(cursor, max_lines)?;
+        // An error only means that the page is full.
+        let _ = excerpt.write_all(output);
+        excerpt.check_cursor()?;
+        Ok(excerpt)
+    }
+
+    /// Returns the text of each page of `output`.
+    fn all_pages(output: &[u8], max_lines: usize) -> Vec<String> {
+        let mut texts = Vec::new();
+        let mut cursor = String::new();
+        loop {
+            let excerpt = page(output, Some(&cursor), max_lines).unwrap();
+            texts.push(excerpt.text());
+            if !excerpt.is_truncated() {
+                return texts;
+            }
+            cursor = excerpt.next_cursor();
+        }
+    }
+
+    #[test]
+    fn a_page_ends_at_its_limit_and_the_next_one_starts_there() {
+        assert_eq!(all_pages(b"a\nb\nc\nd\ne\n", 2), ["a\nb", "c\nd", "e"]);
+        assert_eq!(all_pages(b"a\nb\n", 2), ["a\nb"]);
+    }
+
+    #[test]
+    fn a_page_holds_whole_lines_up_to_its_size_as_text() {
+        // Each of these bytes becomes a replacement character of three bytes.
+        let line = [&[0xe9; 333][..], b"\n"].concat();
+        let pages = all_pages(&line.repeat(70), usize::MAX);
+
+        let line_counts: Vec<usize> = pages.iter().map(|text| text.lines().count()).collect();
+        assert_eq!(line_counts, [30, 30, 10]);
+        assert!(pages.iter().all(|text| text.len() <= MAX_RESULT_BYTES));
+    }
+
+    #[test]
+    fn a_line_that_is_longer_than_a_page_continues_on_the_next_and_keeps_its_characters() {
+        let line = format!("a{}", "語".repeat(MAX_RESULT_BYTES / 2));
+        let pages = all_pages(format!("{line}\n").as_bytes(), 1);
+        assert_eq!(pages.len(), 2);
+        assert!(pages.concat() == line);
+    }
+
+    #[test]
+    fn a_cursor_is_refused_only_if_the_output_before_it_has_changed() {
+        let cursor = page(b"a\nb\n", None, 1).unwrap().next_cursor();
+        let second_page = |output: &[u8]| match page(output, Some(&cursor), 1) {
+            Ok(excerpt) => excerpt.text(),
+            Err(error) => error.to_string(),
+        };
+
+        assert_eq!(second_page(b"a\nchanged\n"), "changed");
+        for changed_output in [&b"x\nb\n"[..], b"a", b""] {
+            assert_eq!(
+                second_page(changed_output),
+                "the results have changed since that cursor"
+            );
+        }
+    }
+
+    #[test]
+    fn a_cursor_that_is_made_up_is_refused() {
+        for cursor in ["2", "-", "a-1", "2-xyz", "2-100000000", "-1-1"] {
+            let error = Excerpt::from_cursor(Some(cursor), 1).err().unwrap();
+            assert_eq!(
+                error.to_string(),
+                "the cursor is not one that this tool gave"
+            );
+        }
+    }
+
+    #[test]
+    fn long_notes_are_shortened_but_the_cursor_in_the_last_note_stays() {
+        let mut notes = vec!["é".repeat(900); 20];
+        notes.push(format!("{} pass cursor \"1-a\"", "x".repeat(500)));
+
+        let text = append_notes("results".into(), &notes);
+        assert_eq!(text.lines().count(), 22);
+        assert!(text.len() < MAX_NOTE_BYTES + MAX_LAST_NOTE_BYTES);
+        assert!(text.ends_with("pass cursor \"1-a\"]"));
     }
 }

@@ -181,3 +181,65 @@ fn to_absolute_path(argument: &str, root: &Utf8Path, working_dir: &Utf8Path) -> 
         paths::resolve_symlinks(&in_root)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn a_path_starts_at_the_root_unless_it_exists_only_in_the_working_folder() {
+        let scratch = Scratch::new();
+        for file in ["both", "sub/both", "sub/own", "a\nb"] {
+            scratch.write(file, "");
+        }
+        scratch.shell("", "ln -s sub/own link");
+        let working_dir = scratch.dir.join("sub");
+
+        for (argument, expected) in [
+            ("both", "both"),
+            ("own", "sub/own"),
+            ("sub/own", "sub/own"),
+            ("absent", "absent"),
+            ("link", "sub/own"),
+            (r#""a\nb""#, "a\nb"),
+        ] {
+            let path = to_absolute_path(argument, &scratch.dir, &working_dir);
+            assert_eq!(path, scratch.dir.join(expected), "{argument}");
+        }
+    }
+
+    #[test]
+    fn another_checkout_is_refused_in_the_same_words_whether_or_not_the_path_exists() {
+        let scratch = Scratch::new();
+        let own = scratch.checkout("own");
+        let other = scratch.checkout("other");
+        scratch.shell("own", "ln -s ../other link");
+        let app = scratch.app(json!({}));
+        let access = AccessPolicy {
+            start_dir: own.top.clone(),
+            allowed_paths: Vec::new(),
+        };
+        let location = CallLocation::new(&app, &access, None).unwrap();
+
+        let outside = [
+            "../other",
+            "link",
+            "link/new",
+            "../absent/a",
+            other.top.as_str(),
+        ];
+        for argument in outside {
+            let expected = access_denied(Utf8Path::new(argument)).to_string();
+            let as_path = location.resolve_path(&app, &access, &own.top, argument);
+            assert_eq!(as_path.err().unwrap().to_string(), expected);
+            let as_project = CallLocation::new(&app, &access, Some(argument));
+            assert_eq!(as_project.err().unwrap().to_string(), expected);
+        }
+
+        let inside = location.resolve_path(&app, &access, &own.top, "new/file");
+        assert_eq!(inside.unwrap().path, own.top.join("new/file"));
+    }
+}

@@ -153,3 +153,72 @@ fn more_results_note(answer: &ToolAnswer, omitted_parts: usize) -> Option<String
          ask for fewer at a time"
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use insta::assert_snapshot;
+
+    use super::*;
+    use crate::sandbox::{ExposedTool, ToolHit};
+
+    fn hit(line: u32, text: &str) -> ToolHit {
+        ToolHit {
+            path: "a.py".into(),
+            line,
+            end_line: line,
+            text: text.into(),
+            fields: Default::default(),
+        }
+    }
+
+    fn reply_as_json(answer: ToolAnswer, tool: &Tool) -> Value {
+        serde_json::to_value(answer_reply(answer, tool)).unwrap()
+    }
+
+    fn last_line(reply: &Value) -> &str {
+        let text = reply["content"][0]["text"].as_str().unwrap();
+        text.lines().last().unwrap()
+    }
+
+    #[test]
+    fn a_reply_that_is_cut_says_so_and_offers_no_cursor() {
+        let wide_text = "x".repeat(12_000);
+        let answer = ToolAnswer {
+            hits: vec![hit(1, &wide_text), hit(2, &wide_text), hit(3, &wide_text)],
+            total: Some(7),
+            cursor: Some("next".into()),
+            ..ToolAnswer::default()
+        };
+        assert_eq!(count_fitting_hits(&answer), 2);
+        assert_snapshot!(last_line(&reply_as_json(answer, &Tool::default())), @"[The reply was cut here, for its size, after 2 whole results of 7; ask for fewer at a time]");
+
+        let answer = ToolAnswer {
+            hits: vec![hit(1, &wide_text.repeat(3))],
+            ..ToolAnswer::default()
+        };
+        assert_eq!(count_fitting_hits(&answer), 0);
+        assert_snapshot!(last_line(&reply_as_json(answer, &Tool::default())), @"[The reply was cut here, for its size; ask for less, or read the file itself]");
+    }
+
+    #[test]
+    fn a_tool_with_an_output_schema_succeeds_only_with_its_whole_structured_content() {
+        let tool = Tool {
+            exposure: Some(ExposedTool {
+                output_schema: Some(Default::default()),
+                ..ExposedTool::default()
+            }),
+            ..Tool::default()
+        };
+        let answer = |text: &str, structured: Option<Value>| ToolAnswer {
+            texts: vec![text.into()],
+            notes: vec!["it is behind".into()],
+            structured,
+            ..ToolAnswer::default()
+        };
+
+        assert_snapshot!(reply_as_json(answer("[1]", Some(json!([1]))), &tool), @r#"{"resultType":"complete","content":[{"type":"text","text":"[1]\n[it is behind]"}],"structuredContent":{"result":[1],"indexWarnings":["it is behind"]},"isError":false}"#);
+        assert_snapshot!(reply_as_json(answer("plain", None), &tool), @r#"{"resultType":"complete","content":[{"type":"text","text":"plain\n[it is behind]"}],"isError":true}"#);
+        let too_large = answer(&"x".repeat(40_000), Some(json!({})));
+        assert_eq!(reply_as_json(too_large, &tool)["isError"], true);
+    }
+}

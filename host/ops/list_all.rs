@@ -161,3 +161,61 @@ fn is_job_for(job: &JobSummary, project: &Utf8Path, provider: &str) -> bool {
     let matches_provider = job.provider.as_ref().is_none_or(|name| name == provider);
     job.path == project && matches_provider
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn entry(backend: serde_json::Value) -> ProviderEntry {
+        let mut json = json!({"name": "p", "tools": {"update": "update"}});
+        json.as_object_mut()
+            .unwrap()
+            .extend(backend.as_object().unwrap().clone());
+        ProviderEntry::from_json(&json).unwrap()
+    }
+
+    fn listed(path: &str, last_indexed_at: Option<&str>) -> IndexedProject {
+        IndexedProject {
+            path: path.into(),
+            last_indexed_at: last_indexed_at.map(String::from),
+            collection: None,
+            files: None,
+            incomplete: false,
+            bytes: None,
+        }
+    }
+
+    #[test]
+    fn rows_are_sorted_by_the_key_and_then_by_path() {
+        let entry = entry(json!({"command": "server"}));
+        let sorted_paths = |order| {
+            let projects = [
+                listed("/z/a", Some("2026-01-01T00:00:00Z")),
+                listed("/y/B", Some("2025-12-31T23:00:00-03:00")),
+                listed("/x/c", Some("yesterday")),
+                listed("/w/c", None),
+            ];
+            let mut rows = projects.map(|project| ProjectRow::new(&entry, project, &[]));
+            sort_rows(&mut rows, order);
+            rows.map(|row| row.path)
+        };
+
+        assert_eq!(sorted_paths(SortBy::Path), ["/w/c", "/x/c", "/y/B", "/z/a"]);
+        assert_eq!(sorted_paths(SortBy::Name), ["/z/a", "/y/B", "/w/c", "/x/c"]);
+        assert_eq!(
+            sorted_paths(SortBy::NewestFirst),
+            ["/y/B", "/z/a", "/w/c", "/x/c"]
+        );
+    }
+
+    #[test]
+    fn a_missing_folder_is_gone_unless_the_server_is_shared() {
+        let condition = |backend| {
+            ProjectRow::new(&entry(backend), listed("/no/such/folder", None), &[]).condition
+        };
+        assert!(condition(json!({"command": "server"})) == ProjectCondition::Gone);
+        assert!(condition(json!({"url": "https://index.example"})) == ProjectCondition::Ok);
+    }
+}

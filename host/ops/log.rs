@@ -69,3 +69,28 @@ impl LogTail {
         Ok(bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn every_line_is_read_once_however_the_log_is_written() {
+        let scratch = Scratch::new();
+        let mut tail = LogTail::new(&scratch.state);
+        let mut lines_after = |script: &str| {
+            scratch.shell("state", script);
+            tail.read_new_lines().unwrap().join(" ")
+        };
+
+        assert_eq!(lines_after(":"), "");
+        assert_eq!(lines_after(r"printf 'a\nb\nha' > sync.log"), "a b");
+        assert_eq!(lines_after("echo lf >> sync.log"), "half");
+        let rotation = "echo old >> sync.log; mv sync.log sync.log.1; echo fresh > sync.log";
+        assert_eq!(lines_after(rotation), "old fresh");
+        assert_eq!(lines_after("echo cut > sync.log"), "cut");
+        assert_eq!(lines_after("rm sync.log"), "");
+        assert_eq!(lines_after("echo again > sync.log"), "again");
+    }
+}

@@ -143,3 +143,146 @@ fn remove_worktree_and_branch(
     Git::in_dir(main_top).run(&["branch", "-D", "--", branch])?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use insta::assert_snapshot;
+
+    use super::*;
+    use crate::testing::Scratch;
+
+    /// Creates a worktree for each case, whose upstream branch is gone, and runs the case's script
+    /// in that worktree. Then removes the worktrees that may be removed, and returns a line for each
+    /// worktree.
+    fn remove_gone_worktrees(main_script: &str, cases: &[(&str, &str)]) -> String {
+        let scratch = Scratch::new();
+        let checkout = scratch.repository("r");
+        scratch.shell(
+            "r",
+            "mkdir far module; echo beta > far/b.txt; echo vendor/ > .gitignore; git add -A
+             git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module
+             git commit -qm second; git remote add origin ~/origin",
+        );
+        scratch.shell("r", main_script);
+        for (name, script) in cases {
+            let add_worktree = format!(
+                "git worktree add -q ~/{name}; git config branch.{name}.remote origin
+                 git config branch.{name}.merge refs/heads/{name}"
+            );
+            scratch.shell("r", &add_worktree);
+            scratch.shell(name, script);
+            scratch.shell(name, r#"test -z "$(git status --porcelain)""#);
+        }
+
+        let mut steps = StepRecorder::new(|_: &WorktreesStep| {});
+        clean_up_worktrees(&checkout.top, RemovalMode::Apply, &mut steps).unwrap();
+        let mut report = String::new();
+        for step in steps.into_vec() {
+            match step {
+                WorktreesStep::Kept {
+                    path,
+                    branch,
+                    reason,
+                } => {
+                    assert!(path.exists());
+                    report += &format!("{branch}: {reason}\n");
+                }
+                WorktreesStep::Removed { path, branch } => {
+                    assert!(!path.exists());
+                    report += &format!("{branch}: removed\n");
+                }
+                _ => panic!("a worktree was neither kept nor removed"),
+            }
+        }
+        report
+    }
+
+    #[test]
+    fn work_that_git_status_hides_keeps_a_worktree() {
+        let cases = [
+            (
+                "assumed",
+                "git update-index --assume-unchanged a.txt; echo mine >> a.txt",
+            ),
+            ("bare", "git init -q --bare vendor/lib.git"),
+            (
+                "nesting",
+                "git init -q vendor/lib; echo mine > vendor/lib/work",
+            ),
+            ("overlaid", "git init -q far"),
+            ("pinned", "git update-ref refs/worktree/keep HEAD"),
+            (
+                "skipped",
+                "git update-index --skip-worktree a.txt; echo mine >> a.txt",
+            ),
+            ("sparse", "git sparse-checkout set near; ! test -e far"),
+            (
+                "stopped",
+                r"printf 'From: a <a@example.invalid>\nSubject: s\n\nno patch' | git am || :",
+            ),
+            ("stray", "echo mine > module/notes"),
+        ];
+        assert_snapshot!(remove_gone_worktrees("", &cases), @"
+        assumed: it has uncommitted changes
+        bare: it holds another repository
+        nesting: it holds another repository
+        overlaid: it holds another repository
+        pinned: it has refs of its own
+        skipped: it has uncommitted changes
+        sparse: removed
+        stopped: a git command there is unfinished
+        stray: it has uncommitted changes
+        ");
+    }
+
+    #[test]
+    fn an_ignored_file_keeps_a_worktree_unless_a_build_makes_it_or_the_main_checkout_has_it() {
+        let main_script = "echo '*' > .git/info/exclude; echo shared > .env; touch package.json";
+        let cases = [
+            (
+                "among",
+                "mkdir dist; touch package.json; echo mine > dist/signing.key",
+            ),
+            (
+                "built",
+                "mkdir -p node_modules/a out far/__pycache__
+                 touch node_modules/a/.env far/b.o out/CACHEDIR.TAG out/x",
+            ),
+            ("copied", "cp ~/r/.env ."),
+            (
+                "deployed",
+                "mkdir -p out/deploy; touch out/CACHEDIR.TAG; echo mine > out/deploy/app-keypair.json",
+            ),
+            (
+                "installed",
+                "mkdir -p .venv/lib/python/certifi
+                 touch .venv/pyvenv.cfg .venv/lib/python/certifi/cacert.pem",
+            ),
+            ("lent", "echo mine > lent.txt; ln -s ~/lent/lent.txt ~/r"),
+            ("misnamed", "mkdir target; echo mine > target/list.txt"),
+            ("notes", "mkdir -p notes/old; echo mine > notes/old/plan.md"),
+            (
+                "packed",
+                "mkdir dist; touch package.json; echo built > dist/app.js; ln -s ~/r/.env .",
+            ),
+            ("secret", "echo mine > .env"),
+            (
+                "venv",
+                "mkdir .venv; touch .venv/pyvenv.cfg; echo mine > .venv/prod.env",
+            ),
+        ];
+        assert_snapshot!(remove_gone_worktrees(main_script, &cases), @r#"
+        among: it has an ignored file that may exist nowhere else: "dist/signing.key"
+        built: removed
+        copied: removed
+        deployed: it has an ignored file that may exist nowhere else: "out/deploy/app-keypair.json"
+        installed: removed
+        lent: it has an ignored file that may exist nowhere else: "lent.txt"
+        misnamed: it has an ignored file that may exist nowhere else: "target/list.txt"
+        notes: it has an ignored file that may exist nowhere else: "notes/old/plan.md"
+        packed: removed
+        secret: it has an ignored file that may exist nowhere else: ".env"
+        venv: it has an ignored file that may exist nowhere else: ".venv/prod.env"
+        "#);
+    }
+}

@@ -274,3 +274,98 @@ fn emacs_search_text(source_from_line_start: &[u8]) -> &[u8] {
         .count();
     &source_from_line_start[..length]
 }
+
+#[cfg(test)]
+mod tests {
+    use insta::assert_snapshot;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::Scratch;
+
+    fn hit(path: &str, line: u32, fields: serde_json::Value) -> ToolHit {
+        ToolHit {
+            path: path.into(),
+            line,
+            end_line: line,
+            text: String::new(),
+            fields: fields.as_object().unwrap().clone(),
+        }
+    }
+
+    /// Returns a tags file for some awkward symbols, with its control characters made visible.
+    fn tags_file(format: Format) -> String {
+        let scratch = Scratch::new();
+        scratch.write("api.h", "int open(void);\n");
+        scratch.write("door.c", "/* größe */ int shut;\r\nint open(void) {}");
+        let hits = vec![
+            hit(
+                "api.h",
+                1,
+                json!({"name": "open", "kind": "function", "declaration": true}),
+            ),
+            hit(
+                "door.c",
+                1,
+                json!({"name": "shut", "kind": "field", "container": "A\\B"}),
+            ),
+            hit("door.c", 2, json!({"name": "open", "kind": "function"})),
+            hit("door.c", 2, json!({"name": "Door", "kind": "impl"})),
+            hit(
+                "door.c",
+                2,
+                json!({"name": "!_TAG_FILE_ENCODING", "kind": "method"}),
+            ),
+            hit("door.c", 9, json!({"name": "a\tb\nc", "kind": "method"})),
+        ];
+
+        let mut collector = TagCollector::new(format, scratch.dir.join(".git"));
+        collector.add(&scratch.dir, hits).unwrap();
+        let mut bytes = Vec::new();
+        collector.write(&mut bytes).unwrap();
+        bytes.escape_ascii().to_string().replace("\\n", "\n")
+    }
+
+    #[test]
+    fn vims_tags_are_sorted_with_definitions_before_declarations() {
+        assert_snapshot!(tags_file(Format::Vim), @r#"
+        !_TAG_FILE_FORMAT\t2\t//
+        !_TAG_FILE_SORTED\t1\t//
+        !_TAG_PROGRAM_NAME\tcodeindex-sync\t//
+        a b c\t../door.c\t9;\"\tkind:method
+        open\t../door.c\t2;\"\tkind:function
+        open\t../api.h\t1;\"\tkind:function
+        shut\t../door.c\t1;\"\tkind:field\tcontainer:A\\\\B
+        "#);
+    }
+
+    #[test]
+    fn emacs_tags_have_the_offset_and_the_plain_start_of_their_line() {
+        assert_snapshot!(tags_file(Format::Emacs), @r"
+        \x0c
+        ../api.h,25
+        int open(void);\x7fopen\x011,0
+        \x0c
+        ../door.c,55
+        /* gr\x7fshut\x011,0
+        int open(void) {}\x7fopen\x012,25
+        \x7fa b c\x019,42
+        ");
+    }
+
+    #[test]
+    fn a_path_is_written_so_that_the_editor_takes_it_literally_or_not_at_all() {
+        let for_vim = |path| escape_path_for_vim(Utf8Path::new("/top"), path);
+        assert_eq!(for_vim("a b/c~.py").unwrap(), "a b/c~.py");
+        assert_eq!(for_vim("app/[id].py").unwrap(), "/top/app/[[]id].py");
+        assert_eq!(for_vim("$HOME.py").unwrap(), "/top/[$]HOME.py");
+        assert_eq!(for_vim("~/a.py").unwrap(), "/top/~/a.py");
+        for path in ["`ls`", "a'b", "{a,b}", "a\\b", "a*", "a?", "a\tb"] {
+            assert_eq!(for_vim(path), None, "{path}");
+        }
+        assert_eq!(escape_path_for_vim(Utf8Path::new("/`ls`"), "$a"), None);
+
+        assert_eq!(escape_path_for_emacs("~/a.py").unwrap(), "./~/a.py");
+        assert_eq!(escape_path_for_emacs("a\nb"), None);
+    }
+}

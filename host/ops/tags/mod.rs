@@ -131,3 +131,28 @@ fn is_empty_or_tags_file(path: &Utf8Path) -> bool {
         || first_bytes.starts_with(VIM_PSEUDO_TAG_PREFIX.as_bytes())
         || first_bytes.starts_with(EMACS_SECTION_START)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn only_a_tags_file_or_an_empty_file_may_be_replaced() {
+        for (script, is_replaceable) in [
+            (":", true),
+            (": > tags", true),
+            ("echo '!_TAG_FILE_FORMAT' > tags", true),
+            ("printf '\\f\\na.c,0\\n' > tags", true),
+            ("echo mine > tags", false),
+            ("printf '!_TAG' > tags", false),
+            ("mkdir tags", false),
+            (": > outside; ln -s outside tags", false),
+        ] {
+            let scratch = Scratch::new();
+            scratch.shell("", script);
+            let result = check_replaceable(&scratch.dir.join("tags"));
+            assert_eq!(result.is_ok(), is_replaceable, "{script}");
+        }
+    }
+}

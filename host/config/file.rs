@@ -234,3 +234,64 @@ fn child_of<'a>(value: &'a ast::Value<'a>, key: &str) -> Option<&'a ast::Value<'
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use insta::assert_snapshot;
+    use serde_json::json;
+
+    use super::*;
+    use crate::app;
+    use crate::testing::Scratch;
+
+    /// Returns the error for a config file with this text, without the file's path.
+    fn error_for(text: &str) -> String {
+        let scratch = Scratch::new();
+        scratch.write("config.json", text);
+        let error = app::config_file(&scratch.locations).load().err().unwrap();
+        assert!(crate::error::remedy(&error).is_some(), "{error}");
+
+        let message = scratch.hide_dir(&format!("{error:#}"));
+        message.replace("invalid config $HOME/config.json, ", "")
+    }
+
+    /// Returns the error for a provider that is valid except for its `key`.
+    fn error_for_provider(key: &str, value: Value) -> String {
+        let mut entry = json!({"name": "p", "command": "c", "tools": {"update": "u"}});
+        entry[key] = value;
+        error_for(&json!({"providers": [entry]}).to_string())
+    }
+
+    #[test]
+    fn a_file_that_is_no_json_object_is_refused_with_the_position() {
+        assert_snapshot!(error_for("{\n  \"root\": \"a\"\n  \"b\": 1\n}"), @"line 2, column 14: Expected comma");
+        assert_snapshot!(error_for("[]"), @"line 1, column 1: expected an object, in braces");
+        assert_snapshot!(error_for(&"[".repeat(100_000)), @"line 1, column 513: Maximum nesting depth exceeded");
+        assert_snapshot!(error_for(&" ".repeat(2 << 20)), @"invalid config $HOME/config.json: it is larger than 1 MiB");
+    }
+
+    #[test]
+    fn an_invalid_provider_is_refused_with_the_key_and_its_position() {
+        let without_update =
+            "{\"providers\": [\n {\"name\": \"p\", \"command\": \"c\",\n  \"tools\": {}}]}";
+        assert_snapshot!(error_for(without_update), @"line 3, column 12: providers[0].tools.update: this is required");
+        assert_snapshot!(error_for_provider("name", json!("")), @"line 1, column 23: providers[0].name: it must not be empty");
+        assert_snapshot!(error_for_provider("command", Value::Null), @r#"line 1, column 37: providers[0].command: give the MCP server to start, or its "url", or a "plugin""#);
+        assert_snapshot!(error_for_provider("tools", json!({"update": 7})), @"line 1, column 59: providers[0].tools.update: invalid type: integer `7`, expected a tool's name, a step or a list of steps");
+        assert_snapshot!(error_for_provider("timeoutMs", json!(0)), @"line 1, column 76: providers[0].timeoutMs: it must be above 0 and at most 2147483647");
+        assert_snapshot!(error_for_provider("killAfterMs", json!(1_u32 << 31)), @"line 1, column 78: providers[0].killAfterMs: it must be above 0 and at most 2147483647");
+        assert_snapshot!(error_for_provider("pollIntervalMs", json!("5")), @"line 1, column 81: providers[0].pollIntervalMs: invalid type: string, expected f64");
+        assert_snapshot!(error_for_provider("detectFiles", json!(["a", 1])), @"line 1, column 83: providers[0].detectFiles[1]: invalid type: integer `1`, expected a string");
+        assert_snapshot!(error_for_provider("projects", json!(["a["])), @"line 1, column 76: providers[0].projects[0]: error parsing glob '**/a[': unclosed character class; missing ']'");
+
+        let entry = json!({"name": "p", "plugin": "local"});
+        assert_snapshot!(error_for(&json!({"providers": [entry, entry]}).to_string()), @r#"line 1, column 53: providers[1].name: duplicate provider name "p""#);
+    }
+
+    #[test]
+    fn invalid_excluded_paths_are_refused() {
+        assert_snapshot!(error_for(r#"{"excludePaths": "x"}"#), @"line 1, column 18: excludePaths: invalid type: string, expected a sequence");
+        assert_snapshot!(error_for(r#"{"excludePaths": ["**"]}"#), @"line 1, column 19: excludePaths[0]: it needs a folder's name, or it would exclude everything");
+        assert_snapshot!(error_for(r#"{"excludePaths": ["a", "*.tmp"]}"#), @"line 1, column 24: excludePaths[1]: the only wildcard is a whole ** segment");
+    }
+}

@@ -105,7 +105,7 @@ impl AnswerPrinter {
         self.write_json("hit", data)
     }
 
-    /// Adds text without its escape sequences. Line breaks and tabs are kept.
+    /// Adds text without its escape sequences and control characters, except line breaks and tabs.
     pub fn write_text(&mut self, text: &str) -> Result<()> {
         for line in text.lines() {
             let columns: Vec<String> = line.split('\t').map(log::printable).collect();
@@ -125,8 +125,8 @@ impl AnswerPrinter {
         writeln!(self.buffer, "{line}").context("cannot keep the output in a temporary file")
     }
 
-    /// Prints the buffered answer on stdout, and then the gaps and notes on stderr. Fails if stdout
-    /// cannot be written, except for a broken pipe.
+    /// Prints the buffered answer on stdout, and then the gaps and notes on stderr. JSON output
+    /// also gets a line for each gap. Fails if stdout cannot be written, except for a broken pipe.
     pub fn finish(mut self, gaps: &[Gap], notes: &[String]) -> Result<()> {
         if self.is_json {
             for gap in gaps {

@@ -42,6 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         provider: &args.provider,
         tool: &tool,
         arguments: parse_arguments(&tool, &args.arguments)?,
+        // No paths means the whole project.
         paths: &[],
     };
     let answer = call::run(&app, &folder, request)?;
@@ -64,8 +65,8 @@ fn print_answer(answer: ToolAnswer, project: &Utf8Path, is_json: bool) -> Result
         for text in &answer.texts {
             printer.write_json("text", json!({"text": text}))?;
         }
-        // A backend's structured content is in `json` only if it says more than the texts do. A
-        // program wants it in either case.
+        // `answer.json` holds a backend's structured content only if that says more than the texts
+        // do. A program wants the content in any case, so fall back to `answer.structured`.
         if let Some(value) = answer.json {
             printer.write_json("json", value)?;
         } else if let Some(value) = answer.structured {
@@ -102,6 +103,7 @@ fn parse_arguments(tool: &Tool, pairs: &[String]) -> Result<Arguments> {
                 format!("{} takes {}", tool.name, tool.usage()),
             ));
         };
+        // An unknown key gets an empty schema here. `call::run` checks the arguments later.
         let schema = tool.property(key).unwrap_or(&Value::Null);
         let value = parse_value(schema, text);
 

@@ -68,6 +68,7 @@ fn print_step(step: &CleanupStep) {
             );
             ui::print_item(Mark::Note, message);
 
+            // On a shared server, `remove --provider` would delete the index for all its users.
             let command = if *should_name_provider {
                 format_remove_command(target)
             } else {

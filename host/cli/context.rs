@@ -40,7 +40,7 @@ pub fn open_state() -> Result<State> {
     app::open_state(&locations)
 }
 
-/// Like `open_state`, for commands that load plugins.
+/// Opens the state folder and returns a plugin loader for it, without reading the config.
 pub fn open_loader() -> Result<Loader> {
     let state = open_state()?;
     Ok(Loader::new(&state, Arc::new(TerminalEvents)))

@@ -34,9 +34,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let outcome = match drain::run(&locations, loader, started_by) {
         Ok(outcome) => outcome,
         Err(failure) => {
-            // Nobody reads the stderr of a drain that a hook or a timer started, so the error is
-            // logged too. Stop copying the log to stdout first, or a terminal would show the error
-            // twice.
+            // Nobody reads the stderr of a drain that a hook or a scheduler started, so the error
+            // is logged too. Stop copying the log to stdout first, or a terminal would show the
+            // error twice.
             ui::stop_showing_log();
             log::event("error", error::format_with_remedy(&failure));
             return Err(failure);
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
-/// Prints one line with the number of jobs that had each outcome.
+/// Prints one line that counts the attempts by outcome, the postponed jobs and the errors.
 pub fn print_drain_summary(drained: &DrainSummary) {
     let mut counts = Vec::new();
     for (outcome, count) in &drained.outcome_counts {

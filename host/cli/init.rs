@@ -35,7 +35,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         IfExists::Refuse
     };
 
-    // Without a preset, this only checks that a config could be written.
+    // Without a preset, `init::run` only checks that a config could be written.
     init::run(&locations, args.preset.as_deref(), if_exists, print_step)?;
 
     if args.preset.is_none() {

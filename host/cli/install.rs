@@ -45,6 +45,7 @@ fn print_step(step: &InstallStep) {
         }
         InstallStep::RemovedDispatchers { dir, restored } => {
             ui::print_item(Mark::Good, format!("Removed the dispatchers in {dir}"));
+            // `restored` is the value that `core.hooksPath` had before it named the dispatchers.
             if let Some(hooks_path) = restored {
                 let message = format!(
                     "core.hooksPath is {hooks_path} again, so git runs the hooks there, \
@@ -61,6 +62,7 @@ fn print_step(step: &InstallStep) {
             let message =
                 format!("Wrote dispatchers to {dir}, and pointed the global core.hooksPath there");
             ui::print_item(Mark::Good, message);
+            // The dispatchers also run the hooks in the folders that they replace.
             for folder in displaced {
                 ui::print_line(format!(
                     "  The hooks in {folder} still run; for other events, each repository's own do."
@@ -102,6 +104,8 @@ fn print_hooks_path_drawbacks(runs_reference_hooks: bool) {
 
 /// Lists, by their top folders, the checkouts whose indexes our hooks keep up to date. Warns about
 /// each checkout in which our hooks do not fire.
+///
+/// `root` is the config's `root`: the folder under which hooks follow every repository.
 fn print_followed_checkouts(
     root: Option<&Utf8Path>,
     checkouts: &[(Utf8PathBuf, Result<Coverage>)],

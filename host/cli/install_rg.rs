@@ -29,7 +29,7 @@ pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
         ui::print_item(Mark::Warning, message);
         ui::print_remedy(PATH_REMEDY);
     } else if !installed.is_on_path {
-        ui::print_item(Mark::Warning, "Its folder is not on PATH");
+        ui::print_item(Mark::Warning, "The folder of the new rg is not on PATH");
         ui::print_remedy(PATH_REMEDY);
     }
     Ok(ExitCode::SUCCESS)

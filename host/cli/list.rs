@@ -58,7 +58,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(!has_failure))
 }
 
-/// Prints one provider's status. With `--json`, only a failure is printed, and on stderr.
+/// Prints one provider's status. With `--json`, stdout is kept for the JSON, so this prints only a
+/// failure, on stderr.
 fn print_index(index: &ProviderIndexStatus, is_json: bool) {
     let (mark, text) = match &index.status {
         // The provider does not claim this project, so it was not asked.

@@ -27,8 +27,10 @@ const TABLE_HEADER: [&str; 7] = [
 ];
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
+    // Despite its name, `--stale` keeps every project whose condition is not `Ok`.
+    let only_needing_attention = args.stale;
     let request = ListAllRequest {
-        only_needing_attention: args.stale,
+        only_needing_attention,
         order: parse_sort_key(&args.sort),
     };
     let report = list_all::run(app, request)?;
@@ -40,7 +42,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     if args.json {
         ui::print_json(&report_to_json(&report))?;
     } else {
-        print_report(&report, args.stale);
+        print_report(&report, only_needing_attention);
     }
     Ok(exit_code(report.failed.is_empty()))
 }
@@ -61,11 +63,11 @@ fn parse_sort_key(key: &str) -> SortBy {
     }
 }
 
-fn print_report(report: &ListAllReport, is_stale_only: bool) {
+fn print_report(report: &ListAllReport, only_needing_attention: bool) {
     if !report.rows.is_empty() {
         ui::print_table(TABLE_HEADER, report.rows.iter().map(table_row));
     } else if report.failed.is_empty() {
-        let message = if is_stale_only {
+        let message = if only_needing_attention {
             "No listed project needs attention"
         } else {
             "No project is listed"
@@ -125,6 +127,8 @@ fn report_to_json(report: &ListAllReport) -> Value {
 
 fn row_to_json(row: &ProjectRow) -> Value {
     let project = &row.listed;
+    // `row.path` is the normalized form of `project.path`. The output has the provider's own form.
+    let folder_exists = row.path.exists();
     // The `incomplete` key is left out unless it is true.
     let incomplete = if project.incomplete {
         Value::Bool(true)
@@ -134,7 +138,7 @@ fn row_to_json(row: &ProjectRow) -> Value {
     ui::without_nulls(json!({
         "provider": row.provider,
         "path": project.path,
-        "exists": row.path.exists(),
+        "exists": folder_exists,
         "state": condition_name(row.condition),
         "collection": project.collection,
         "files": project.files,

@@ -97,7 +97,7 @@ fn follow_log(tail: &mut LogTail, is_interrupted: &AtomicBool) -> Result<()> {
 /// Prints the lines. Returns `false` as soon as a write to stdout fails.
 fn print_lines(lines: &[String]) -> bool {
     for line in lines {
-        // The file may hold lines that we did not write, so each is made safe for a terminal again.
+        // The file may hold lines that we did not write, so each is made safe for a terminal.
         let indented = format!("  {}", crate::log::printable(line));
         let is_written = ui::try_print_raw(&indented);
         if !is_written {

@@ -266,34 +266,37 @@ pub fn run() -> ExitCode {
     let global_flag_count = args.iter().take_while(|arg| *arg == "--verbose").count();
     let (global_flags, remaining_args) = args.split_at(global_flag_count);
     let Some((command_name, command_args)) = remaining_args.split_first() else {
-        return run_clap_command(ExitCode::FAILURE);
+        let error_exit_code = ExitCode::FAILURE;
+        return run_clap_command(error_exit_code);
     };
 
     if command_name == "rg" {
         rg::run(command_args)
     } else if command_name == "search" {
         search::run(&[global_flags, command_args].concat())
-    } else if has_search_exit_codes(command_name) {
-        run_clap_command(ExitCode::from(search_flags::ERROR_EXIT_CODE))
     } else {
-        run_clap_command(ExitCode::FAILURE)
+        run_clap_command(error_exit_code_for(command_name))
     }
 }
 
-/// Returns whether the command exits as `search` does: 1 if nothing was found, and 2 on an error.
-fn has_search_exit_codes(command_name: &OsStr) -> bool {
-    matches!(
-        command_name.to_str(),
-        Some("ask" | "find" | "def" | "refs" | "outline" | "call")
-    )
+/// Returns the code with which the command exits after an error.
+fn error_exit_code_for(command_name: &OsStr) -> ExitCode {
+    match command_name.to_str() {
+        // Like `search`, these commands exit with 1 if nothing was found, so an error must differ.
+        Some("ask" | "find" | "def" | "refs" | "outline" | "call") => {
+            ExitCode::from(search_flags::ERROR_EXIT_CODE)
+        }
+        _ => ExitCode::FAILURE,
+    }
 }
 
-/// Parses the command line with clap and runs the command. Any error is printed, and results in
-/// `error_exit_code`.
+/// Parses the command line with clap and runs the command, which is `status` if none is given. Any
+/// error is printed, and results in `error_exit_code`.
 fn run_clap_command(error_exit_code: ExitCode) -> ExitCode {
     let cli = match parse_command_line() {
         Ok(cli) => cli,
         Err(error) => {
+            // A failure to print the error cannot be reported anywhere.
             let _ = error.print();
             // clap also returns the text of `--help` as an error. Only that text goes to stdout,
             // and it counts as a success.
@@ -378,6 +381,7 @@ fn format_command_list() -> String {
     list
 }
 
+/// Returns 0 for a success, and otherwise 1.
 fn exit_code(is_success: bool) -> ExitCode {
     if is_success {
         ExitCode::SUCCESS

@@ -16,12 +16,12 @@ use crate::ops::parked_jobs;
 pub struct RetryArgs {
     /// Queue only the jobs whose project's path contains this
     #[arg(value_name = "MATCH")]
-    text: Option<String>,
+    path_filter: Option<String>,
 }
 
 pub fn run_retry(args: RetryArgs) -> Result<ExitCode> {
     let app = open_app()?;
-    let path_filter = args.text.as_deref();
+    let path_filter = args.path_filter.as_deref();
     let requeued = parked_jobs::retry(&app, path_filter, |target| print_job("Requeued", target))?;
 
     if requeued.is_empty() {
@@ -37,7 +37,7 @@ pub fn run_retry(args: RetryArgs) -> Result<ExitCode> {
 pub struct ForgetArgs {
     /// Delete the jobs whose project's path contains this
     #[arg(value_name = "MATCH")]
-    text: Option<String>,
+    path_filter: Option<String>,
 
     /// Delete every parked job
     #[arg(long)]
@@ -45,7 +45,7 @@ pub struct ForgetArgs {
 }
 
 pub fn run_forget(args: ForgetArgs) -> Result<ExitCode> {
-    let path_filter = args.text.as_deref();
+    let path_filter = args.path_filter.as_deref();
     let matches_every_job = path_filter.is_none_or(str::is_empty);
     if matches_every_job && !args.all {
         return Err(problem(

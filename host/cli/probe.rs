@@ -62,6 +62,7 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Returns the URL or the program that the arguments name.
 fn parse_address(args: &Args) -> Result<Address<'_>> {
+    // clap requires `command_line`, so it has a first item.
     let command_or_url = &args.command_line[0];
     let trailing_args = &args.command_line[1..];
 
@@ -80,7 +81,8 @@ fn parse_address(args: &Args) -> Result<Address<'_>> {
     })
 }
 
-/// Combines the flags before and after a URL.
+/// Returns the address of `url`, with the flags from before and after it. Exits the process, as
+/// clap does, if `trailing_args` are not valid flags.
 fn parse_url_address<'a>(
     url: &'a str,
     leading_flags: &HttpArgs,

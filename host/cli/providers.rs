@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Prints a summary of the entry. Its `args` may hold secrets, so they are never shown.
 pub fn print_provider(entry: &ProviderEntry) {
     let mut details = vec![describe_backend(entry)];
-    // Such a provider runs in addition to the first provider that claims a project.
+    // An `alongside` provider runs in addition to the first provider that claims a project.
     if entry.alongside {
         details.push("alongside".into());
     }

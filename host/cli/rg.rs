@@ -42,23 +42,24 @@ pub fn clap_command() -> clap::Command {
         .args(search_flags::clap_args(SearchCommand::Rg))
 }
 
-/// Runs `rg` with the arguments that follow the command's name.
+/// Runs `rg` with the arguments that follow the command's name. After an error, replaces this
+/// process with a real ripgrep if it can.
 pub fn run(args: &[OsString]) -> ExitCode {
     let mut can_fall_back = true;
-    let mut error = match run_search(args, &mut can_fall_back) {
+    let mut failure = match run_search(args, &mut can_fall_back) {
         Ok(exit_code) => return exit_code,
-        Err(error) => error,
+        Err(failure) => failure,
     };
 
     // After an error nothing has been searched yet, so a real ripgrep can start afresh. It may
     // accept arguments that we reject. If it fails too, the caller gets ripgrep's own message.
     if can_fall_back && let Err(exec_error) = exec_real_ripgrep_if_installed(args) {
-        error = exec_error;
+        failure = exec_error;
     }
 
-    match error::remedy(&error) {
-        Some(remedy) => print_error(&format!("{error:#}\n\n{remedy}")),
-        None => print_error(&format!("{error:#}")),
+    match error::remedy(&failure) {
+        Some(remedy) => print_error(&format!("{failure:#}\n\n{remedy}")),
+        None => print_error(&format!("{failure:#}")),
     }
     ExitCode::from(search_flags::ERROR_EXIT_CODE)
 }
@@ -73,10 +74,13 @@ fn exec_real_ripgrep_if_installed(args: &[OsString]) -> Result<()> {
     Err(anyhow::Error::new(exec_error).context(format!("cannot run {}", program.display())))
 }
 
-/// Parses the arguments and runs the search. Sets `can_fall_back` to false before it consumes input
-/// that a real ripgrep could not read again, such as patterns on stdin.
+/// Parses the arguments, and runs the search or prints the information that they ask for.
+///
+/// Sets `can_fall_back` to false before it consumes input that a real ripgrep could not read again,
+/// such as patterns on stdin. With `--engine auto`, it first tries to run a real ripgrep instead.
 fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
     let (mut flags, config_error) = parse_with_config_file(args)?;
+    // `--help` and `--version` work whatever the other flags are.
     if flags.action == Action::Search
         && let Some(feature) = flags.unsupported_feature()
     {
@@ -124,7 +128,8 @@ fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
     ))
 }
 
-/// Parses the arguments in ripgrep's config file, followed by `args`.
+/// Parses the arguments in ripgrep's config file, followed by `args`. The file is not read with
+/// `--no-config`, `--help` or `--version`.
 ///
 /// An unreadable config file does not stop the search. In that case this returns the flags from
 /// `args` alone, together with the error.
@@ -190,7 +195,8 @@ fn path_from_environment(variable: &str) -> Option<PathBuf> {
     Some(PathBuf::from(value))
 }
 
-/// Adds a remedy to an error from compiling the pattern. Returns any other error unchanged.
+/// Adds a remedy to an error from compiling the pattern, if a flag or a real ripgrep would help.
+/// Returns any other error unchanged.
 fn add_regex_remedy(error: anyhow::Error, engine: RegexEngine) -> anyhow::Error {
     use grep_regex::ErrorKind;
 

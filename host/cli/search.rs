@@ -116,6 +116,7 @@ fn search_and_print(request: SearchRequest, flags: &ParsedFlags) -> Result<ExitC
     let is_quiet = request.search.spec.format.quiet;
     let app = context::open_app_for_questions()?;
     let prepared = search::prepare(&app, request)?;
+    // The search goes on without the paths or projects that cannot be searched.
     for error in &prepared.unsearchable {
         ui::print_error(error);
     }

@@ -14,8 +14,8 @@ use crate::paths;
 use crate::serve::clients::Client;
 use crate::serve::{self, AccessPolicy, ToolContext};
 
-/// The default of `--wait`. It is well under the minute after which clients time out, since after
-/// the wait a search may still have to read every file.
+/// The default of `--wait`. Clients time out after a minute, and a search may have to read every
+/// file after it has waited, so most of that minute is left for the search.
 const DEFAULT_WAIT_SECONDS: u32 = 15;
 
 /// Give an agent search and the providers' tools, as an MCP server on stdio
@@ -75,8 +75,8 @@ fn print_client_config(client: Client, args: &Args, allowed_paths: &[Utf8PathBuf
 
 /// Runs the server until the client closes stdin.
 ///
-/// An editor shows a server that exits only as "failed". So the config and the state folder are not
-/// checked here, and each reply reports what is wrong with them instead.
+/// If a server exits, an editor shows "failed" without the reason. So the config and the state
+/// folder are not checked here, and each reply reports what is wrong with them instead.
 fn run_server(args: &Args, allowed_paths: Vec<Utf8PathBuf>) -> Result<()> {
     let start_dir = resolve_start_dir(&args.repo.path())?;
     for path in &allowed_paths {
@@ -100,8 +100,8 @@ fn run_server(args: &Args, allowed_paths: Vec<Utf8PathBuf>) -> Result<()> {
     })
 }
 
-/// Returns the folder to serve. That is the current folder if `repo_path` is a placeholder, such as
-/// `${workspaceFolder}`, that the client did not fill in.
+/// Returns the real, absolute path of the folder `repo_path`. Warns and returns the current folder
+/// if `repo_path` is a placeholder, such as `${workspaceFolder}`, that the client did not fill in.
 fn resolve_start_dir(repo_path: &Utf8Path) -> Result<Utf8PathBuf> {
     let start_dir = real_absolute_path(repo_path)?;
     if start_dir.is_dir() {

@@ -22,8 +22,8 @@ const TABLE_HEADER: [&str; 6] = ["STATE", "PROVIDER", "COMMIT", "INDEXED", "PROJ
 /// How many characters of a commit hash the table shows.
 const SHORT_COMMIT_LENGTH: usize = 12;
 
-/// A parked job's error is printed with the job. The table repeats the error only if it has fewer
-/// bytes than this.
+/// The error of a parked job, which has no attempts left, is printed above the table. The table
+/// repeats the error only if it has fewer bytes than this.
 const REASON_LENGTH_LIMIT: usize = 100;
 
 /// Show the worker, the queue, and whether each index is fresh
@@ -47,15 +47,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => None,
     };
 
-    // After an error, such as a broken config, the report is partial. A person still gets to see
-    // the queue, but a program gets either complete JSON or none.
     let (report, completeness) = status::run(&state, app_or_error)?;
-    if !args.json {
-        print_report(&report);
-    } else if completeness.is_ok() {
-        ui::print_json(&report)?;
+    if let Err(failure) = completeness {
+        // After an error, such as a broken config, the report is partial. A person still gets to
+        // see the queue, but a program gets either complete JSON or none.
+        if !args.json {
+            print_report(&report);
+        }
+        return Err(failure);
     }
-    completeness?;
+
+    if args.json {
+        ui::print_json(&report)?;
+    } else {
+        print_report(&report);
+    }
 
     match app_for_check {
         Some(app) => check_current_project(&app, &report),
@@ -136,6 +142,7 @@ fn print_queue(status: &QueueStatus) {
 }
 
 fn print_job(job: &JobSummary) {
+    // Only the file system's root has no file name.
     let project_name = job.path.file_name().unwrap_or("/");
     let mut details = vec![project_name.to_owned()];
     if let Some(provider) = &job.provider {
@@ -187,7 +194,8 @@ fn table_row(index: &IndexSummary, parked_jobs: &[JobSummary]) -> [String; 6] {
     ]
 }
 
-/// Returns the progress of a running job, or the reason why an index is stale or has failed.
+/// Returns the progress of a running job, or the reason why an index is stale or has failed. Leaves
+/// out a long reason if it was already printed with one of the `parked_jobs`.
 fn state_detail(index: &IndexSummary, parked_jobs: &[JobSummary]) -> Option<String> {
     match index.state {
         Freshness::Fresh => None,

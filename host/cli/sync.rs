@@ -1,5 +1,5 @@
 //! The `sync` command, which updates the indexes of one project or of every followed project. A
-//! project is *followed* if hooks and the timer keep its indexes up to date.
+//! project is *followed* if hooks and `sync --all` keep its indexes up to date.
 
 use std::process::ExitCode;
 
@@ -50,6 +50,7 @@ fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
     let request = SyncRequest {
         provider: args.provider.as_deref(),
         extent: Extent::from(args.full),
+        // The user waits for the result, so a failed job is retried before the command ends.
         attempts: Attempts::All,
         is_from_user: true,
     };

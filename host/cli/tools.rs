@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::context::open_app;
 use super::exit_code;
 use super::ui::{self, Mark};
+use crate::config::ProviderEntry;
 use crate::ops::Folder;
 use crate::ops::tools::{self, OfferedTool};
 use crate::sandbox::Tool;
@@ -23,8 +24,13 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
     let folder = Folder::current();
-    // Any provider's backend may be started to ask for its tools.
-    let report = tools::list(&app.config, &app.loader, folder.as_ref(), |_entry| true);
+    let may_start_any_backend = |_: &ProviderEntry| true;
+    let report = tools::list(
+        &app.config,
+        &app.loader,
+        folder.as_ref(),
+        may_start_any_backend,
+    );
 
     if args.json {
         let objects: Vec<Value> = report.tools.iter().map(tool_to_json).collect();
@@ -35,6 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
 
+    // A refusal says why `serve` leaves a tool out. `call` can still run that tool.
     for refusal in report.refusals() {
         ui::eprint_item(Mark::Warning, refusal);
     }

@@ -95,8 +95,8 @@ fn sanitize(text: &str) -> String {
     format!("{indent}{}", log::one_line(text))
 }
 
-/// Writes a line to stdout, and returns whether that succeeded. `check_output` reports a failure
-/// later.
+/// Writes a line to stdout, and returns whether that succeeded. `check_output` later reports any
+/// failure except a broken pipe.
 pub fn try_print_raw(text: &str) -> bool {
     match writeln!(io::stdout(), "{text}") {
         Ok(()) => true,
@@ -109,7 +109,8 @@ pub fn try_print_raw(text: &str) -> bool {
     }
 }
 
-/// Fails if any write to stdout has failed, for example on a full disk.
+/// Fails if a `print_*` function could not write to stdout, for example on a full disk. A broken
+/// pipe does not count.
 pub fn check_output() -> Result<()> {
     if let Some(error) = FIRST_STDOUT_ERROR.get() {
         bail!("cannot write the output: {error}");
@@ -119,6 +120,7 @@ pub fn check_output() -> Result<()> {
 
 /// Prints `text` unchanged, so it must be text that this program produced.
 pub fn print_raw(text: impl AsRef<str>) {
+    // `check_output` reports a failure.
     try_print_raw(text.as_ref());
 }
 
@@ -210,14 +212,14 @@ pub fn format_age(then: Timestamp) -> String {
     }
 }
 
-/// Copies every later log line to stdout.
+/// From now on, copies each log line to stdout. A failed write is ignored.
 pub fn show_log_on_stdout() {
     log::echo_to(Some(|line| {
         let _ = progress_bar::suspend(|| io::stdout().write_all(line.as_bytes()));
     }));
 }
 
-/// Copies every later log line to stderr.
+/// From now on, copies each log line to stderr. A failed write is ignored.
 pub fn show_log_on_stderr() {
     log::echo_to(Some(|line| {
         let _ = progress_bar::suspend(|| io::stderr().write_all(line.as_bytes()));

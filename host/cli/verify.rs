@@ -58,6 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         print_findings(&report.findings, report.project.as_deref());
     }
 
+    // The findings are printed even if an index is missing, but the command then fails.
     if let Some(error) = report.missing_index_error {
         return Err(error);
     }
@@ -76,8 +77,8 @@ fn report_to_json(report: &verify::VerifyReport) -> Value {
 }
 
 fn index_report_to_json(report: &sandbox::VerificationReport) -> Value {
-    // `points` and `pages` count Qdrant's records and the pages in which they were read. The values
-    // here are defaults, for a plugin whose details do not replace them.
+    // `points` and `pages` count Qdrant's records and the pages in which they were read. Their
+    // values here are defaults, which the plugin's details may replace in the loop below.
     let mut object = json!({
         "collection": report.collection,
         "projectPath": report.project_path,

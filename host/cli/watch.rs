@@ -59,7 +59,10 @@ enum Command {
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.command {
         Command::Start { repo } => start_watcher(&repo)?,
-        Command::Stop { all: true, .. } => stop_watchers(None)?,
+        Command::Stop { all: true, .. } => {
+            let every_checkout = None;
+            stop_watchers(every_checkout)?;
+        }
         Command::Stop { all: false, repo } => {
             let folder = repo.folder()?;
             stop_watchers(Some(&folder.checkout))?;
@@ -108,7 +111,8 @@ fn stop_watchers(checkout: Option<&Repository>) -> Result<()> {
 /// Prints the status of every checkout that has an index or a watcher.
 fn list_watchers(is_json: bool) -> Result<()> {
     let app = open_app()?;
-    let checkouts = watch::status(&app, |_checkout| true)?;
+    let include_every_checkout = |_: &Utf8Path| true;
+    let checkouts = watch::status(&app, include_every_checkout)?;
 
     if is_json {
         return ui::print_json(&json!({"checkouts": checkouts}));
@@ -128,7 +132,8 @@ fn run_watcher(top: &Utf8Path, max_unused: Duration) -> Result<()> {
     watch::run(&app, top, max_unused)
 }
 
-/// Prints whether a checkout is watched or scanned, with the remedy if there is one.
+/// Prints how changes in a checkout are found, by a watcher or by scanning its files, with the
+/// remedy if there is one.
 pub fn print_watch_status(tracking: &CheckoutTracking) {
     let description = tracking.describe();
     match &tracking.method {

@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
 
-    /// Follow the file as you rebuild it. Nothing is written to the config
+    /// Load the plugin's file again after each rebuild. Nothing is written to the config
     #[arg(long, conflicts_with = "sha256")]
     link: bool,
 
@@ -54,11 +54,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let prepared = add::prepare(&app, request)?;
 
-    consent::print_offer(
-        &prepared.fetched,
-        &[&prepared.entry],
-        prepared.root.as_deref(),
-    );
+    // Hooks follow every repository under this folder, so the plugin may see all of them.
+    let followed_root = prepared.root.as_deref();
+    consent::print_offer(&prepared.fetched, &[&prepared.entry], followed_root);
     if !args.yes {
         consent::ask_user()?;
     }
@@ -80,8 +78,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Makes a glob absolute if it starts with `.` or `..`. A relative glob would match at any depth,
-/// and not only from the current folder.
+/// Makes a glob absolute if its first component is `.` or `..`. Left relative, the glob would match
+/// at any depth, and not only from the current folder.
 fn parse_project_glob(glob: &str) -> Result<String> {
     let first_component = glob.split('/').next();
     if !matches!(first_component, Some("." | "..")) {

@@ -37,22 +37,29 @@ pub fn ask_user() -> Result<()> {
 
 /// Prints everything that the user consents to by installing a plugin.
 ///
-/// `entries` are the providers that will run the plugin. `root` is the folder under which hooks
-/// follow every repository, if the config has one.
-pub fn print_offer(fetched: &FetchedPlugin, entries: &[&ProviderEntry], root: Option<&Utf8Path>) {
+/// `entries` are the providers that will run the plugin. `followed_root` is the config's `root`:
+/// the folder under which hooks follow every repository.
+pub fn print_offer(
+    fetched: &FetchedPlugin,
+    entries: &[&ProviderEntry],
+    followed_root: Option<&Utf8Path>,
+) {
     let record = &fetched.record;
     print_plugin_summary(record, &fetched.plugin);
-    print_grants("It asks to:", &record.needs, entries);
+    print_grants_with_hosts("It asks to:", &record.needs, entries);
     print_tools(
         "It offers these tools, and agents will read their text:",
         &record.tools,
         record,
     );
-    ui::print_line(describe_visible_projects(entries, root));
+    ui::print_line(describe_visible_projects(entries, followed_root));
 }
 
 /// Returns a sentence that says which projects a plugin will see through these providers.
-fn describe_visible_projects(entries: &[&ProviderEntry], root: Option<&Utf8Path>) -> String {
+fn describe_visible_projects(
+    entries: &[&ProviderEntry],
+    followed_root: Option<&Utf8Path>,
+) -> String {
     if entries.is_empty() {
         return "No provider in the config uses it yet.".into();
     }
@@ -60,7 +67,7 @@ fn describe_visible_projects(entries: &[&ProviderEntry], root: Option<&Utf8Path>
     let has_unrestricted_provider = entries.iter().any(|entry| entry.projects.is_empty());
     if has_unrestricted_provider {
         let mut projects = String::from("every project that you sync");
-        if let Some(root) = root {
+        if let Some(root) = followed_root {
             projects += &format!(", and every repository under {root}");
         }
         return format!(
@@ -102,9 +109,15 @@ pub fn optional_export_names(plugin: &Plugin) -> Vec<&'static str> {
         .collect()
 }
 
-/// Prints the grants under `title`. If a grant takes its host from a setting or a variable, the
-/// line also names the host that each of the `entries` currently gives it.
-pub fn print_grants(title: &str, grants: &BTreeSet<Grant>, entries: &[&ProviderEntry]) {
+/// Prints the grants under `title`.
+pub fn print_grants(title: &str, grants: &BTreeSet<Grant>) {
+    let no_entries: &[&ProviderEntry] = &[];
+    print_grants_with_hosts(title, grants, no_entries);
+}
+
+/// Like `print_grants`. If a grant takes its host from a setting or a variable, its line also names
+/// the host that each of the `entries` currently sets there.
+pub fn print_grants_with_hosts(title: &str, grants: &BTreeSet<Grant>, entries: &[&ProviderEntry]) {
     if grants.is_empty() {
         ui::print_line(format!("{title} nothing"));
         return;
@@ -123,7 +136,7 @@ pub fn print_grants(title: &str, grants: &BTreeSet<Grant>, entries: &[&ProviderE
 }
 
 /// Prints, under `title`, all the text that an agent will get about each tool. None of the text is
-/// truncated or redacted. Prints nothing if there are no tools.
+/// truncated or redacted. `record` is the tools' plugin. Prints nothing if there are no tools.
 pub fn print_tools(title: &str, tools: &[Tool], record: &InstalledPlugin) {
     if tools.is_empty() {
         return;

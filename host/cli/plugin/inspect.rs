@@ -76,8 +76,8 @@ pub fn run_inspect(args: InspectArgs) -> Result<ExitCode> {
         ui::print_json(&object)?;
     } else {
         consent::print_plugin_summary(record, &report.plugin);
-        consent::print_grants("It asks to:", &record.needs, &[]);
-        consent::print_grants("It may:", &record.grants, &[]);
+        consent::print_grants("It asks to:", &record.needs);
+        consent::print_grants("It may:", &record.grants);
         consent::print_tools("It offers these tools:", &record.tools, record);
     }
     Ok(ExitCode::SUCCESS)

@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(!has_failure))
 }
 
-/// Shows what the plugin asks for. Fails unless the user agrees, or has passed `--yes`.
+/// Shows what the plugin asks for. Succeeds only if the user agrees or has passed `--yes`.
 fn get_consent(fetched: &FetchedPlugin, config: &Config, args: &Args) -> Result<()> {
     let entries = config.providers_of_plugin(&fetched.record.name);
     consent::print_offer(fetched, &entries, config.root().as_deref());

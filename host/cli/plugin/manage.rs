@@ -34,13 +34,15 @@ pub fn run_pin(args: PinArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Warns if the config has the plugin's URL without its user name or query, since a teammate may
-/// then be unable to fetch the plugin.
+/// Warns if the user name or query of the plugin's URL was left out of the config, since a teammate
+/// may then be unable to fetch the plugin.
 pub fn warn_if_source_was_redacted(record: &InstalledPlugin) {
     let redacted = source::redacted(&record.source);
-    let has_user_or_query = record.source.contains(['?', '@']);
+    // Both checks are needed: `redacted` may merely normalize a URL, and an `@` may merely start
+    // an OCI digest.
+    let may_have_user_or_query = record.source.contains(['?', '@']);
 
-    if has_user_or_query && redacted != record.source {
+    if may_have_user_or_query && redacted != record.source {
         let message = format!(
             "The config has its source as {redacted}, since a URL's user name or query may be a secret"
         );
@@ -101,5 +103,5 @@ pub fn run_revoke(args: GrantArgs) -> Result<ExitCode> {
 }
 
 fn print_current_grants(plugin_name: &str, grants: &BTreeSet<Grant>) {
-    consent::print_grants(&format!("{plugin_name} may now:"), grants, &[]);
+    consent::print_grants(&format!("{plugin_name} may now:"), grants);
 }

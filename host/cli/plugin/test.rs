@@ -67,7 +67,10 @@ fn print_step(step: TestStep) {
         }
         TestStep::GrantRefused(grant) => {
             let flag = format!("--grant {}", shell_quote(grant.to_string()));
-            let message = format!("It may not {}; allow that with {flag}", grant.action());
+            let message = format!(
+                "The plugin may not {}; allow that with {flag}",
+                grant.action()
+            );
             ui::print_item(Mark::Warning, message);
         }
         TestStep::Checked(check, verdict) => match verdict {

@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Prints the differences from the installed version that need the user's consent.
+/// Prints a summary of the new version, and those of its changes that need the user's consent.
 fn print_changes(prepared: &PreparedUpdate, config: &Config) {
     let old_record = &prepared.old_record;
     let new_record = &prepared.fetched.record;
@@ -74,7 +74,7 @@ fn print_changes(prepared: &PreparedUpdate, config: &Config) {
     }
 
     let entries = config.providers_of_plugin(&old_record.name);
-    consent::print_grants(
+    consent::print_grants_with_hosts(
         "Beyond what it has, it asks to:",
         &additions.needs,
         &entries,

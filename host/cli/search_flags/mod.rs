@@ -166,22 +166,25 @@ pub fn print_info_if_requested(
     command: SearchCommand,
     flags: &ParsedFlags,
 ) -> Result<Option<ExitCode>> {
-    let mut is_success = true;
+    let mut code = ExitCode::SUCCESS;
     match flags.action {
         Action::PrintHelp => print_help(command),
         Action::PrintVersion => print_version(),
-        Action::Search if flags.type_list => {
-            let types = flags.build_file_types()?;
-            for definition in types.definitions() {
-                let globs = definition.globs().join(", ");
-                ui::print_raw(format!("{}: {globs}", definition.name()));
-            }
-            is_success = !types.definitions().is_empty();
-        }
+        Action::Search if flags.type_list => code = print_type_list(flags)?,
         Action::Search => return Ok(None),
     }
     ui::check_output()?;
-    Ok(Some(exit_code(is_success)))
+    Ok(Some(code))
+}
+
+/// Prints each file type with its globs. The exit code is 1 if there are no types, as in ripgrep.
+fn print_type_list(flags: &ParsedFlags) -> Result<ExitCode> {
+    let types = flags.build_file_types()?;
+    for definition in types.definitions() {
+        let globs = definition.globs().join(", ");
+        ui::print_raw(format!("{}: {globs}", definition.name()));
+    }
+    Ok(exit_code(!types.definitions().is_empty()))
 }
 
 fn print_help(command: SearchCommand) {

@@ -154,7 +154,7 @@ pub struct ContextLines {
     pub after: Option<usize>,
     /// `--context`, which is the default for both `before` and `after`.
     pub around: usize,
-    /// `--passthru`: print every line. Each of the other three flags turns this off.
+    /// `--passthru`: print every line. Any of the three flags above turns this off if it follows.
     pub passthru: bool,
 }
 

@@ -37,8 +37,8 @@ pub struct ResolvedSearch {
     pub is_path_implied: bool,
 }
 
-/// Completes `flags.spec` and moves it into the result. The flags that are not part of the spec,
-/// such as `no_messages`, can still be read afterwards.
+/// Reads the patterns and paths, completes `flags.spec` and moves it into the result. The flags
+/// that the spec does not cover, such as `no_messages`, can still be read afterwards.
 pub fn resolve(
     command: SearchCommand,
     flags: &mut ParsedFlags,
@@ -56,14 +56,14 @@ pub fn resolve(
     if !needs_pattern {
         flags.pattern_sources.clear();
     }
-    let flag_reads_stdin = check_stdin_use(flags)?;
+    let is_stdin_read_by_flag = check_stdin_use(flags)?;
     if needs_pattern {
         flags.spec.pattern.alternatives = read_patterns(flags)?;
     }
 
     let is_first_arg_the_pattern = needs_pattern && flags.pattern_sources.is_empty();
     let mut paths = read_paths(flags, is_first_arg_the_pattern)?;
-    if flag_reads_stdin && paths.iter().any(|path| path == Path::new(STDIN)) {
+    if is_stdin_read_by_flag && paths.iter().any(|path| path == Path::new(STDIN)) {
         return Err(problem(
             "stdin cannot give both the text and the patterns or paths",
             "put one of them in a file",
@@ -74,7 +74,8 @@ pub fn resolve(
 
     let is_path_implied = paths.is_empty();
     if is_path_implied && command == SearchCommand::Rg {
-        if needs_pattern && !flag_reads_stdin && grep_cli::is_readable_stdin() {
+        // Like ripgrep, search piped text if there is any, and otherwise the current folder.
+        if needs_pattern && !is_stdin_read_by_flag && grep_cli::is_readable_stdin() {
             paths.push(PathBuf::from(STDIN));
         } else {
             paths.push(PathBuf::from("./"));
@@ -84,6 +85,7 @@ pub fn resolve(
     resolve_file_rules(command, flags)?;
     resolve_input(command, flags, &paths, current_dir)?;
     resolve_format(flags, &paths);
+    // Hyperlinks are escape sequences too, so they are printed only together with colours.
     if should_use_color(command, flags) {
         resolve_colors(flags);
         resolve_hyperlinks(flags);
@@ -338,6 +340,7 @@ fn resolve_hyperlinks(flags: &mut ParsedFlags) {
     let mut environment = HyperlinkEnvironment::new();
     environment.host(hostname(flags));
     if let Ok(distro_name) = std::env::var("WSL_DISTRO_NAME") {
+        // Windows reaches the files of a WSL distribution under this prefix.
         environment.wsl_prefix(Some(format!("wsl$/{distro_name}")));
     }
 

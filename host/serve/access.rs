@@ -51,7 +51,7 @@ impl AccessPolicy {
                 return true;
             }
             // A repository of dotfiles contains the whole home folder, and must not give access to
-            // every clone there. In such a repository, the rules below for a plain folder apply.
+            // every clone there. So it falls through to the rules for a folder in no repository.
             if !start_checkout.contains_home() {
                 return is_unignored_clone_in(app, &start_checkout, checkout);
             }
@@ -114,7 +114,8 @@ fn is_unignored_clone_in(app: &App, outer: &Repository, inner: &Repository) -> b
     !is_ignored_by_config && !is_ignored_by_git
 }
 
-/// Returns whether the search provider's config ignores the folder. An error counts as ignored.
+/// Returns whether the config hides the folder from `search`. An error counts as ignored, so that
+/// it gives no access.
 fn config_ignores_folder(app: &App, checkout: &Repository, folder: &str) -> bool {
     let search_provider = app.config.search_provider(checkout, &checkout.top);
     match search_provider.ignored_files(&checkout.top, app.state.dir()) {
@@ -123,13 +124,11 @@ fn config_ignores_folder(app: &App, checkout: &Repository, folder: &str) -> bool
     }
 }
 
-/// Returns whether git ignores the folder. An error counts as ignored.
+/// Returns whether git ignores the folder. An error counts as ignored, so that it gives no access.
 fn git_ignores_folder(checkout: &Repository, folder: &str) -> bool {
-    match ignored::find_ignored_paths(
-        &checkout.top,
-        &[folder],
-        ignored::OuterRules::ApplyInNestedRepositories,
-    ) {
+    // The folder may lie inside another clone, where git would not apply the checkout's rules.
+    let outer_rules = ignored::OuterRules::ApplyInNestedRepositories;
+    match ignored::find_ignored_paths(&checkout.top, &[folder], outer_rules) {
         Ok(ignored_paths) => !ignored_paths.is_empty(),
         Err(_) => true,
     }

@@ -71,7 +71,7 @@ pub struct SyncArguments {
 }
 
 /// Removes the parts of a derived schema that only reflect Rust's types: `$schema`, and each
-/// property's `format`, `default` and `null` type. The same arguments stay valid.
+/// property's `format`, `default` and `null` type. Then applies `split_union_types`.
 pub fn simplify_derived_schema(schema: &mut Map<String, Value>) {
     schema.shift_remove("$schema");
 
@@ -87,8 +87,9 @@ pub fn simplify_derived_schema(schema: &mut Map<String, Value>) {
     split_union_types(schema);
 }
 
-/// Rewrites each `"type": [a, b]`, at any depth, as an equivalent `anyOf`. Gemini CLI warns about
-/// the first form.
+/// Rewrites each `"type": [a, b]`, at any depth, as an equivalent `anyOf`, since Gemini CLI warns
+/// about a list of types. `"type": [a]` becomes `"type": a`. A longer list stays if its schema
+/// already has an `anyOf`.
 pub fn split_union_types(schema: &mut Map<String, Value>) {
     for (keyword, value) in schema.iter_mut() {
         for subschema in subschemas(keyword, value) {

@@ -12,7 +12,7 @@ use crate::log;
 /// and the task that talks to the client holds another.
 #[derive(Clone)]
 pub struct CallEvents {
-    /// Receives the warnings, which a client sees only as the server's stderr.
+    /// The server's own `Events`, which print this call's warnings on stderr.
     server_events: Arc<dyn Events>,
     /// When the call stops waiting for indexing.
     deadline: Instant,
@@ -84,6 +84,7 @@ struct TaskProgress {
 }
 
 impl ProgressSink for TaskProgress {
+    // A tick carries no text, so the status stays as it is.
     fn tick(&self) {}
 
     fn report(&self, done: f64, total: Option<f64>, message: &str) {

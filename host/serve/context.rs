@@ -34,7 +34,8 @@ impl ToolContext {
         }
     }
 
-    /// Reads the config. Each call does this, since the config may be edited while the server runs.
+    /// Returns an `App` whose audience is the agent. Each call loads its own, since the config may
+    /// be edited while the server runs.
     pub(super) fn load_app(&self) -> Result<App> {
         let mut app = App::load(&self.locations, self.loader.clone())?;
         app.audience = Audience::Agent(self.access.start_dir.clone());

@@ -23,7 +23,7 @@ const MAX_RESULT_BYTES: usize = 30_000;
 const MAX_NOTE_BYTES: usize = 6_000;
 
 /// The last note has a limit of its own, so that shortening many notes does not cut off the cursor
-/// that it contains.
+/// that it may contain.
 const MAX_LAST_NOTE_BYTES: usize = MAX_NOTE_BYTES / 4;
 
 /// A position in the output.
@@ -145,7 +145,8 @@ impl Excerpt {
         length
     }
 
-    /// Adds a line, or part of a line, to the page. Returns the number of bytes that were added.
+    /// Adds a line, or part of a line, to the page. Returns the number of bytes that were added. If
+    /// the page is full, marks it as truncated and fails with `BrokenPipe`.
     fn append_line(&mut self, line: &[u8]) -> io::Result<usize> {
         let space_left = MAX_RESULT_BYTES.saturating_sub(self.text_length);
         let line_text_length = String::from_utf8_lossy(line).len();
@@ -161,6 +162,7 @@ impl Excerpt {
         if line.ends_with(b"\n") {
             self.lines_left -= 1;
         }
+        // Even a shortened line counts in full, so that the page has no space for its remainder.
         self.text_length += line_text_length;
 
         let length = if is_too_long {
@@ -206,7 +208,8 @@ impl Write for Excerpt {
     }
 }
 
-/// Appends each note to `text`, in brackets on a line of its own.
+/// Appends each note to `text`, in brackets on a line of its own. Secrets in the notes are
+/// redacted, and notes that are too long are shortened.
 pub fn append_notes(mut text: String, notes: &[String]) -> String {
     let mut cleaned_notes: Vec<String> = notes.iter().map(|note| log::clean(note)).collect();
     shorten_notes_to_fit(&mut cleaned_notes);

@@ -107,7 +107,8 @@ impl CallLocation {
         })
     }
 
-    /// Returns the folder that relative paths start from: the top of the provider's project.
+    /// Returns the folder that relative paths start from: the top of the provider's project, as
+    /// `root_in_checkout` adjusts it. Outside a checkout, returns the call's own folder.
     pub fn root_for_provider(&self, app: &App, entry: &ProviderEntry) -> Utf8PathBuf {
         let Some(checkout) = &self.checkout else {
             return self.dir.clone();
@@ -148,8 +149,8 @@ impl CallLocation {
     }
 }
 
-/// Returns `project` if it is in `checkout`, and otherwise the checkout's top folder. The project
-/// lies elsewhere when the main worktree's index answers for a linked worktree.
+/// Returns `project` if it is in `checkout`, and otherwise the checkout's top folder. The second
+/// case arises when `checkout` is a linked worktree, and the provider indexes only the main one.
 pub fn root_in_checkout<'a>(project: &'a Utf8Path, checkout: &'a Repository) -> &'a Utf8Path {
     if project.starts_with(&checkout.top) {
         project

@@ -67,8 +67,8 @@ pub fn run(mut context: ToolContext) -> Result<()> {
         .build()?;
     let result = runtime.block_on(serve_on_stdio(Server { context }));
 
-    // Exit without waiting for running jobs. A job stays in the queue until it is done, so the next
-    // run of the queue finishes it.
+    // Exit without waiting for running jobs. A job stays in the queue until it is done, so an
+    // interrupted job is run again later.
     runtime.shutdown_background();
     pool.close();
     result
@@ -202,7 +202,7 @@ impl ServerHandler for Server {
         Ok(result)
     }
 
-    /// Runs a tool. The providers' tools are looked up only if the name is not one of ours.
+    /// Runs one of our own tools, or else the provider's tool of that name.
     async fn call_tool(
         &self,
         mut params: CallToolRequestParams,

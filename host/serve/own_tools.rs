@@ -46,6 +46,7 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
     let search_path = match &arguments.path {
         Some(path) => {
             let resolved = location.resolve_path(&app, &context.access, &root, path)?;
+            // The results show their paths in the form in which the search was given its path.
             path_for_reply(&root, &resolved.path)
         }
         None => {
@@ -56,12 +57,15 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
         }
     };
 
+    // `limit` caps both the lines on the page and the hits of a provider that ranks them. The two
+    // have different defaults.
     let limit = arguments.limit.map(|limit| limit.clamp(1, MAX_LIMIT));
     let request = ops::search::SearchRequest {
         search: Search {
             spec: build_search_spec(&arguments),
             max_hits: limit,
             mode: SearchMode::Fresh,
+            // Ignored files may hold secrets, so an agent cannot read them even by name.
             ignored_files: IgnoredFilePolicy::NeverRead,
         },
         current_dir: &root,
@@ -69,6 +73,7 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
         provider: arguments.provider.as_deref(),
     };
     let mut prepared = ops::search::prepare(&app, request)?;
+    // There is only one path, so nothing is left to search if that path is unsearchable.
     if let Some(failure) = prepared.unsearchable.pop() {
         return Err(failure);
     }
@@ -117,12 +122,14 @@ fn build_search_spec(arguments: &SearchArguments) -> SearchSpec {
     let mode = if arguments.files_only {
         OutputMode::FilesWithMatches
     } else {
+        // Prints the matching lines, but cuts a long line to the part around its match.
         OutputMode::Brief
     };
     let format = OutputFormat {
         mode,
         before_context: arguments.context.into(),
         after_context: arguments.context.into(),
+        // The note on a truncated page gives the totals of the whole search.
         counts_unprinted_matches: true,
         quotes_paths: true,
         ..OutputFormat::default()
@@ -136,7 +143,8 @@ fn build_search_spec(arguments: &SearchArguments) -> SearchSpec {
     }
 }
 
-/// Returns the page of results, followed by a note on everything that the page leaves out.
+/// Returns the page of results, followed by the notes: gaps, warnings, errors and, last, the cursor
+/// of the next page.
 fn format_search_reply(
     app: &App,
     location: &CallLocation,
@@ -246,8 +254,7 @@ pub fn find(context: &ToolContext, arguments: FindArguments) -> Result<String> {
 /// Returns, as JSON, the state of the indexes in the call's checkout. Outside a checkout, it covers
 /// every project that the agent may read.
 pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<String> {
-    context.loader.state.prepare()?;
-    let app = context.load_app()?;
+    let app = load_app_with_state(context)?;
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
 
     let covered_folder = match location.checkout() {
@@ -264,8 +271,7 @@ pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<Strin
 /// Updates the project's indexes, and returns a line for each. If a job fails, the same text is
 /// returned as an error. If the call times out, the jobs continue in the background.
 pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
-    context.loader.state.prepare()?;
-    let app = context.load_app()?;
+    let app = load_app_with_state(context)?;
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
     let folder = location.folder()?;
     let provider = arguments.provider;
@@ -278,11 +284,12 @@ pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
         context.access.check(&app, &target.project)?;
     }
 
-    // `run_with_deadline` watches the progress of one target, but the sync covers all of them.
-    let finished_sync = background::run_with_deadline(&app, &targets[0], move |app, _target| {
+    // The sync covers every target, but `run_with_deadline` can watch the progress of only one.
+    let watched_target = &targets[0];
+    let result_if_finished = background::run_with_deadline(&app, watched_target, move |app, _| {
         run_agent_sync(app, &folder, provider.as_deref())
     })?;
-    let Some(sync_result) = finished_sync else {
+    let Some(sync_result) = result_if_finished else {
         return format_unfinished_sync(&app, &targets);
     };
     let report = sync_result?;
@@ -292,6 +299,13 @@ pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
         bail!(text);
     }
     Ok(text)
+}
+
+/// Like `ToolContext::load_app`, but first creates the state folder, and fails if that folder is
+/// unusable. Unlike `search` and `find`, `status` and `sync` cannot work without it.
+fn load_app_with_state(context: &ToolContext) -> Result<App> {
+    context.loader.state.prepare()?;
+    context.load_app()
 }
 
 fn run_agent_sync(
@@ -311,7 +325,8 @@ fn run_agent_sync(
     ops::sync::run(app, folder, request)
 }
 
-/// Returns a line for each job that ran, and for each of the `targets` that got no job.
+/// Returns a line for each job that ran, for each of the `targets` that got no job, and for a
+/// missing config file.
 fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::SyncReport) -> String {
     let mut lines: Vec<String> = report.jobs.iter().map(format_job_result).collect();
 
@@ -351,6 +366,7 @@ fn format_unfinished_sync(app: &App, targets: &[Target]) -> Result<String> {
     let mut text =
         String::from("Not finished yet. The work goes on; call `sync` again to wait for it.");
     for target in targets {
+        // A job holds the lock on its index while it runs.
         if app.index_dir(target).is_locked() {
             let job_state = background::describe_job(app, target)?;
             text += &format!("\n{}: its job is {job_state}", target.provider);

@@ -6,7 +6,7 @@ use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
 use super::{NOTES_KEY, PROJECT_ARGUMENT};
-use crate::config::Config;
+use crate::config::{Config, ProviderEntry};
 use crate::error;
 use crate::ops::Folder;
 use crate::ops::tools::{self, OfferedTool, ToolsReport};
@@ -46,31 +46,49 @@ pub fn declare_all(context: &ToolContext) -> Vec<Tool> {
         .collect()
 }
 
-/// Lists the tools of all providers. Any backend may be started to ask for its tools.
+/// Lists the tools of all providers, or only the built-in plugins' tools if the config is broken.
 fn list_offered_tools(context: &ToolContext) -> ToolsReport {
     let Ok(app) = context.load_app() else {
-        // The config is broken, so list the built-in plugins' tools from a default config. Most
-        // clients ask only once, and would otherwise lack those tools after the config is fixed.
-        let mut config = Config::default();
-        config.resolve_plugins(&PluginRecords(&context.loader.state));
-        return tools::list(&config, &context.loader, None, |_entry| true);
+        // Most clients ask for the list only once, so an empty list would outlast the config's
+        // repair. The error is not lost: each call of a tool reports it.
+        return list_built_in_tools(context);
     };
 
+    // This is `None` if `serve` was started outside a checkout.
     let start_folder = Folder::from_path(&context.access.start_dir).ok();
+    let may_start_any_backend = |_: &ProviderEntry| true;
     tools::list(
         &app.config,
         &context.loader,
         start_folder.as_ref(),
-        |_entry| true,
+        may_start_any_backend,
+    )
+}
+
+/// Lists the built-in plugins' tools, without reading the config file.
+fn list_built_in_tools(context: &ToolContext) -> ToolsReport {
+    // `resolve_plugins` adds a provider for each built-in plugin that has tools.
+    let mut config = Config::default();
+    config.resolve_plugins(&PluginRecords(&context.loader.state));
+
+    // These two arguments only affect backends, and the built-in plugins have none.
+    let no_current_folder = None;
+    let may_start_any_backend = |_: &ProviderEntry| true;
+    tools::list(
+        &config,
+        &context.loader,
+        no_current_folder,
+        may_start_any_backend,
     )
 }
 
 fn declare_tool(offered: OfferedTool) -> Tool {
     let tool = offered.tool;
-    // Only a tool of a backend's MCP server has a title, an output schema or annotations. For a
-    // plugin's tool, these details are empty.
+    // `exposure` holds the title, output schema and annotations that a backend's MCP server gave
+    // its tool. A plugin's tool has no `exposure`, and so gets empty details.
     let backend_details = tool.exposure.unwrap_or_default();
 
+    // Annotations are only hints, so malformed ones are dropped and the tool is still served.
     let backend_annotations: ToolAnnotations =
         serde_json::from_value(Value::Object(backend_details.annotations)).unwrap_or_default();
     let annotations = backend_annotations

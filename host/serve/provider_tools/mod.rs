@@ -29,8 +29,8 @@ pub use declarations::declare_all;
 /// The argument that chooses the project. We add it to each tool that has no argument of this name.
 const PROJECT_ARGUMENT: &str = "project";
 
-/// The argument by which the built-in tools, those of the plugins `symbols` and `ranked`, take one
-/// path or a list of paths.
+/// The argument by which a built-in tool takes one path or a list of paths. The built-in tools are
+/// those of the plugins `symbols` and `ranked`.
 const PATH_ARGUMENT: &str = "path";
 
 /// The key under which a structured reply repeats our notes, since some clients show an agent only
@@ -78,8 +78,8 @@ impl PreparedCall<'_> {
     }
 
     /// Runs the tool. If only some of the hits fit in a reply, and the tool supports paging, runs
-    /// it again with a lower `limit`. Otherwise the tool's cursor, which points past its last hit,
-    /// would skip the hits that the agent did not see.
+    /// it again with a lower `limit`. The first run's cursor points past its last hit, and so would
+    /// skip the hits that the agent did not see.
     fn run_to_fit_reply(&self, mut arguments: Arguments) -> Result<ToolAnswer> {
         let answer = self.run(arguments.clone())?;
 
@@ -128,6 +128,8 @@ pub fn call_tool(
     };
     let project = call::target_for_folder(&app, entry, &scope.folder)?.project;
     context.access.check(&app, &project)?;
+    // A built-in tool's reply has paths relative to the same root as its `path` argument, even if
+    // that argument has led to another project. Any other tool keeps its own paths.
     let root = if is_built_in {
         location.root_for_provider(&app, entry)
     } else {
@@ -143,6 +145,7 @@ pub fn call_tool(
     };
     let mut answer = match prepared.run_to_fit_reply(arguments) {
         Ok(answer) => answer,
+        // The agent only has to ask again later, so this reply is not an error.
         Err(failure) if failure.is::<StillIndexing>() => {
             return Ok(Some(reply::still_indexing_reply(&failure)));
         }
@@ -157,12 +160,13 @@ pub fn call_tool(
 /// Fails if the tool exists, but cannot be loaded or is not served.
 fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Option<OfferedTool>> {
     let start_folder = Folder::from_path(&context.access.start_dir).ok();
-    // Only a backend that exposes a tool under this name may be started to ask for its tools.
+    // Starting a backend takes seconds, so start only one that exposes a tool under this name.
+    let may_start_backend = |entry: &ProviderEntry| tools::exposes_tool_as(entry, served_name);
     let report = tools::list(
         &app.config,
         &context.loader,
         start_folder.as_ref(),
-        |entry| tools::exposes_tool_as(entry, served_name),
+        may_start_backend,
     );
 
     let found = report
@@ -209,10 +213,11 @@ fn take_project_argument(tool: &Tool, arguments: &mut Arguments) -> Result<Optio
     }
 }
 
-/// Makes each path in a built-in tool's `path` argument relative to the project that contains it.
+/// Makes each path in a built-in tool's `path` argument relative to its project, and returns the
+/// scope that the paths cover. Without paths, the scope is the call's whole project.
 ///
 /// The first path chooses the project, which may be in another worktree or a clone. Fails if a
-/// later path is outside that project.
+/// path is outside that project, or if the agent may not read it.
 fn rewrite_path_argument(
     app: &App,
     access: &AccessPolicy,
@@ -225,7 +230,7 @@ fn rewrite_path_argument(
         Some(value) => vec![value],
         None => Vec::new(),
     };
-    let root = location.root_for_provider(app, entry);
+    let call_root = location.root_for_provider(app, entry);
 
     let mut first_folder: Option<Folder> = None;
     let mut paths = Vec::new();
@@ -234,12 +239,13 @@ fn rewrite_path_argument(
         let Value::String(path_argument) = value else {
             continue;
         };
-        let resolved = location.resolve_path(app, access, &root, path_argument)?;
+        let resolved = location.resolve_path(app, access, &call_root, path_argument)?;
         let path_folder = folder_outside_submodules(location, resolved.folder);
-        let folder = first_folder.get_or_insert(path_folder);
+        let scope_folder = first_folder.get_or_insert(path_folder);
 
-        let project = call::target_for_folder(app, entry, folder)?.project;
-        let project_root = root_in_checkout(&project, &folder.checkout);
+        let project = call::target_for_folder(app, entry, scope_folder)?.project;
+        // The agent's paths start from `call_root`, while the tool's start from `project_root`.
+        let project_root = root_in_checkout(&project, &scope_folder.checkout);
         let Ok(relative_path) = resolved.path.strip_prefix(project_root) else {
             return Err(problem(
                 format!("{path_argument} is not in {project}"),
@@ -257,8 +263,8 @@ fn rewrite_path_argument(
     Ok(CallScope { folder, paths })
 }
 
-/// Returns the call's own folder if `folder` is in one of its submodules, since a project's index
-/// includes its submodules. Otherwise returns `folder`.
+/// Returns the call's own folder if `folder` is in a submodule of the call's checkout, since a
+/// project's index includes its submodules. Otherwise returns `folder`.
 fn folder_outside_submodules(location: &CallLocation, folder: Folder) -> Folder {
     match location.folder() {
         Ok(call_folder) if is_submodule_of(&folder.checkout, &call_folder.checkout) => call_folder,

@@ -40,7 +40,8 @@ impl FittedAnswer {
         let mut omitted_parts = parts.len();
         for part in parts {
             let line = part + "\n";
-            if excerpt.write_all(line.as_bytes()).is_err() {
+            let is_full = excerpt.write_all(line.as_bytes()).is_err();
+            if is_full {
                 break;
             }
             omitted_parts -= 1;
@@ -69,7 +70,8 @@ pub fn still_indexing_reply(failure: &anyhow::Error) -> CallToolResult {
     CallToolResult::success(vec![ContentBlock::text(text)])
 }
 
-/// Returns the reply that carries a tool's answer.
+/// Returns the reply that carries a tool's answer. The reply is marked as an error if the tool has
+/// an output schema, but the answer's structured content is missing or the answer does not fit.
 pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
     let fitted = FittedAnswer::new(&answer);
     let content = vec![ContentBlock::text(format_text(&answer, &fitted, tool))];
@@ -83,8 +85,7 @@ pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
     }
 
     // A client that was given an output schema rejects a success without structured content, and
-    // structured content cannot be truncated. So an answer that has no structured content, or is
-    // too large, is sent as an error with only the text.
+    // structured content cannot be truncated. So only an error can carry the text alone.
     match answer.structured {
         Some(structured) if fitted.omitted_parts == 0 => {
             let mut result = CallToolResult::success(content);
@@ -95,8 +96,8 @@ pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
     }
 }
 
-/// Adds the notes, if there are any, under `NOTES_KEY`. A value that is not an object is first
-/// wrapped in one.
+/// Adds the notes under `NOTES_KEY`, after wrapping `value` in an object if it is not one. Without
+/// notes, returns `value` unchanged.
 fn add_notes_to_json(value: Value, notes: &[String]) -> Value {
     if notes.is_empty() {
         return value;
@@ -112,7 +113,8 @@ fn add_notes_to_json(value: Value, notes: &[String]) -> Value {
     object
 }
 
-/// Returns the text of a reply: the results that fit, followed by the notes.
+/// Returns the text of a reply: the results that fit, or a sentence if the answer is empty,
+/// followed by the notes.
 fn format_text(answer: &ToolAnswer, fitted: &FittedAnswer, tool: &Tool) -> String {
     let results = if !answer.is_empty() {
         fitted.excerpt.text()
@@ -134,6 +136,7 @@ fn format_text(answer: &ToolAnswer, fitted: &FittedAnswer, tool: &Tool) -> Strin
 /// Returns a note on how to get the results that the reply lacks, or `None` if it lacks none.
 fn more_results_note(answer: &ToolAnswer, omitted_parts: usize) -> Option<String> {
     if omitted_parts == 0 {
+        // The whole answer fits, but the tool itself may have held back some results.
         return answer.describe_truncation(|cursor| format!("pass cursor {}", Value::from(cursor)));
     }
 

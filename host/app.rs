@@ -43,15 +43,15 @@ pub enum Audience {
 }
 
 impl App {
-    /// Creates the state folder if necessary, and reads the config. Fails if either is unusable.
+    /// Calls `open_state` and then `load`. Fails if the state folder or the config is unusable.
     pub fn open(locations: &Locations, events: Arc<dyn Events>) -> Result<Self> {
         let state = open_state(locations)?;
         let loader = Loader::new(&state, events);
         Self::load(locations, Arc::new(loader))
     }
 
-    /// Reads the config, and migrates an old state folder. The loader's state folder need not be
-    /// usable.
+    /// Reads the config, and migrates the state folder if an earlier release wrote it. Fails if the
+    /// config is invalid, but not if the state folder is unusable.
     pub fn load(locations: &Locations, loader: Arc<Loader>) -> Result<Self> {
         let app = Self {
             config: Arc::new(load_config(locations)?),

@@ -19,7 +19,8 @@ impl std::fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
-/// Creates an error that only the user can fix. `remedy` tells the user what to do.
+/// Creates an error that only the user can fix, so a job that fails with it is not retried.
+/// `remedy` tells the user what to do.
 pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
     anyhow::Error::new(Problem {
         message: message.into(),
@@ -28,7 +29,8 @@ pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow:
     })
 }
 
-/// Returns an error with the same message and I/O error kind as `error`, but with the given remedy.
+/// Turns `error` into an error that only the user can fix, like [`problem`], so a job that fails
+/// with it is not retried. The message and the I/O error kind stay, and any old remedy is dropped.
 pub fn replace_remedy(error: anyhow::Error, remedy: &str) -> anyhow::Error {
     anyhow::Error::new(Problem {
         message: format!("{error:#}"),
@@ -50,7 +52,8 @@ pub fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
     None
 }
 
-/// Returns whether only the user can fix the error, so that retrying is pointless.
+/// Returns whether only the user can fix the error, so that retrying is pointless. That is true of
+/// the errors from [`problem`] and [`replace_remedy`].
 pub fn needs_user_action(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<Problem>())
 }

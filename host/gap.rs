@@ -191,8 +191,8 @@ impl Gap {
         self.file_gap() == Some(FileGap::Changed)
     }
 
-    /// Returns whether a tool skipped files that are not in the index, because it had too many to
-    /// read.
+    /// Returns whether a tool skipped files that the index lacks, because there were too many of
+    /// them to read during the call.
     pub fn is_from_missing_index(&self) -> bool {
         self.file_gap() == Some(FileGap::Behind)
     }
@@ -477,7 +477,7 @@ fn format_path_list(paths: &[String]) -> String {
     }
 }
 
-/// Returns the innermost folder that contains all the `paths` and whose name needs no escaping.
+/// Returns the innermost folder that contains all the `paths`, and whose path needs no escaping.
 /// The empty string means the project's top folder.
 fn common_folder(paths: &[String]) -> &str {
     let Some(first_path) = paths.first() else {

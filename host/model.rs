@@ -25,10 +25,10 @@ impl Target {
 /// What caused a job to be queued.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Trigger {
-    /// A person or an agent ran `sync`.
+    /// A person or an agent ran `sync` for one project, or `sync --all --full`.
     #[default]
     User,
-    /// The timer, or a person, ran `sync --all`.
+    /// The timer that `schedule` installs, or a person, ran `sync --all` without `--full`.
     Timer,
     /// A search found no index that it could use.
     Search,

@@ -66,7 +66,8 @@ fn tls_config_for(url: &Url) -> Result<ClientConfig> {
     Ok(config)
 }
 
-/// Returns an error that tells the user why a request to `url` got no response.
+/// Returns an error that tells the user why a request to `url` got no response. An untrusted
+/// certificate becomes a [`problem`], which is not retried.
 pub fn explain_error(error: reqwest::Error, url: &Url) -> anyhow::Error {
     let display_url = without_secrets(url);
     let is_connect_error = error.is_connect();

@@ -26,6 +26,7 @@ pub fn home_dir() -> Result<Utf8PathBuf> {
 /// Returns whether `folder` is the user's home folder or one of its ancestors. The symlinks in
 /// `folder` must already be resolved.
 pub fn is_home_or_above(folder: &Utf8Path) -> bool {
+    // `/` counts even if the home folder is unknown.
     folder == "/" || home_dir().is_ok_and(|home| resolve_symlinks(&home).starts_with(folder))
 }
 
@@ -51,7 +52,8 @@ pub fn resolve_command(command: &str) -> Result<String> {
     Ok(absolute_path.into())
 }
 
-/// Returns the path with its symlinks resolved. A path that does not exist is only normalized.
+/// Returns the absolute path, with its symlinks resolved. If that fails, as it does for a path that
+/// does not exist, the path is only normalized.
 pub fn resolve_symlinks(path: &Utf8Path) -> Utf8PathBuf {
     path.canonicalize_utf8().unwrap_or_else(|_| normalize(path))
 }
@@ -68,13 +70,14 @@ pub fn resolve_existing(base: &Utf8Path, path: &Utf8Path) -> Result<Utf8PathBuf>
     }
 }
 
-/// Removes `.`, `..` and a trailing slash from a path, without accessing the disk.
+/// Simplifies a path without accessing the disk: `./a/b/../c/` becomes `a/c`. A `..` with no name
+/// before it stays, as in `../a`.
 pub fn normalize(path: &Utf8Path) -> Utf8PathBuf {
     let mut normalized = Utf8PathBuf::new();
     for component in path.components() {
         match component {
             Utf8Component::CurDir => {}
-            // A `..` cancels the name before it. If there is no such name, the `..` is kept.
+            // A `..` cancels the name before it.
             Utf8Component::ParentDir if normalized.file_name().is_some() => {
                 normalized.pop();
             }
@@ -100,8 +103,8 @@ pub fn parent_folders(path: &str) -> impl DoubleEndedIterator<Item = &str> {
         .map(|(slash_index, _)| &path[..slash_index])
 }
 
-/// Returns the prefix that all paths in `folder` start with. The empty string means the top folder,
-/// whose prefix is empty too.
+/// Returns the prefix that all paths in `folder` start with, such as `src/` for `src`. An empty
+/// `folder` means the project's top folder, and gives an empty prefix.
 pub fn folder_prefix(folder: &str) -> String {
     if folder.is_empty() {
         String::new()

@@ -23,6 +23,7 @@ pub fn command() -> Result<Command> {
         // The file was replaced or deleted, but Linux still offers the running program here.
         Command::new("/proc/self/exe")
     };
+    // Always start under our own name, since under the name `rg` this program acts as ripgrep.
     command.arg0(NAME);
     Ok(command)
 }

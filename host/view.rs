@@ -28,7 +28,8 @@ const NEVER_SYNCED_REASON: &str = "it has not been synced yet";
 /// How thoroughly a view checks the project for changes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ChangeCheck {
-    /// No file is examined, unless there is no usable index.
+    /// No file is examined if the index is usable and was built from the working tree. Otherwise
+    /// the project is compared with the baseline anyway.
     Nothing,
     /// Like `Stamps` if a watcher answers promptly. Otherwise no file is examined.
     WatcherOnly,
@@ -64,7 +65,7 @@ pub struct View {
     /// Why the job that was run for this view did not bring the index up to date.
     pub job_failure: Option<anyhow::Error>,
     /// The paths under which `add_untracked_files` has looked for files.
-    untracked_paths: Vec<String>,
+    paths_searched_for_untracked: Vec<String>,
 }
 
 // Opening a view.
@@ -110,6 +111,7 @@ impl View {
         };
 
         if check == ChangeCheck::WatcherOnly {
+            // There is no tracker if the checkout has no watcher to ask.
             if unusable_reason.is_none()
                 && let Some(tracker) = tracker
             {
@@ -133,11 +135,12 @@ impl View {
             return Ok(view);
         }
 
+        // `ChangeCheck::Nothing` has started no tracker, but from here on it needs one too.
         let tracker = match tracker {
             Some(tracker) => tracker,
             None => Tracker::start(&index_dir, reliance)?,
         };
-        // Without a baseline every file is new, so there is no need to read its content.
+        // Without a baseline every file is new, so there is no content to compare.
         let depth = if check == ChangeCheck::Stamps || unusable_reason.is_some() {
             ScanDepth::Stamps
         } else {
@@ -150,7 +153,8 @@ impl View {
         Ok(view)
     }
 
-    /// Compares the project with a baseline that the caller has chosen, as a job does.
+    /// Compares the project with a baseline that the caller has chosen, as a job does. Also finds
+    /// out what a server would fetch from the remote, and why the index is behind or incomplete.
     pub fn compare(
         provider: &Provider,
         index_dir: &IndexDir,
@@ -165,6 +169,8 @@ impl View {
 
         view.upstream = Upstream::find(provider, project)?;
         if let Some(blocker) = &view.upstream.blocker {
+            // The server cannot fetch anything, so no job would help, and the index does not count
+            // as behind.
             view.left_out_reason = Some(blocker.clone());
             return Ok(view);
         }
@@ -257,7 +263,7 @@ impl View {
             upstream: Upstream::default(),
             walk_differences: None,
             job_failure: None,
-            untracked_paths: Vec::new(),
+            paths_searched_for_untracked: Vec::new(),
         }
     }
 
@@ -274,19 +280,20 @@ impl View {
         if requested_paths.is_empty() || !git::is_in_home_checkout(project) {
             return Ok(());
         }
-        self.untracked_paths = match &app.audience {
+        self.paths_searched_for_untracked = match &app.audience {
             Audience::User => requested_paths.to_vec(),
             Audience::Agent(start_dir) => {
                 paths_allowed_for_agent(project, start_dir, requested_paths)
             }
         };
-        if self.untracked_paths.is_empty() {
+        if self.paths_searched_for_untracked.is_empty() {
             return Ok(());
         }
 
         let entry = app.config.require_provider(&self.target.provider)?;
         let ignore = entry.ignored_files(project, app.state.dir())?;
-        let untracked_files = Tracker::list_untracked(project, &self.untracked_paths, ignore)?;
+        let untracked_files =
+            Tracker::list_untracked(project, &self.paths_searched_for_untracked, ignore)?;
         self.diff.add_files(untracked_files)
     }
 }
@@ -349,7 +356,7 @@ impl View {
             return None;
         }
         let cause = GapCause::UntrackedInHome {
-            read_in: self.untracked_paths.clone(),
+            read_in: self.paths_searched_for_untracked.clone(),
         };
         Some(Gap::new(&self.target.project, Vec::new(), cause))
     }
@@ -358,10 +365,11 @@ impl View {
     /// snapshot.
     fn has_all_files_at(&self, path: &str) -> bool {
         let is_covered = self
-            .untracked_paths
+            .paths_searched_for_untracked
             .iter()
             .any(|covered_path| paths::is_within(path, covered_path));
         let snapshot = &self.diff.working_tree.snapshot;
+        // If the snapshot cannot be read, `path` counts as not covered, so a gap is reported.
         is_covered || snapshot.contains(path).unwrap_or(false)
     }
 
@@ -485,7 +493,7 @@ fn paths_allowed_for_agent(
     allowed_paths
 }
 
-/// Returns why the index is behind, judging only by HEAD and the state of its jobs. `None` does not
+/// Returns why the index is behind, judging only by HEAD and by the index's jobs. `None` does not
 /// prove that the index is up to date, since no file is examined.
 fn why_behind_without_scan(
     app: &App,

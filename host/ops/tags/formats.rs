@@ -18,6 +18,7 @@
 use std::io::{self, BufWriter, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
 
 use crate::checkout::names;
 use crate::ops::question::HitCollector;
@@ -95,7 +96,8 @@ impl TagCollector {
         }
     }
 
-    /// Adds the tags for the symbols of one source file.
+    /// Adds the tags for the symbols of one source file. If the editor would misread the file's
+    /// path, adds the file to `skipped_files` instead.
     fn add_file(&mut self, project: &Utf8Path, path_in_project: &str, hits: &[ToolHit]) {
         let relative_path = paths::relative_to(&project.join(path_in_project), &self.base_dir);
         let escaped_path = match self.format {
@@ -119,6 +121,8 @@ impl TagCollector {
             }
             Format::Emacs => {
                 let source_file = project.as_std_path().join(names::to_path(path_in_project));
+                // A file that cannot be read still gets its tags, with their names and line
+                // numbers. They only lack the search text and the byte offset.
                 let source = std::fs::read(source_file).unwrap_or_default();
                 let section = format_emacs_section(&path_bytes, &source, &tag_hits);
                 self.emacs_sections.push(section);
@@ -180,10 +184,10 @@ impl VimLine {
         };
         let after_path = format!("\t{};\"\tkind:{kind}{container_field}\n", hit.line);
 
-        let declaration_flag = hit.fields.get("declaration");
+        let declaration_field = hit.fields.get("declaration").and_then(Value::as_bool);
         Self {
             bytes: [name.as_bytes(), b"\t", path, after_path.as_bytes()].concat(),
-            is_declaration: declaration_flag.is_some_and(|flag| flag == true),
+            is_declaration: declaration_field.unwrap_or(false),
         }
     }
 
@@ -205,9 +209,11 @@ fn escape_path_for_vim(base_dir: &Utf8Path, path: &str) -> Option<String> {
         return Some(path.into());
     }
 
-    // Vim expands a path relative to its current folder and not to the tags file, so the escaped
-    // path must be absolute.
+    // Vim looks for a plain path next to the tags file. But it treats the brackets that are added
+    // below as wildcards, and matches those from its own current folder. So the path is made
+    // absolute, which also keeps a `~` from being its first character.
     let absolute_path = paths::normalize(&base_dir.join(path));
+    // Check again, since `base_dir` may contain an unsafe character too.
     if absolute_path.as_str().contains(is_unsafe_for_vim) {
         return None;
     }
@@ -251,6 +257,7 @@ fn format_emacs_section(path: &[u8], source: &[u8], hits: &[&ToolHit]) -> Vec<u8
         let line_index = hit.line.saturating_sub(1) as usize;
         let offset = match line_offsets.get(line_index) {
             Some(offset) => *offset,
+            // The file has become shorter since it was parsed, or could not be read.
             None => source.len(),
         };
         tag_lines.extend_from_slice(emacs_search_text(&source[offset..]));

@@ -94,9 +94,11 @@ fn check_hooks_find_command(state: &State, entry: &ProviderEntry) -> Option<Find
         return None;
     }
 
-    // Such a hook has the `PATH` that `install` saved, and the system's minimal `PATH`.
+    // A GUI client's hook has the `PATH` that `install` saved, and the system's minimal `PATH`.
+    // Before `install` has run, there is nothing to check.
     let mut path_in_hooks = launch::saved_path(state)?;
     path_in_hooks.push(":/usr/bin:/bin");
+    // If this shell cannot find the command either, the provider's health check reports that.
     let program_in_shell = which::which(command).ok()?;
     // `which_in` needs a current folder, but uses it only to resolve relative paths.
     let any_current_dir = "/";
@@ -124,6 +126,7 @@ fn choose_project(
     if let Some(folder) = current_folder {
         candidates.push(folder.project_for(&app.config, entry));
     }
+    // If the indexes cannot be listed, the section "Indexes" reports the error.
     for target in inventory::all_targets(&app.state).unwrap_or_default() {
         if target.provider == entry.name {
             candidates.push(target.project);

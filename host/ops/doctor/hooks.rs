@@ -51,6 +51,7 @@ fn check_all_checkouts(
     follow_records: &[FollowRecord],
     follows_anything: bool,
 ) -> Result<Vec<Finding>> {
+    // A record may outlive its checkout, so keep only the checkouts that still exist.
     let checkout_tops: Vec<&Utf8Path> = follow_records
         .iter()
         .map(|record| record.top.as_path())
@@ -63,7 +64,7 @@ fn check_all_checkouts(
         .filter(|finding| finding.severity == Severity::Error)
         .collect();
 
-    // If every known checkout has hooks, for instance from `install-repo`, no global hooks are
+    // If each of those checkouts has hooks, for instance from `install-repo`, no global hooks are
     // needed.
     let are_all_checkouts_covered = !checkout_tops.is_empty() && checkout_errors.is_empty();
     let needs_global_hooks = follows_anything && !are_all_checkouts_covered;
@@ -71,6 +72,7 @@ fn check_all_checkouts(
 
     let has_global_error = global_finding.severity == Severity::Error;
     let mut findings = vec![global_finding];
+    // The checkouts inherit the global config, so their errors would mostly repeat a global error.
     if !has_global_error {
         findings.extend(checkout_errors);
     }

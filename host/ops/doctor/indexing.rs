@@ -19,6 +19,7 @@ pub fn check_queue(app: &App) -> Result<Vec<Finding>> {
     let mut findings = vec![check_worker(&queue_status)];
 
     for job in queue_status.parked {
+        // A parked job always has a provider and an error.
         let provider = job.provider.unwrap_or_default();
         let error = job.error.unwrap_or_default();
         findings.push(Finding::with_remedy(

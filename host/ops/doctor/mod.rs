@@ -133,7 +133,7 @@ impl<F: FnMut(&Section)> SectionReporter<F> {
     }
 }
 
-/// Checks that the timer is installed, up to date and running.
+/// Checks that the timer of `schedule` is installed, up to date and running.
 fn check_timer() -> Result<Vec<Finding>> {
     let remedy = "run: codeindex-sync schedule";
     let unit_files = Scheduler::NATIVE.unit_files()?;

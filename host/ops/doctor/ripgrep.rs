@@ -20,7 +20,8 @@ pub fn check() -> Vec<Finding> {
     findings
 }
 
-/// Reports which `rg` comes first on `PATH`.
+/// Reports which `rg` comes first on `PATH`. If that is ours, also reports which real ripgrep it
+/// falls back to.
 fn check_path_order() -> Vec<Finding> {
     let programs = on_path::find_all_rg();
     let mut our_programs: Vec<&Path> = Vec::new();

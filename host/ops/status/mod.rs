@@ -94,8 +94,8 @@ impl Serialize for JsonTimestamp {
 
 /// Returns the status of all projects, and a result that says whether the report is complete.
 ///
-/// The queue can be read without a config. So after any later error, including a failure to open
-/// the app, the partial report is returned together with that error.
+/// The call itself fails only if the queue cannot be read, which needs no config. Any other error,
+/// including the one in `app_or_error`, is returned together with the partial report.
 pub fn run(state: &State, app_or_error: Result<App>) -> Result<(StatusReport, Result<()>)> {
     let mut report = StatusReport::with_queue_only(state)?;
     let completion = match app_or_error {
@@ -116,14 +116,20 @@ pub fn for_projects(
     Ok(report)
 }
 
+/// A filter that accepts every project or checkout.
+fn include_all(_folder: &Utf8Path) -> bool {
+    true
+}
+
 impl StatusReport {
     /// Returns the problems that make `status --check` fail in `folder`: a line for each index that
     /// `sync` would update there and that is missing or behind.
     ///
-    /// Having nothing to check is a problem too, so an empty result always means "fresh".
+    /// It is also a problem if no configured provider claims `folder`, so that an empty result
+    /// never means that nothing was checked.
     pub fn freshness_problems(&self, app: &App, folder: &Folder) -> Result<Vec<String>> {
-        let only_provider = None;
-        let targets = sync::select_targets(app, folder, only_provider)?;
+        let every_provider = None;
+        let targets = sync::select_targets(app, folder, every_provider)?;
         if folder.targets(&app.config).is_empty() {
             return Ok(vec![format!("no provider claims {}", folder.checkout.top)]);
         }
@@ -174,8 +180,8 @@ impl StatusReport {
     /// Adds all projects and checkouts, and warns about other hooks that our hooks keep from
     /// running.
     fn add_everything(&mut self, app: &App) -> Result<()> {
-        self.add_projects(app, |_project| true)?;
-        self.checkouts = watch::status(app, |_top| true)?;
+        self.add_projects(app, include_all)?;
+        self.checkouts = watch::status(app, include_all)?;
 
         for repository in known_repositories(app)? {
             // A failure of git is ignored here, because the project's own row shows the error.
@@ -245,17 +251,18 @@ impl StatusReport {
         };
         let index_dir = app.index_dir(&target);
         let failed_removal = index_dir.load_failed_removal()?;
+        // A deleted project has lost its marker file too, but keeps its row.
         let is_no_longer_claimed = target.project.is_dir() && !entry.claims(&target.project);
         if is_no_longer_claimed && failed_removal.is_none() {
             return Ok(());
         }
 
         let record = index_dir.load_record()?;
-        let (state, reason) = self.check_freshness(app, &target, failed_removal.as_ref());
+        let (freshness, reason) = self.check_freshness(app, &target, failed_removal.as_ref());
         let mut summary = IndexSummary {
             path: target.project,
             provider: target.provider,
-            state,
+            state: freshness,
             commit: None,
             indexed_at: None,
             reason,
@@ -300,6 +307,7 @@ impl StatusReport {
             return (Freshness::Stale, Some("its folder is missing".into()));
         }
 
+        // Asking for the status must not keep an otherwise unused watcher running.
         let reliance = WatcherReliance::TrustInBackground;
         match View::open(app, target, ChangeCheck::Content, reliance) {
             Ok(view) => match view.into_stale_reason() {

@@ -147,7 +147,7 @@ fn undo_install(app: &App, record: &InstalledPlugin) -> Result<()> {
 }
 
 /// Fails if another plugin is installed, linked or pinned (see [`pin`]) under the new plugin's
-/// name, unless the new plugin is a link that may replace the other plugin.
+/// name. A new link may take the name of a linked or a pinned plugin, though.
 fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
     let name = &new_record.name;
     let is_pinned = app.config.plugins.contains_key(name);
@@ -160,7 +160,7 @@ fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
         return Ok(());
     }
 
-    let (old_state, subcommand) = if is_old_linked {
+    let (how_name_is_taken, subcommand) = if is_old_linked {
         ("linked", format!("remove {name}"))
     } else if old_record.is_some() {
         ("installed", format!("update {name}"))
@@ -170,7 +170,7 @@ fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
         return Ok(());
     };
     Err(problem(
-        format!("a plugin named {name} is {old_state} already"),
+        format!("a plugin named {name} is {how_name_is_taken} already"),
         format!("run `codeindex-sync plugin {subcommand}`, or choose another --name"),
     ))
 }

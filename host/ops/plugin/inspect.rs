@@ -54,8 +54,8 @@ fn inspect_by_name(loader: &Loader, name: &str) -> Result<InspectReport> {
 }
 
 fn inspect_source(loader: &Loader, source: &str) -> Result<InspectReport> {
-    let expected_sha256 = None;
-    let fetched = FetchedPlugin::fetch(loader, source, expected_sha256)?;
+    let any_sha256 = None;
+    let fetched = FetchedPlugin::fetch(loader, source, any_sha256)?;
 
     let mut record = fetched.record.without_secrets();
     // The plugin is not installed, so it has been granted nothing.

@@ -63,6 +63,7 @@ fn install_pinned_plugin(
         FetchedPlugin::compile(&app.loader, &source, component, Some(&pinned_digest))?;
 
     let old_record = old_record.unwrap_or(InstalledPlugin::blank(name));
+    // The additions that this returns are not needed, since consent is asked for the whole plugin.
     fetched.record.inherit_from(&old_record);
     get_consent(&fetched)?;
     fetched.install_in_place_of(app, &old_record)?;

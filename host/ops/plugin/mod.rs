@@ -42,8 +42,8 @@ impl FetchedPlugin {
     fn fetch(loader: &Loader, source: &str, expected_sha256: Option<&str>) -> Result<Self> {
         // Ask a registry for whatever the source's tag points to, and not for a digest. `compile`
         // then compares the result with `expected_sha256`.
-        let digest_to_request = None;
-        let component = source::fetch(source, digest_to_request)?;
+        let any_digest = None;
+        let component = source::fetch(source, any_digest)?;
 
         let mut fetched = Self::compile(loader, source, component, expected_sha256)?;
         fetched.record.has_user_digest = expected_sha256.is_some();
@@ -82,8 +82,9 @@ impl FetchedPlugin {
         self.record.save_with_component(state, &self.component)
     }
 
-    /// Installs this plugin in place of the plugin in `old_record`. If the old plugin is a
-    /// different plugin, and not just another version, its indexes are deleted.
+    /// Installs this plugin in place of the plugin in `old_record`, and deletes the old component
+    /// unless it is still in use. If the old plugin is a different plugin, and not just another
+    /// version, its indexes are deleted too.
     fn install_in_place_of(&self, app: &App, old_record: &InstalledPlugin) -> Result<()> {
         if self.is_different_plugin_from(app, old_record) {
             for entry in app.config.providers_of_plugin(&old_record.name) {

@@ -9,8 +9,8 @@ use crate::provider::{Loader, source};
 /// Publishes the component in `file`. Returns its record, with the published location as the
 /// source.
 pub fn run(loader: &Loader, file: &str, destination: &str) -> Result<InstalledPlugin> {
-    let expected_sha256 = None;
-    let fetched = FetchedPlugin::fetch(loader, file, expected_sha256)?;
+    let any_sha256 = None;
+    let fetched = FetchedPlugin::fetch(loader, file, any_sha256)?;
     let mut record = fetched.record;
     installed::check_name_syntax(&record.name)?;
 

@@ -71,7 +71,8 @@ fn remove_providers(app: &App, plugin_name: &str, edits_config_file: bool) -> Re
         editor.remove_pin(plugin_name);
         editor.save()?;
     }
-    link::set_provider(&app.state, plugin_name, None)
+    let no_provider = None;
+    link::set_provider(&app.state, plugin_name, no_provider)
 }
 
 fn is_disk_full(failure: &anyhow::Error) -> bool {

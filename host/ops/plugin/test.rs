@@ -47,6 +47,7 @@ pub struct TestReport {
     pub failure_count: usize,
 }
 
+/// Runs the checks. From this call on, the process logs to the scratch folder.
 pub fn run(
     loader: &Loader,
     request: TestRequest,
@@ -58,8 +59,10 @@ pub fn run(
     let scratch_loader = Loader::new(&scratch_state, loader.events.clone());
     log::init(scratch_loader.state.log_file());
 
-    let expected_sha256 = None;
-    let fetched = FetchedPlugin::fetch(loader, request.source, expected_sha256)?;
+    // `loader` only compiles the plugin. The plugin runs with `scratch_loader`, so that its indexes
+    // stay out of the user's state folder.
+    let any_sha256 = None;
+    let fetched = FetchedPlugin::fetch(loader, request.source, any_sha256)?;
     let name = &fetched.record.name;
     let needs = &fetched.record.needs;
     installed::check_name_syntax(name)?;
@@ -76,7 +79,7 @@ pub fn run(
             entry_json["args"] = args.into();
         } else {
             on_step(TestStep::UsingOwnServer);
-            add_stand_in_server(&mut entry_json, &scratch_dir)?;
+            use_own_server(&mut entry_json, &scratch_dir)?;
         }
     }
     let entry = ProviderEntry::from_json_unchecked(&entry_json)?;
@@ -91,7 +94,7 @@ pub fn run(
 }
 
 /// Makes our own `serve` the entry's MCP server, with its state and config in the scratch folder.
-fn add_stand_in_server(entry_json: &mut Value, scratch_dir: &Utf8Path) -> Result<()> {
+fn use_own_server(entry_json: &mut Value, scratch_dir: &Utf8Path) -> Result<()> {
     let our_program = program::stable_path()?;
     entry_json["command"] = json!(our_program);
     entry_json["args"] = json!(["serve"]);

@@ -29,7 +29,7 @@ pub struct PreparedUpdate {
     /// The grants and tools that the user has not consented to yet.
     pub additions: Additions,
     /// Whether the user gave the old build's digest with `--sha256`, but has not given the new
-    /// build's digest, which differs.
+    /// build's digest, which differs. This has nothing to do with the pin in the config.
     pub breaks_pin: bool,
 }
 
@@ -41,6 +41,7 @@ pub fn prepare(app: &App, request: UpdateRequest) -> Result<PreparedUpdate> {
 
     let has_new_digest = fetched.record.digest != old_record.digest;
     let breaks_pin = old_record.has_user_digest && has_new_digest && request.sha256.is_none();
+    // The new record takes over the old record's name and grants.
     let additions = fetched.record.inherit_from(&old_record);
     Ok(PreparedUpdate {
         fetched,
@@ -94,8 +95,8 @@ impl PreparedUpdate {
         self.breaks_pin || !self.additions.is_empty()
     }
 
-    /// Pins and installs the new build. The pin is written first, so that `plugin install` can
-    /// finish the update if installing fails.
+    /// Installs the new build, and pins it unless it is linked. The pin is written first, so that
+    /// `plugin install` can finish the update if installing fails.
     pub fn install(&self, app: &App) -> Result<()> {
         if !self.fetched.record.is_linked {
             self.write_pin(app)?;

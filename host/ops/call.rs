@@ -30,7 +30,8 @@ pub struct CallRequest<'a> {
 }
 
 /// Calls the tool on the project that contains `folder`. The arguments are checked against the
-/// tool's schema before any job or plugin runs.
+/// tool's schema before any job or plugin runs. If files change while the tool reads them, the call
+/// may be repeated.
 pub fn run(app: &App, folder: &Folder, request: CallRequest) -> Result<ToolAnswer> {
     let entry = app.config.require_provider(request.provider)?;
     request.tool.check_arguments(&request.arguments)?;
@@ -138,6 +139,7 @@ impl<'a> ToolCaller<'a> {
         let view = &self.index.view;
         let gaps = &mut answer.gaps;
 
+        // A tool that reads the changed files gives a current answer even if its index is behind.
         if !self.index.provider.reads_changes() {
             gaps.extend(view.behind_gap());
         }
@@ -198,6 +200,7 @@ fn paths_for_untracked_files(target: &Target, folder: &Folder, paths: &[String])
     }
     match folder.path.strip_prefix(&target.project) {
         Ok(folder_in_project) => vec![folder_in_project.to_string()],
+        // `folder` is in a linked worktree, and the project is the main checkout.
         Err(_) => Vec::new(),
     }
 }
@@ -219,11 +222,12 @@ fn call_tool(
         Vec::new()
     };
     // Only a job records its progress in a journal.
-    let journal = None;
-    let checkout = CheckoutView::new(project, snapshot, changes, journal)
+    let no_journal = None;
+    let checkout = CheckoutView::new(project, snapshot, changes, no_journal)
         .map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
 
-    // Only a plugin that reads the changed files can answer without its index.
+    // An unusable index is withheld only from a plugin that reads the changed files, since no other
+    // plugin can answer without its index.
     let uses_index = view.unusable_reason.is_none() || !reads_changes;
     let mut answer =
         provider.call_tool(project, Some(checkout.clone()), uses_index, tool, arguments)?;

@@ -21,8 +21,8 @@ pub struct ClaimRequest<'a> {
     pub provider: Option<&'a str>,
     /// The project's id in the marker. The default is the name of the repository's folder.
     pub id: Option<&'a str>,
-    /// Whether to remove an index that the provider already has of this path. The new id would
-    /// orphan that index, so otherwise the claim fails.
+    /// Whether to remove an index that the provider already has of this path. If this is false,
+    /// such an index makes the claim fail, because the new id would orphan it.
     pub replaces_index: bool,
 }
 
@@ -39,7 +39,8 @@ pub enum ClaimStep {
     },
 }
 
-/// Writes a provider's marker into the main worktree of the folder's repository.
+/// Writes a provider's marker into the main worktree of the folder's repository. The provider's
+/// next job then indexes every file.
 pub fn run_claim(
     app: &App,
     folder: &Folder,
@@ -158,7 +159,8 @@ pub enum UnclaimStep {
     IndexLeft(Target),
 }
 
-/// Deletes the marker of the provider that claims the folder's project.
+/// Deletes the marker of the provider that claims the folder's project. `IndexAction::Remove` also
+/// removes that provider's index.
 pub fn run_unclaim(
     app: &App,
     folder: &Folder,

@@ -83,7 +83,8 @@ pub fn run(
 }
 
 /// Returns every target that has an index directory, or that a provider lists. If a provider's
-/// listing fails, all of that provider's targets are left out.
+/// listing fails, all of that provider's targets are left out. Records a step for each provider
+/// whose listing fails or is unsupported.
 fn find_all_indexes(app: &App, steps: &mut StepRecorder<CleanupStep>) -> Result<BTreeSet<Target>> {
     let mut targets: BTreeSet<Target> = inventory::all_targets(&app.state)?.into_iter().collect();
 
@@ -122,8 +123,8 @@ fn clean_up_index(app: &App, target: Target, mode: RemovalMode) -> Result<Option
     let reason = match check_index(app, &target)? {
         IndexCheck::Needed => return Ok(None),
         IndexCheck::MaybeUnmounted => {
-            // An HTTP server is shared, and `remove --provider` would delete the index there for
-            // all its users. So the flag is suggested only for other providers.
+            // On a shared server, `remove --provider` would delete the index for all its users. For
+            // a provider that is no longer configured, `remove` would reject the flag.
             let should_name_provider = match app.config.provider(&target.provider) {
                 Some(entry) => !entry.backend.is_shared(),
                 None => false,

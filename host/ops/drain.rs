@@ -16,8 +16,8 @@ use crate::queue::wakeup;
 use crate::worker::drain::{self, DrainSummary};
 use crate::worker::{follow, watching};
 
-/// How long a drain that a hook started keeps retrying a busy backend. Without a timer, nothing
-/// else would retry the job.
+/// How long a drain that a hook started keeps retrying a busy backend. Unless the user has
+/// installed the timer of `schedule`, nothing else would retry the job.
 const BUSY_TIMEOUT_AFTER_HOOK: Duration = Duration::from_secs(600);
 
 /// Who started the drain.
@@ -35,7 +35,8 @@ pub enum DrainOutcome {
     LeftToOtherDrain,
 }
 
-/// Loads the config and runs the queued jobs, unless another drain is running.
+/// Loads the config and runs the queued jobs, unless another drain is running. Also moves this
+/// process out of its current folder and, after a hook, starts the watchers that `onSave` needs.
 pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Result<DrainOutcome> {
     let loader = Arc::new(loader);
     let app = match App::load(locations, loader.clone()) {
@@ -58,6 +59,7 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
 
     let busy_timeout = match started_by {
         StartedBy::Hook => BUSY_TIMEOUT_AFTER_HOOK,
+        // The user does not wait for a busy backend. Its job stays in the queue.
         StartedBy::User => Duration::ZERO,
     };
     match drain::run(&app, busy_timeout)? {

@@ -60,12 +60,16 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<FindReport> {
 
 /// Opens a view of the project's files. It uses the first usable index of the search provider or of
 /// an on-demand provider (a built-in provider with no entry in the config), since those cover the
-/// same files. If there is no such index, git lists the files.
+/// same files, and starts a watcher for that index if one is wanted.
+///
+/// An index only saves a scan, so one that cannot be opened is skipped. If none is left, git lists
+/// the files.
 fn open_view(app: &App, folder: &Folder) -> Result<View> {
     let top = &folder.checkout.top;
     let search_entry = app.config.search_provider(&folder.checkout, &folder.path);
     let mut entries = vec![search_entry];
     for entry in &app.config.on_demand {
+        // Of the exact-search providers, only `search_entry` is tried.
         if !entry.is_exact_search {
             entries.push(entry);
         }

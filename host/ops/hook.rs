@@ -30,7 +30,8 @@ pub struct HookRequest<'a> {
     pub starts_drain: bool,
 }
 
-/// Handles one call of a git hook. Does nothing if git cannot have changed the working tree.
+/// Handles one call of a git hook. Does nothing if git cannot have changed the working tree, or if
+/// one of our own jobs ran the git command.
 pub fn run(locations: &Locations, request: HookRequest) -> Result<()> {
     let Some(hook_name) = trigger_name(&request) else {
         return Ok(());
@@ -95,8 +96,8 @@ fn is_caused_by_own_job(checkout: &Repository) -> bool {
     }
 }
 
-/// Writes the wake-ups for `checkout`, and starts a drain to handle them if the request asks for
-/// one.
+/// Writes a wake-up for `checkout` and for each of its superprojects, except for those that are not
+/// followed (see [`follow`]). If any was written and the request asks for a drain, starts a drain.
 fn wake_worker(
     locations: &Locations,
     state: &State,
@@ -110,7 +111,27 @@ fn wake_worker(
     } else {
         None
     };
-    let has_written_wakeup = write_wakeups(locations, state, checkout, hook_name, unfinished_git)?;
+    let affected_checkouts = checkout_and_superprojects(checkout);
+
+    let config = match app::load_config(locations) {
+        Ok(config) => config,
+        Err(failure) => {
+            // Without the config we cannot tell what is followed, so every checkout gets a wake-up,
+            // and a later drain decides. No drain is started, since it would fail in the same way.
+            for affected in &affected_checkouts {
+                wakeup::write(state, &affected.top, hook_name, unfinished_git)?;
+            }
+            return Err(failure);
+        }
+    };
+
+    let mut has_written_wakeup = false;
+    for affected in &affected_checkouts {
+        if follow::is_followed(state, &config, affected)? {
+            wakeup::write(state, &affected.top, hook_name, unfinished_git)?;
+            has_written_wakeup = true;
+        }
+    }
 
     if has_written_wakeup && request.starts_drain {
         detach::start_drain(state, &checkout.top)?;
@@ -118,36 +139,14 @@ fn wake_worker(
     Ok(())
 }
 
-/// Writes a wake-up for `checkout` and for each of its superprojects, because a submodule's files
-/// also belong to its superproject. Skips any checkout that is not followed (see [`follow`]).
-/// Returns whether any wake-up was written.
-///
-/// If the config is broken, all the wake-ups are written, and then the config's error is returned.
-fn write_wakeups(
-    locations: &Locations,
-    state: &State,
-    checkout: &Repository,
-    hook_name: &str,
-    unfinished_git: Option<GitProcess>,
-) -> Result<bool> {
-    let config_result = app::load_config(locations);
-
-    let mut has_written_wakeup = false;
-    let mut next_repository = Some(checkout.clone());
-    while let Some(repository) = next_repository {
-        next_repository = repository.superproject();
-
-        let may_be_followed = match &config_result {
-            Ok(config) => follow::is_followed(state, config, &repository)?,
-            // Without the config we cannot tell what is followed, so a later drain decides.
-            Err(_) => true,
-        };
-        if may_be_followed {
-            wakeup::write(state, &repository.top, hook_name, unfinished_git)?;
-            has_written_wakeup = true;
-        }
+/// Returns `checkout`, followed by each repository that contains it as a submodule, innermost
+/// first. A submodule's files also belong to those superprojects.
+fn checkout_and_superprojects(checkout: &Repository) -> Vec<Repository> {
+    let mut checkouts = Vec::new();
+    let mut next_checkout = Some(checkout.clone());
+    while let Some(current) = next_checkout {
+        next_checkout = current.superproject();
+        checkouts.push(current);
     }
-
-    config_result?;
-    Ok(has_written_wakeup)
+    checkouts
 }

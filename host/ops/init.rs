@@ -5,12 +5,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::StepRecorder;
+use crate::config::ConfigFile;
 use crate::config::edit::ConfigEditor;
 use crate::config::presets::{self, Preset};
 use crate::config::raw::RawConfig;
 use crate::error::problem;
 use crate::locations::Locations;
-use crate::state::files;
+use crate::state::{State, files};
 use crate::{app, config};
 
 /// What to do if the config file exists already.
@@ -61,21 +62,15 @@ pub fn run(
         let editor = ConfigEditor::open(config_file, &state)?;
         add_provider_alongside(&editor, &preset)?;
         editor
+    } else if let Ok(editor) = open_and_replace_providers(config_file, &state, &preset) {
+        editor
     } else {
-        let edit_result = match ConfigEditor::open(config_file, &state) {
-            Ok(editor) => replace_providers(editor, &preset),
-            Err(failure) => Err(failure),
-        };
-        match edit_result {
-            Ok(editor) => editor,
-            Err(_) => {
-                let copy_path = back_up_invalid_config(config_path)?;
-                steps.record(InitStep::KeptCopy(copy_path));
+        // Any failure is taken to mean that the old file is invalid, so start from an empty file.
+        let copy_path = back_up_invalid_config(config_path)?;
+        steps.record(InitStep::KeptCopy(copy_path));
 
-                let blank_editor = ConfigEditor::blank(config_file, &state)?;
-                replace_providers(blank_editor, &preset)?
-            }
-        }
+        let blank_editor = ConfigEditor::blank(config_file, &state)?;
+        replace_providers(blank_editor, &preset)?
     };
 
     let file = editor.save()?;
@@ -95,6 +90,15 @@ fn add_provider_alongside(editor: &ConfigEditor, preset: &Preset) -> Result<()> 
 
     entry["alongside"] = Value::Bool(true);
     editor.add_provider(&entry)
+}
+
+fn open_and_replace_providers<'a>(
+    config_file: ConfigFile<'a>,
+    state: &State,
+    preset: &Preset,
+) -> Result<ConfigEditor<'a>> {
+    let editor = ConfigEditor::open(config_file, state)?;
+    replace_providers(editor, preset)
 }
 
 /// Makes the preset's provider the only provider. The file keeps its other keys, and missing keys

@@ -63,7 +63,8 @@ pub enum InstallStep {
     Shadowed(ShadowedHook),
 }
 
-/// Installs our hooks globally, and then reports the repositories that they cover.
+/// Installs our hooks globally, and saves the user's `PATH` for them. Then reports the repositories
+/// that the hooks cover, and any other hooks that they keep from running.
 pub fn run(
     app: &App,
     request: InstallRequest,
@@ -91,6 +92,7 @@ pub fn run(
 
     steps.record(check_followed_checkouts(app)?);
     for repository in &repositories {
+        // The hooks are installed by now, so a repository in which git fails is only skipped.
         let shadowed_hooks = per_ref::find_shadowed_hooks(repository).unwrap_or_default();
         for shadowed_hook in shadowed_hooks {
             steps.record(InstallStep::Shadowed(shadowed_hook));
@@ -112,7 +114,7 @@ fn remove_dispatchers(dispatchers: InstalledDispatchers) -> Result<InstallStep> 
 }
 
 /// Writes the dispatchers, points the global `core.hooksPath` at them, and removes our declared
-/// hooks.
+/// hooks. Fails if `core.hooksPath` names someone else's folder, unless `may_take_over` is set.
 fn write_dispatchers(
     request: InstallRequest,
     old_dispatchers: Option<InstalledDispatchers>,
@@ -136,6 +138,7 @@ fn write_dispatchers(
         ));
     }
 
+    // The scripts go into `dir`, which is `base_dir`, or a subfolder if `base_dir` has other hooks.
     let dir = installation::install(GitConfig::Global, &base_dir, chosen_by, repositories)?;
     declared::uninstall(GitConfig::Global)?;
 
@@ -188,7 +191,8 @@ fn check_followed_checkouts(app: &App) -> Result<InstallStep> {
 }
 
 /// Saves the user's `PATH` in the state folder. Hooks and timers may run with a minimal `PATH`, and
-/// must still find each backend's command.
+/// must still find each backend's command. The folders in which the current checkout could supply a
+/// program are left out.
 pub(super) fn save_path_variable(app: &App) -> Result<()> {
     launch::save_path(&app.state, current_checkout().as_deref())
 }

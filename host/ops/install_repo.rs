@@ -26,7 +26,7 @@ pub enum InstallRepoStep {
 }
 
 /// Makes git run our hooks in the folder's repository, and makes the hooks sync the folder's
-/// project.
+/// project. Also saves the user's `PATH` for the hooks.
 pub fn install(
     app: &App,
     folder: &Folder,
@@ -54,8 +54,8 @@ fn install_hooks(checkout: &Repository) -> Result<InstallRepoStep> {
     let git_config = GitConfig::Local(&main_worktree.top);
 
     if declared::are_supported()? {
-        let new_base_dir = None;
-        disable_outdated_dispatchers(git_config, new_base_dir)?;
+        let no_new_dispatchers = None;
+        disable_outdated_dispatchers(git_config, no_new_dispatchers)?;
         declared::install(git_config)?;
         return Ok(InstallRepoStep::Declared { top });
     }
@@ -63,6 +63,7 @@ fn install_hooks(checkout: &Repository) -> Result<InstallRepoStep> {
     let base_dir = dispatcher::dir_for_repository(&main_worktree)?;
     disable_outdated_dispatchers(git_config, Some(&base_dir))?;
     let repositories = [main_worktree.clone(), checkout.clone()];
+    // The scripts go into `dir`, which is `base_dir`, or a subfolder if `base_dir` has other hooks.
     let dir = installation::install(git_config, &base_dir, ChosenBy::Program, &repositories)?;
     Ok(InstallRepoStep::WroteDispatchers { top, dir })
 }

@@ -40,6 +40,7 @@ pub fn install(folder: &Utf8Path) -> Result<InstallRgReport> {
 
     let rg_programs = on_path::find_all_rg();
     let real_folder = folder.canonicalize().ok();
+    // `folder` has an `rg` now, so it is on `PATH` if one of the programs found lies in it.
     let is_on_path = rg_programs.iter().any(|rg_path| {
         let real_parent = rg_path.parent().and_then(|dir| dir.canonicalize().ok());
         real_parent == real_folder

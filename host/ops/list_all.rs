@@ -155,7 +155,7 @@ impl<'a> ProjectRow<'a> {
     }
 }
 
-/// Returns whether `job` is for this provider's index of `project`. An entry without a provider is
+/// Returns whether `job` is for this provider's index of `project`. A `job` without a provider is
 /// a hook's request that has not been turned into jobs yet, so it counts for every provider.
 fn is_job_for(job: &JobSummary, project: &Utf8Path, provider: &str) -> bool {
     let matches_provider = job.provider.as_ref().is_none_or(|name| name == provider);

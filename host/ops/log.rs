@@ -43,30 +43,38 @@ impl LogTail {
     }
 
     fn read_new_bytes(&mut self) -> Result<Vec<u8>> {
-        let path = &self.path;
-        let metadata_at_path = match path.metadata() {
-            Ok(metadata) if metadata.is_file() => Some(metadata),
-            _ => None,
-        };
-        let mut bytes = Vec::new();
+        // Check before reading. In the other order, lines that reach the old file between the read
+        // and a rotation would be lost.
+        let has_new_log = self.has_new_log_at_path()?;
 
-        // The open file is out of date if the log has been replaced or truncated.
-        let mut is_open_file_current = false;
-        if let Some(file) = &mut self.open_file {
-            let inode = file.metadata()?.ino();
-            let position = file.stream_position()?;
-            if let Some(metadata) = &metadata_at_path {
-                is_open_file_current = metadata.ino() == inode && metadata.len() >= position;
-            }
-            file.read_to_end(&mut bytes)?;
+        let mut bytes = Vec::new();
+        if let Some(open_file) = &mut self.open_file {
+            open_file.read_to_end(&mut bytes)?;
         }
 
-        if metadata_at_path.is_some() && !is_open_file_current {
+        if has_new_log {
+            let path = &self.path;
             let new_file = File::open(path).with_context(|| format!("cannot read {path}"))?;
-            let file = self.open_file.insert(new_file);
-            file.read_to_end(&mut bytes)?;
+            let open_file = self.open_file.insert(new_file);
+            open_file.read_to_end(&mut bytes)?;
         }
         Ok(bytes)
+    }
+
+    /// Returns whether `path` names a file that must be read from its start: no file is open yet,
+    /// or the log has been replaced or truncated since `open_file` was opened.
+    fn has_new_log_at_path(&mut self) -> Result<bool> {
+        let metadata_at_path = match self.path.metadata() {
+            Ok(metadata) if metadata.is_file() => metadata,
+            _ => return Ok(false),
+        };
+        let Some(open_file) = &mut self.open_file else {
+            return Ok(true);
+        };
+
+        let was_replaced = metadata_at_path.ino() != open_file.metadata()?.ino();
+        let was_truncated = metadata_at_path.len() < open_file.stream_position()?;
+        Ok(was_replaced || was_truncated)
     }
 }
 

@@ -7,14 +7,15 @@ use crate::log;
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{AttemptOutcome, follow};
 
-/// Runs the oldest job whose backend is not busy, and returns the job's outcome.
+/// Runs the oldest job whose backend is not busy, and returns the job's outcome. A job that fails
+/// is retried until it succeeds or has no attempts left.
 ///
 /// Returns `AttemptOutcome::Busy` if the backend of every job is busy, and `None` if the queue is
 /// empty.
 pub fn run(app: &App) -> Result<Option<AttemptOutcome>> {
     // Hooks only leave wake-up files behind, so first turn those files into jobs.
-    let only_checkout = None;
-    follow::enqueue_wakeups(app, only_checkout)?;
+    let every_checkout = None;
+    follow::enqueue_wakeups(app, every_checkout)?;
 
     let jobs = app.queue().jobs()?;
     if jobs.is_empty() {

@@ -105,6 +105,7 @@ pub trait HitCollector {
 
 /// Answers the question, and passes the hits to `collector`. All hits should come from one state of
 /// the project, so the question starts over if the project or its index changes along the way.
+/// After `MAX_RETRIES` retries, the last attempt's answer or error is returned.
 pub fn run(
     app: &App,
     request: QuestionRequest,

@@ -1,6 +1,6 @@
 //! The `remove` operation, which drops a project's indexes and stops following the project, so that
-//! hooks and the timer do not index it again. `claim`, `unclaim` and `cleanup` also drop indexes
-//! through this module.
+//! hooks and the timer of `schedule` do not index it again. `claim`, `unclaim` and `cleanup` also
+//! drop indexes through this module.
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
@@ -44,8 +44,9 @@ pub enum RemovalCertainty {
     LeftOnSharedServer,
 }
 
-/// Drops the indexes of the project at `path`, which need not exist any more. If `provider` is
-/// `None`, every provider's index is dropped. Fails if there is no index to drop.
+/// Drops the indexes of the project at `path`, which need not exist any more, and stops following
+/// the project. If `provider` is `None`, every provider's index is dropped. Fails if there is no
+/// index to drop.
 pub fn run(
     app: &App,
     path: &Utf8Path,
@@ -58,7 +59,8 @@ pub fn run(
     let is_provider_named = provider.is_some();
 
     let real_path = paths::resolve_symlinks(&paths::absolute(path)?);
-    // There is no `Folder` if the project has been deleted, or is not in a checkout.
+    // There is no `Folder` if the project has been deleted, or is not in a checkout. `real_path`
+    // then serves as both the checkout's top folder and the project.
     let folder = Folder::from_path(path).ok();
     let top = match &folder {
         Some(folder) => &folder.checkout.top,
@@ -91,8 +93,8 @@ pub fn run(
             continue;
         }
 
-        // On a full disk, `follow::stop` fails until an index has been deleted, so it is retried
-        // below.
+        // On a full disk, `follow::stop` fails until an index has been deleted. So its error is
+        // ignored here, and the call is repeated after the loop.
         if follow::stop(&app.state, &target, follow_scope).is_err() {
             still_followed_targets.push(target.clone());
         }
@@ -195,7 +197,7 @@ pub(super) fn may_have_index(app: &App, entry: &ProviderEntry, project: &Utf8Pat
 }
 
 /// Removes the provider's index of `project`, and its jobs. Fails if the index could not be
-/// removed.
+/// removed. An index on a shared server stays there, and only our own files are deleted.
 pub(super) fn drop_index(
     app: &App,
     entry: &ProviderEntry,

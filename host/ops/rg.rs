@@ -21,6 +21,7 @@ pub fn run(search: &RipgrepSearch, out: impl Write + Send) -> Result<SearchTotal
 /// Asks the indexes which paths the directory walk can skip. Without a usable index, the filter
 /// skips nothing.
 fn build_filter(search: &RipgrepSearch) -> WalkFilter {
+    // If every path names a file, there is no walk to filter.
     let has_folder = search.paths.iter().any(|path| path.is_dir());
     if !has_folder {
         return WalkFilter::default();
@@ -34,7 +35,7 @@ fn build_filter(search: &RipgrepSearch) -> WalkFilter {
     filter
 }
 
-/// Returns None if there is no index, or if the config or the state folder is unusable. A missing
+/// Returns `None` if there is no index, or if the config or the state folder is unusable. A missing
 /// state folder is not created.
 fn load_app_if_indexed() -> Option<App> {
     let locations = Locations::from_environment().ok()?;

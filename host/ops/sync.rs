@@ -1,5 +1,5 @@
 //! The `sync` operations, which bring the indexes of one project, or of every followed project, up
-//! to date. A project is *followed* if hooks and the timer keep it indexed.
+//! to date. A project is *followed* if hooks and the timer of `schedule` keep it indexed.
 
 use std::time::Duration;
 
@@ -74,7 +74,8 @@ pub fn select_targets(app: &App, folder: &Folder, provider: Option<&str>) -> Res
     Ok(targets)
 }
 
-/// Syncs the folder's project, and makes hooks and the timer follow the project afterwards.
+/// Syncs the folder's project, makes it a followed project, and starts its watcher if one is
+/// wanted. A person's sync also drops the indexes of the repository's deleted worktrees.
 pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncReport> {
     let mut targets = select_targets(app, folder, request.provider)?;
     if targets.is_empty() {
@@ -88,19 +89,10 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
         exclude_new_shared_targets(app, folder, &mut targets)?;
     }
 
+    // Turn the hooks' pending requests into jobs first, so that this sync's jobs include them.
     follow::enqueue_wakeups(app, Some(&folder.checkout.top))?;
-    for target in &targets {
-        follow::start(
-            &app.state,
-            target,
-            FollowScope::for_provider_option(request.provider),
-        )?;
-        // `FollowScope::EveryProvider` leaves out a shared server that has no `projects` list, so a
-        // shared server's target is also followed individually.
-        if is_on_shared_server(&app.config, target) {
-            follow::start(&app.state, target, FollowScope::OneProvider)?;
-        }
-    }
+    let follow_scope = FollowScope::for_provider_option(request.provider);
+    start_following(app, &targets, follow_scope)?;
 
     let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
     for target in &targets {
@@ -126,6 +118,18 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
         jobs,
         failed_removals,
     })
+}
+
+fn start_following(app: &App, targets: &[Target], scope: FollowScope) -> Result<()> {
+    for target in targets {
+        follow::start(&app.state, target, scope)?;
+        // `FollowScope::EveryProvider` leaves out a shared server that has no `projects` list, so a
+        // shared server's target is also followed individually.
+        if is_on_shared_server(&app.config, target) {
+            follow::start(&app.state, target, FollowScope::OneProvider)?;
+        }
+    }
+    Ok(())
 }
 
 /// Removes from `targets` each target on a shared server that is not followed and has no index yet.
@@ -171,11 +175,13 @@ pub fn run_all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Opti
         leftovers::remove_damaged_files(&app.state)?;
     }
 
+    // Do not wait for a busy backend. Its job stays in the queue.
     let busy_timeout = Duration::ZERO;
     let drain_summary = drain::run(app, busy_timeout)?;
 
     watch::remove_leftover_files(&app.state)?;
-    // The cache may belong to another user, so a failure to prune it does not fail the sync.
+    // The cache of compiled plugins may belong to another user, so a failure to prune it does not
+    // fail the sync.
     let _ = app.loader.prune_cache();
     leftovers::remove_unused(&app.state)?;
     Ok(drain_summary)

@@ -50,7 +50,8 @@ impl ToolsReport {
     }
 
     /// Adds the tools of the provider's plugin. If `server_tools` has the list from the provider's
-    /// server, also adds the server's tools that the entry exposes.
+    /// server, also adds the server's tools that the entry exposes. An exposed tool that cannot be
+    /// offered adds an error to `failures`, and does not fail the call.
     fn add_provider(
         &mut self,
         config: &Config,
@@ -108,12 +109,33 @@ pub fn list(
     current_folder: Option<&Folder>,
     may_start_backend: impl Fn(&ProviderEntry) -> bool + Sync,
 ) -> ToolsReport {
-    // The threads share the predicate by reference.
-    let may_start_backend = &may_start_backend;
-    let mut report = ToolsReport::default();
+    let listings = list_tools_of_all_servers(config, loader, current_folder, &may_start_backend);
 
+    let mut report = ToolsReport::default();
+    for (entry, listing) in listings {
+        let result = match listing {
+            Ok(server_tools) => report.add_provider(config, loader, entry, server_tools),
+            Err(failure) => Err(failure),
+        };
+        if let Err(failure) = result {
+            let context = format!("cannot list the tools of {}", entry.name);
+            report.failures.push(failure.context(context));
+        }
+    }
+    report.set_refusals();
+    report
+}
+
+/// Returns every provider, with the tools that its server lists. The list is `None` if the entry
+/// exposes no tools, or if its server may not be started and no list is cached.
+fn list_tools_of_all_servers<'a>(
+    config: &'a Config,
+    loader: &Loader,
+    current_folder: Option<&Folder>,
+    may_start_backend: &(impl Fn(&ProviderEntry) -> bool + Sync),
+) -> Vec<(&'a ProviderEntry, Result<Option<ListedTools>>)> {
+    // Backends take seconds to start, so they are asked in parallel.
     std::thread::scope(|scope| {
-        // Backends take seconds to start, so they are asked in parallel.
         let mut entries_with_threads = Vec::new();
         for entry in config.every_provider() {
             if entry.backend.exposed_tools().is_empty() {
@@ -130,24 +152,16 @@ pub fn list(
             entries_with_threads.push((entry, Some(thread)));
         }
 
+        let mut listings = Vec::new();
         for (entry, thread) in entries_with_threads {
             let listing = match thread {
                 Some(thread) => join_or_resume_panic(thread),
                 None => Ok(None),
             };
-            let result = match listing {
-                Ok(server_tools) => report.add_provider(config, loader, entry, server_tools),
-                Err(failure) => Err(failure),
-            };
-            if let Err(failure) = result {
-                let context = format!("cannot list the tools of {}", entry.name);
-                report.failures.push(failure.context(context));
-            }
+            listings.push((entry, listing));
         }
-    });
-
-    report.set_refusals();
-    report
+        listings
+    })
 }
 
 fn join_or_resume_panic<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {

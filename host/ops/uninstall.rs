@@ -31,7 +31,8 @@ pub enum UninstallStep {
     RestoredHooksPath,
 }
 
-/// Removes our global hooks, and stops every watcher. Returns no steps if there was nothing to do.
+/// Removes our global hooks, and stops every watcher. If there was nothing to do, returns no steps,
+/// or fails if the global `core.hooksPath` names someone else's folder.
 pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<UninstallStep>> {
     let mut steps = StepRecorder::new(on_step);
 
@@ -40,8 +41,8 @@ pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<Uni
         steps.record(UninstallStep::RemovedDeclaredHooks);
     }
 
-    let only_checkout = None;
-    let stopped_checkouts = watch::stop(state, only_checkout)?;
+    let every_checkout = None;
+    let stopped_checkouts = watch::stop(state, every_checkout)?;
     if !stopped_checkouts.is_empty() {
         steps.record(UninstallStep::StoppedWatchers(stopped_checkouts.len()));
     }
@@ -95,7 +96,7 @@ impl Leftover {
         }
     }
 
-    /// Returns a leftover for our part of `dir`, or `None` if `dir` holds nothing of ours.
+    /// Returns a leftover for our part of `dir`, or `None` if `dir` is missing or no part is ours.
     ///
     /// An environment variable can make `dir` a folder that holds other files too, such as the home
     /// folder. The removal command then names only the entries whose names `is_our_entry` accepts.

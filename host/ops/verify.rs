@@ -60,7 +60,8 @@ impl VerifyReport {
     }
 }
 
-/// Checks one provider's index of one project, or its indexes of all projects.
+/// Checks one provider's index of one project, or its indexes of all projects. Then repairs the
+/// named project's index, if the request asks for that.
 pub fn run(app: &App, request: VerifyRequest) -> Result<VerifyReport> {
     let entry = choose_provider(&app.config, &request)?;
     let verifier = Verifier::load(&app.loader, entry)?;
@@ -75,6 +76,7 @@ pub fn run(app: &App, request: VerifyRequest) -> Result<VerifyReport> {
     };
 
     let mut findings = Findings {
+        // Each check says where the indexes are kept. The name stays only if no check runs.
         endpoint: entry.name.clone(),
         reports: Vec::new(),
         repair: None,
@@ -142,7 +144,7 @@ fn choose_provider<'a>(config: &'a Config, request: &VerifyRequest) -> Result<&'
 }
 
 /// Checks the provider's index of one project. A damaged index is an error, unless `should_repair`
-/// is set: then the index is rebuilt and checked again.
+/// is set: then the index is rebuilt and checked again. The project's watcher is audited first.
 fn check_project(
     app: &App,
     entry: &ProviderEntry,
@@ -197,7 +199,7 @@ pub fn parse_details(report: &VerificationReport) -> Map<String, Value> {
 }
 
 /// Lets the plugin repair the index. If the plugin leaves the repair to us, a sync indexes the
-/// stranded and orphaned files again.
+/// stranded and orphaned files again. Fails if a job is running on the index.
 fn repair_index(
     app: &App,
     verifier: &Verifier,
@@ -229,6 +231,7 @@ fn repair_index(
     Ok(Repair::Done(Repaired {
         removed: wrong_paths,
         remaining: claimed_count,
+        // The job held the index's lock, so no other job wrote to the index at the same time.
         collided: false,
     }))
 }

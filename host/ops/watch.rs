@@ -108,9 +108,9 @@ pub enum ScanConcern {
 /// when it has not been used for `idle_timeout`.
 pub fn run(app: &App, top: &Utf8Path, idle_timeout: Duration) -> Result<()> {
     let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
-    let mut saves = SaveScheduler::default();
+    let mut save_scheduler = SaveScheduler::default();
     watch::run(&watcher_paths, &RipgrepRules, idle_timeout, |changes| {
-        handle_changes(app, top, &mut saves, changes)
+        handle_changes(app, top, &mut save_scheduler, changes)
     })
 }
 
@@ -121,7 +121,7 @@ pub fn run(app: &App, top: &Utf8Path, idle_timeout: Duration) -> Result<()> {
 fn handle_changes(
     app: &App,
     top: &Utf8Path,
-    saves: &mut SaveScheduler,
+    save_scheduler: &mut SaveScheduler,
     changes: Option<&ChangedPaths>,
 ) -> ChangeHandlerOutcome {
     let app = app.reloaded_if_valid();
@@ -137,7 +137,7 @@ fn handle_changes(
     }
 
     // A job for an `onSave` provider restarts the watcher's idle timeout.
-    let counts_as_use = match saves.enqueue(&app, &checkout, changes) {
+    let counts_as_use = match save_scheduler.enqueue(&app, &checkout, changes) {
         Ok(has_queued_on_save_job) => has_queued_on_save_job,
         Err(failure) => {
             let message = error::format_with_remedy(&failure);
@@ -148,11 +148,12 @@ fn handle_changes(
     ChangeHandlerOutcome {
         should_exit: false,
         counts_as_use,
-        call_again_at: saves.next_due_time(),
+        call_again_at: save_scheduler.next_due_time(),
     }
 }
 
-/// Starts the checkout's watcher unless one is running, and waits until its watches are set up.
+/// Starts the checkout's watcher unless a working one is running, and waits until its watches are
+/// set up.
 pub fn start(app: &App, checkout: &Repository) -> Result<CheckoutTracking> {
     let top = &checkout.top;
     if let Some(obstacle) = watching::why_disabled(&app.config) {
@@ -167,6 +168,7 @@ pub fn start(app: &App, checkout: &Repository) -> Result<CheckoutTracking> {
     }
 
     for _ in 0..MAX_START_ATTEMPTS {
+        // If a watcher is running already, `child` exits at once, and the running watcher answers.
         let mut child = detach::start_watcher(&app.state, top)?;
         let Some(method) = wait_for_startup(&mut child, &watcher_paths)? else {
             continue;
@@ -194,6 +196,7 @@ fn wait_for_startup(
 ) -> Result<Option<TrackingMethod>> {
     let counts_as_use = true;
     loop {
+        // Check before the query, so that the query sees any reason that `child` recorded on exit.
         let has_exited = child.try_wait()?.is_some();
         match query_watcher(watcher_paths, counts_as_use)? {
             None if has_exited => return Ok(None),
@@ -318,24 +321,31 @@ fn find_tracking_method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result
     let is_worth_watching = targets
         .iter()
         .any(|target| watching::is_worth_watching(&app.state, &app.config, target));
-    let concern = if is_worth_watching {
+    let concern_if_scanned = if is_worth_watching {
         ScanConcern::Slower
     } else {
         ScanConcern::None
     };
 
     if let Some(obstacle) = watching::why_disabled(&app.config) {
-        return Ok(TrackingMethod::from_scan_reason(obstacle, concern));
+        return Ok(TrackingMethod::from_scan_reason(
+            obstacle,
+            concern_if_scanned,
+        ));
     }
 
     let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
+    // Asking for the status must not keep an otherwise unused watcher running.
     let counts_as_use = false;
     if let Some(method) = query_watcher(&watcher_paths, counts_as_use)? {
         return Ok(method);
     }
 
     let scan_reason = reason_for_no_watcher(&app.config, top, is_worth_watching);
-    Ok(TrackingMethod::from_scan_reason(scan_reason, concern))
+    Ok(TrackingMethod::from_scan_reason(
+        scan_reason,
+        concern_if_scanned,
+    ))
 }
 
 /// Returns why no watcher has been started for the checkout at `top`.

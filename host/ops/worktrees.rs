@@ -41,7 +41,7 @@ pub enum WorktreesStep {
     RemovalFailed(anyhow::Error),
     /// No worktree can be removed.
     NothingToRemove,
-    /// The index of a deleted worktree could not be dropped. The text is the logged message.
+    /// The index of a deleted worktree could not be dropped. Holds the error message.
     IndexLeft(String),
 }
 
@@ -140,6 +140,7 @@ fn remove_worktree_and_branch(
     branch: &str,
 ) -> Result<()> {
     Git::in_dir(main_top).run(&["worktree", "remove", worktree_path.as_str()])?;
+    // `-D` deletes even an unmerged branch. `reason_to_keep` has checked that nothing is lost.
     Git::in_dir(main_top).run(&["branch", "-D", "--", branch])?;
     Ok(())
 }

@@ -26,7 +26,8 @@ pub fn files(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
     entries(dir).filter(|entry| entry.file_type().is_file())
 }
 
-/// Returns the total size in bytes of everything under `dir`.
+/// Returns the total size in bytes of everything under `dir`. Each file and folder counts as at
+/// least `MIN_ENTRY_BYTES`.
 pub fn size(dir: &Utf8Path) -> u64 {
     let mut total_bytes: u64 = 0;
     for entry in entries(dir) {

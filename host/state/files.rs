@@ -59,6 +59,7 @@ pub fn write_json(path: &Utf8Path, value: &impl Serialize) -> Result<()> {
 }
 
 /// Calls `write_content` on a temporary file next to `path`, and then renames that file to `path`.
+/// Creates the folder if it is missing.
 pub fn replace(
     path: &Utf8Path,
     write_content: impl FnOnce(&mut fs::File) -> io::Result<()>,
@@ -67,7 +68,8 @@ pub fn replace(
     replace_via_dir(dir, path, write_content)
 }
 
-/// Works like `replace`, but creates the temporary file in `temp_dir`.
+/// Works like `replace`, but creates the temporary file in `temp_dir`. This creates `temp_dir` if
+/// it is missing, but not the folder of `path`.
 pub fn replace_via_dir(
     temp_dir: &Utf8Path,
     path: &Utf8Path,
@@ -94,6 +96,7 @@ pub fn replace_user_file(
             write_content(file)?;
             file.set_permissions(old_metadata.permissions())
         }),
+        // There is no old file to take a mode from.
         Err(_) => write_and_rename(dir, new_file_mode, path, write_content),
     };
     result.with_context(|| format!("cannot write {path}"))
@@ -213,6 +216,7 @@ pub fn read_all_keyed<T: Keyed>(dir: &Utf8Path) -> Result<Vec<T>> {
 /// fail.
 fn mark_as_damaged(path: &Utf8Path, reason: &str) -> Result<()> {
     let damaged_path = path.with_extension(DAMAGED_EXTENSION);
+    // The file is missing if another process has just renamed it.
     none_if_missing(fs::rename(path, &damaged_path))
         .with_context(|| format!("{path} is damaged: {reason}"))?;
     crate::log::event(
@@ -233,7 +237,7 @@ pub fn remove_damaged_copy(path: &Utf8Path) -> Result<()> {
 }
 
 /// Returns the sorted paths of the entries in `dir` whose names end in `suffix`. Returns an empty
-/// list if `dir` is missing.
+/// list if `dir` is missing. Skips an entry that cannot be read, or whose name is not UTF-8.
 pub fn list(dir: &Utf8Path, suffix: &str) -> Result<Vec<Utf8PathBuf>> {
     let entries =
         none_if_missing(dir.read_dir_utf8()).with_context(|| format!("cannot list {dir}"))?;

@@ -1,9 +1,9 @@
 //! Finds and deletes leftovers in the state folder: damaged files, the temporary files of killed
 //! processes, and the lock files of removed indexes.
 //!
-//! `sync --all` and `cleanup --apply` delete the files that no running process uses. `status` warns
-//! of a damaged file until `sync --all` deletes it, which it does unless it is limited to one
-//! provider.
+//! `sync --all` and `cleanup --apply` delete the files that no running process uses. Damaged files
+//! are deleted only by a `sync --all` that covers every provider. Until then, `status` warns of
+//! them.
 
 use std::fs::File;
 use std::time::Duration;

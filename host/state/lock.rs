@@ -17,7 +17,8 @@ use crate::{events, program};
 /// After waiting this long for a lock, the user is told what the wait is for.
 const WAIT_MESSAGE_DELAY: Duration = Duration::from_secs(3);
 
-/// An exclusive lock on a file. Dropping it releases the lock.
+/// An exclusive lock on a file. Dropping it releases the lock, unless another process has been
+/// given a copy of the file descriptor.
 pub struct Lock(File);
 
 impl Lock {

@@ -10,6 +10,7 @@
 //! | `plugins/` | Installed plugins, and the permissions granted to them |
 //! | `cache/` | Compiled code and manifests, which are safe to delete |
 //! | `links.json` | The providers of linked plugins, which are not in the config |
+//! | `worker.json` | The process that is running the queued jobs. See `DrainProcess` |
 //! | `id` | The folder's identity. See `State::id` |
 //! | `migrated` | Exists once `compat::migrate` has converted what earlier releases stored |
 //! | `path` | The `PATH` that was saved for hooks |
@@ -40,8 +41,8 @@ use crate::model::Target;
 use ownership::FolderOwnership;
 pub use ownership::is_own_entry;
 
-/// The state folder's format version. Raise it when an older release could misread the stored
-/// files.
+/// The state folder's format version. Increment it when a change to the stored files could make an
+/// older release misread them.
 const FORMAT_VERSION: u32 = 2;
 
 /// How many characters of the label `hashed_key` keeps.
@@ -79,6 +80,7 @@ impl State {
     }
 
     /// Creates the state folder, or checks that this release can read the existing folder's format.
+    /// A folder of format 1 is relabelled with the current format.
     pub fn prepare(&self) -> Result<()> {
         let format_file = self.dir.join("format");
         let content = files::read(&format_file)
@@ -131,10 +133,12 @@ impl State {
 
         // Read the file again under the lock, since another process may have just created it.
         let _lock = lock::Lock::acquire(&self.lock_file("id"))?;
-        let id = match read_id(&id_file)? {
-            Some(id) => id,
-            None => jiff::Timestamp::now().as_nanosecond().to_string(),
-        };
+        if let Some(id) = read_id(&id_file)? {
+            return Ok(id);
+        }
+
+        // The id only has to differ between state folders, so the current time will do.
+        let id = jiff::Timestamp::now().as_nanosecond().to_string();
         files::write(&id_file, &id)?;
         Ok(id)
     }
@@ -214,9 +218,14 @@ pub fn path_key(path: &Utf8Path) -> String {
     hashed_key(label, path.as_str())
 }
 
+/// Returns a short file name that is unique to the provider with this name.
+pub fn provider_key(name: &str) -> String {
+    hashed_key(name, name)
+}
+
 /// Returns the name of the target's index directory, lock file and job file.
 pub fn target_key(target: &Target) -> String {
-    let project_key = path_key(&target.project);
-    let provider_key = hashed_key(&target.provider, &target.provider);
-    format!("{project_key}.{provider_key}")
+    let project_part = path_key(&target.project);
+    let provider_part = provider_key(&target.provider);
+    format!("{project_part}.{provider_part}")
 }

@@ -62,7 +62,7 @@ pub fn is_own_entry(name: &str) -> bool {
 }
 
 /// Determines who owns a folder that has no valid `format` file. Fails if the folder holds someone
-/// else's file under a name that this program needs.
+/// else's file under a name that this program needs. An empty or missing folder is `MayBeShared`.
 pub(super) fn check(dir: &Utf8Path) -> Result<FolderOwnership> {
     let entries = files::list_all(dir)?;
     let names: Vec<&str> = entries
@@ -80,29 +80,37 @@ pub(super) fn check(dir: &Utf8Path) -> Result<FolderOwnership> {
         return Ok(FolderOwnership::MayBeShared);
     }
 
-    for name in names {
+    ensure_no_name_clash(dir, &names)?;
+    Ok(FolderOwnership::MayBeShared)
+}
+
+/// Fails if any of `names`, the entries of a folder that is not a state folder yet, is a name that
+/// this program needs.
+fn ensure_no_name_clash(dir: &Utf8Path, names: &[&str]) -> Result<()> {
+    for &name in names {
         // Someone else's `cache` can be shared, since this program touches only its own files
         // there. An empty file can be replaced, since it has no content to lose.
         let is_harmless = name == "cache" || is_empty_file(&dir.join(name));
         if is_harmless || !is_own_entry(name) {
             continue;
         }
-
         // If there is a valid `format` file by now, the entry is this program's after all: another
-        // process has set up the folder since the caller read `format`.
-        if !has_valid_format_file(dir) {
-            return Err(problem(
-                format!(
-                    "{dir} cannot be the state folder: codeindex-sync needs the name \"{name}\" in it, \
-                     but the existing \"{name}\" is not ours"
-                ),
-                format!(
-                    "set CODEINDEX_SYNC_STATE to a folder of its own, such as {dir}/codeindex-sync"
-                ),
-            ));
+        // process has set up the folder since `State::prepare` read `format`.
+        if has_valid_format_file(dir) {
+            continue;
         }
+
+        return Err(problem(
+            format!(
+                "{dir} cannot be the state folder: codeindex-sync needs the name \"{name}\" in it, \
+                 but the existing \"{name}\" is not ours"
+            ),
+            format!(
+                "set CODEINDEX_SYNC_STATE to a folder of its own, such as {dir}/codeindex-sync"
+            ),
+        ));
     }
-    Ok(FolderOwnership::MayBeShared)
+    Ok(())
 }
 
 fn is_empty_file(path: &Utf8Path) -> bool {

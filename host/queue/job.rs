@@ -52,8 +52,9 @@ pub struct RunningAttempt {
     pub pending_request: Option<JobRequest>,
 }
 
-/// A job that has used up its attempts. It stays until the user runs `retry` or `forget`, or until
-/// a later job for the same target succeeds.
+/// A job that has used up its attempts, or that failed in a way that a retry cannot fix. It stays
+/// until the user runs `retry` or `forget`, or until a newer job for the same target succeeds or is
+/// skipped.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ParkedJob {
     #[serde(flatten)]
@@ -105,7 +106,8 @@ impl Job {
     }
 
     /// Adds a further request to the job. If the job is running, the request is kept for after the
-    /// attempt.
+    /// attempt. If the job is waiting, a request from the user also resets its attempts and ends
+    /// its pauses.
     pub(super) fn merge_request(&mut self, new_request: JobRequest) {
         match &mut self.running {
             Some(attempt) => attempt.add_pending_request(new_request),
@@ -114,8 +116,8 @@ impl Job {
     }
 
     fn merge_request_while_waiting(&mut self, new_request: JobRequest) {
-        // Only the user resets the attempts. If hooks or the timer did, a failing job would never
-        // be parked.
+        // Only the user resets the attempts. If hooks or the timer's periodic `sync --all` did, a
+        // failing job would never be parked.
         if new_request.trigger == Trigger::User {
             self.attempts = 0;
             self.not_before = None;
@@ -138,6 +140,7 @@ impl Job {
     }
 
     /// Returns whether the user has requested the job again since the running attempt started.
+    /// Returns false if a hook has too, since the merged request then has the hook's trigger.
     pub(super) fn has_pending_user_request(&self) -> bool {
         let Some(attempt) = &self.running else {
             return false;
@@ -165,7 +168,8 @@ impl Job {
         })
     }
 
-    /// Makes this a waiting job again, and merges in the requests that arrived while it ran.
+    /// Makes this a waiting job again, and merges in the requests that arrived while it ran. Their
+    /// trigger and time replace the job's own. Does nothing if the job is not running.
     pub(super) fn stop_running(&mut self, now: Timestamp) {
         if let Some(follow_up_job) = self.follow_up_job(now) {
             if follow_up_job.git_moved_during_last_attempt {
@@ -205,6 +209,7 @@ impl RunningAttempt {
 }
 
 /// Returns the time from `now` until `pause_end`, or zero if there is no pause or it is over.
+/// `max_pause` is the longest that the pause can have been.
 fn pause_left(pause_end: Option<Timestamp>, max_pause: Duration, now: Timestamp) -> Duration {
     let Some(pause_end) = pause_end else {
         return Duration::ZERO;

@@ -50,11 +50,12 @@ pub struct Queue<'a> {
 
 /// What the queue should do with a job after an attempt.
 pub enum AttemptVerdict {
-    /// The job is done, and leaves the queue.
+    /// The job succeeded or was skipped, and leaves the queue. Any parked job for the same target
+    /// is deleted too.
     Finished,
     /// The backend was busy, or the attempt was cancelled. This does not count as a failed attempt.
     Postponed {
-        /// How long the backend asked us to wait, with `Retry-After`.
+        /// The wait that the backend asked for with `Retry-After`, if it asked for any.
         pause: Option<Duration>,
     },
     /// The attempt failed, and the job runs again after `pause`.
@@ -125,7 +126,10 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Marks the job for the target of `index_dir` as running.
+    /// Marks the queued job of `index_dir.target()` as running.
+    ///
+    /// If the worker of the previous attempt died, that attempt counts as failed. The job is parked
+    /// instead of started if it has thereby used up `max_attempts`.
     pub fn start_attempt(
         &self,
         index_dir: &LockedIndexDir,
@@ -145,7 +149,8 @@ impl<'a> Queue<'a> {
             job.attempts = 0;
         } else if previous_worker_died {
             if job.attempts.saturating_add(1) >= max_attempts {
-                let parked_job = self.give_up(job, WORKER_DIED_ERROR.into(), Vec::new())?;
+                let no_log_lines = Vec::new();
+                let parked_job = self.give_up(job, WORKER_DIED_ERROR.into(), no_log_lines)?;
                 return Ok(AttemptStart::GaveUp(parked_job));
             }
             job.attempts += 1;
@@ -178,6 +183,7 @@ impl<'a> Queue<'a> {
         let target = index_dir.target();
         let _lock = self.lock()?;
         let Some(mut job) = self.job(target)? else {
+            // The job was cancelled during the attempt.
             return Ok(());
         };
 
@@ -230,18 +236,21 @@ impl<'a> Queue<'a> {
         files::remove(&self.file_path(PARKED_FOLDER, target))
     }
 
-    /// Deletes the target's job, whether it is waiting or parked.
+    /// Deletes both the target's queued job and its parked job. This does not stop an attempt that
+    /// is running.
     pub fn cancel(&self, target: &Target) -> Result<()> {
         let _lock = self.lock()?;
         files::remove(&self.file_path(JOBS_FOLDER, target))?;
         self.forget_parked_job(target)
     }
 
-    /// Parks a job whose last attempt has just failed.
+    /// Parks a job whose last attempt has just failed. If requests arrived during that attempt, a
+    /// new job is queued for them.
     fn give_up(&self, job: Job, error: String, log: Vec<String>) -> Result<ParkedJob> {
         let parked_job = ParkedJob {
             target: job.target.clone(),
             request: job.request.clone(),
+            // `job.attempts` does not include the last attempt yet.
             attempts: job.attempts.saturating_add(1),
             failed_at: self.clock.now(),
             error,

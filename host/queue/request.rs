@@ -42,8 +42,8 @@ impl JobRequest {
         self.trigger == Trigger::Timer || self.includes_timer
     }
 
-    /// Returns this request, widened to do the work of `other` too. The trigger and time stay those
-    /// of `self`.
+    /// Returns this request, widened to do the work of `other` too. The trigger, the time and
+    /// `unfinished_git` stay those of `self`.
     pub(super) fn widened_to_cover(self, other: &JobRequest) -> Self {
         Self {
             extent: self.extent.max(other.extent),

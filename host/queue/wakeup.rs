@@ -82,8 +82,10 @@ pub fn is_waiting(state: &State, checkout: &Utf8Path) -> bool {
         || wakeup_file(state, checkout, TAKEN_EXTENSION).exists()
 }
 
-/// Passes each wake-up to `handle`, and then deletes the wake-up. If `handle` fails, the wake-up is
-/// kept. `only_checkout` limits this to the wake-ups of one checkout.
+/// Passes each wake-up to `handle`, and then deletes the wake-up. If `handle` fails, this stops,
+/// and keeps that wake-up and the remaining ones.
+///
+/// `only_checkout` limits this to the wake-ups of one checkout. `None` means every checkout.
 pub fn consume(
     state: &State,
     only_checkout: Option<&Utf8Path>,

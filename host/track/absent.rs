@@ -21,7 +21,8 @@ pub fn submodules(top: &Utf8Path) -> Vec<String> {
             // Git keeps an empty folder for a submodule that is not checked out.
             absent_paths.push(path);
         } else if folder.join(".git").exists() && is_canonical(&folder) {
-            // Symlinks are not followed, since they could lead out of the checkout or into a loop.
+            // The submodule is checked out, but its own submodules may not be. `is_canonical` rules
+            // out a symlink, which could lead out of the checkout or into a loop.
             for inner_path in submodules(&folder) {
                 absent_paths.push(format!("{path}/{inner_path}"));
             }
@@ -79,7 +80,8 @@ pub fn outside_sparse_checkout(checkout: &Repository) -> Result<Vec<String>> {
 
     let mut absent_paths: Vec<String> = Vec::new();
     for entry in listing.split(|byte| *byte == 0) {
-        // `ls-files -t` tags a file with `S` if it has the skip-worktree bit.
+        // `ls-files -t` tags a file with `S` if it has the skip-worktree bit, which a sparse
+        // checkout sets on the files that it leaves out.
         let Some(name) = entry.strip_prefix(b"S ") else {
             continue;
         };

@@ -36,6 +36,7 @@ impl Amendment {
     /// Returns the amendment that turns the sorted list `old_files` into the sorted list
     /// `new_files`.
     pub(super) fn between(old_files: &[FileState], new_files: Vec<FileState>) -> Self {
+        // Every file is new, so there is nothing to compare.
         if old_files.is_empty() {
             return Self::from_files(new_files);
         }

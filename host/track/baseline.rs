@@ -13,15 +13,22 @@ use crate::model::{Change, ChangeKind};
 
 /// The configuration that can make two indexes of the same files differ. Settings and environment
 /// variables are stored as digests, since they may hold secrets.
+///
+/// A variable that `provider::validity` takes for a credential, such as `API_KEY`, is in neither
+/// digest, since a new key still reaches the same index.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexConfig {
     pub plugin: String,
     pub index_version: u32,
-    /// A digest of the provider's settings and of its ordinary environment variables.
+    /// A digest of the provider's settings and of the environment variables that `variables` does
+    /// not cover.
     pub settings: String,
-    /// A digest of the variables that are named like secrets but hold none, such as `TOKENIZER`. It
-    /// is `None` in a baseline from version 1.0.0, which left those variables out. The baseline
-    /// file stores this digest in a field of its own.
+    /// A digest of the variables that are not taken for credentials although their names contain a
+    /// word like `KEY` or `TOKEN`, such as `TOKENIZER`. Version 1.0.0 left them out of `settings`,
+    /// so this is `None` in its baselines.
+    ///
+    /// Serde skips the field so that those baselines still decode. `baseline_file` stores it
+    /// separately.
     #[serde(skip)]
     pub variables: Option<String>,
 }
@@ -49,7 +56,8 @@ impl IndexConfig {
 pub enum LastJob {
     #[default]
     Succeeded,
-    /// The job is running, or it failed. Only the baseline's `dirty` paths are in doubt.
+    /// The job is running, or ended without success. The index still matches the baseline, except
+    /// for the paths in `Baseline::dirty` and any files that were edited after the job's scan.
     Unfinished,
     /// The job set out to build the index from scratch, and its plugin has not *acknowledged*
     /// (reported as stored) any file yet. So the index may hold anything.
@@ -77,12 +85,13 @@ pub struct Baseline {
 /// The result of loading a baseline from an index directory.
 pub enum StoredBaseline {
     Usable(Baseline),
-    /// The project has never been indexed.
+    /// The project has never been indexed, or its baseline was deleted.
     Missing,
     /// The next job must start over.
     Unusable {
         reason: &'static str,
-        /// The old baseline, which still says which files a backend may hold.
+        /// The old baseline, which still says which files a backend may hold. It is empty if the
+        /// stored baseline is damaged.
         outdated: Baseline,
     },
 }
@@ -147,33 +156,48 @@ impl Baseline {
         self.dirty.contains(&current.path)
     }
 
-    /// Marks the paths in `changes` as dirty, before a job applies the changes. Those paths keep
-    /// their old state in the snapshot. All other files take their stamps from `current`, so that a
-    /// new stamp after a failed job means an edit since that job's scan.
+    /// Prepares the baseline for a job that is about to apply `changes`: marks their paths as
+    /// dirty, and gives all other files the stamps that they have in `current`, the job's scan.
+    ///
+    /// If the job fails, a stamp that differs then means an edit since that scan, which
+    /// `is_modified` relies on.
     pub fn mark_changes_dirty(&mut self, changes: &[Change], current: &Snapshot) -> Result<()> {
         for change in changes {
             self.dirty.insert(change.path.clone());
         }
+        self.update_stamps_of_unchanged_files(changes, current)
+    }
+
+    /// Gives each file that is not in `changes` its state in `current`.
+    fn update_stamps_of_unchanged_files(
+        &mut self,
+        changes: &[Change],
+        current: &Snapshot,
+    ) -> Result<()> {
         // An empty snapshot has no stamps to update.
         if self.snapshot.file_count() == 0 {
             return Ok(());
         }
 
+        // The result differs from `current` only in the changed paths. So start from `current` and
+        // undo the changes, which avoids visiting every unchanged file.
         let mut old_states = Vec::new();
         for change in changes {
             let old_state = self.snapshot.get(&change.path)?;
             old_states.push((change.path.clone(), old_state));
         }
-        // Take `current`, and put back the old state of the changed paths and the old HEAD.
         let undo_changes: Amendment = old_states.into_iter().collect();
         let mut snapshot = current.amended(undo_changes)?;
+
+        // The index reaches the new HEAD only if the job succeeds, so keep the old HEAD.
         snapshot.head = self.snapshot.head.take();
         self.snapshot = snapshot;
         Ok(())
     }
 
-    /// Replays the lines of a journal. The paths in those lines are up to date in the index, and so
-    /// are no longer dirty.
+    /// Replays the lines of a journal. The index holds the paths in those lines, so their states go
+    /// into the snapshot, and they stop being dirty or unread. If there is any line, `last_job`
+    /// becomes `Unfinished`.
     pub fn apply_acknowledgements(
         &mut self,
         acknowledgements: impl IntoIterator<Item = Amendment>,
@@ -195,6 +219,8 @@ impl Baseline {
             return Ok(());
         }
         self.dirty.retain(|path| !amendment.has_path(path));
+        // A file that the plugin fails to read is kept out of the journal. So a path in the journal
+        // has since been indexed or deleted, even if an earlier job could not read it.
         self.unread.retain(|path| !amendment.has_path(path));
         self.snapshot = self.snapshot.amended(amendment)?;
         Ok(())

@@ -79,8 +79,8 @@ pub(super) fn load(index_dir: &IndexDir) -> Result<StoredBaseline> {
                 if latest_snapshot_bytes == snapshot_bytes {
                     return Ok(damaged_baseline());
                 }
-                // A job has replaced the baseline and deleted its table since the first read. Try
-                // again.
+                // The table is missing only because a job has replaced the baseline since the first
+                // read. Load the new baseline.
             }
             Err(error) => return Err(error),
         }
@@ -88,7 +88,7 @@ pub(super) fn load(index_dir: &IndexDir) -> Result<StoredBaseline> {
 }
 
 /// Returns `baseline` as usable, unless its last job was rebuilding the index from scratch and
-/// finished no file. The index may then hold anything.
+/// finished no file, in which case the index may hold anything.
 fn check_last_job(baseline: Baseline) -> StoredBaseline {
     if baseline.last_job == LastJob::StartingOver {
         return StoredBaseline::Unusable {
@@ -155,7 +155,8 @@ pub(super) fn begin_job(index_dir: &IndexDir, baseline: &Baseline) -> Result<Jou
     Journal::create(&index_dir.journal_file(), checksum)
 }
 
-/// Writes `snapshot`, and a new file table if one is needed. Returns the checksum of `snapshot`.
+/// Writes the `snapshot` file, and returns its checksum. Also writes a new file table if one is
+/// needed, and deletes the tables of earlier baselines.
 fn write_snapshot_file(index_dir: &IndexDir, baseline: &Baseline) -> Result<u64> {
     let snapshot = baseline.snapshot.with_table_in(&index_dir.path)?;
     let stored = BaselineFile {
@@ -189,7 +190,7 @@ fn write_snapshot_file(index_dir: &IndexDir, baseline: &Baseline) -> Result<u64>
     Ok(checksum)
 }
 
-/// Returns the file tables of earlier baselines, which are not needed once `snapshot` is stored.
+/// Returns every file table in `index_dir` except the table that `snapshot` uses.
 fn list_obsolete_tables(index_dir: &IndexDir, snapshot: &Snapshot) -> Result<Vec<Utf8PathBuf>> {
     let mut obsolete_tables = files::list(&index_dir.path, file_table::EXTENSION)?;
     if let Some(table_id) = snapshot.table_id() {

@@ -23,12 +23,14 @@ const MAX_SAVED_SCAN_LAG: u64 = 64;
 /// A checkout's watcher. It is a trait so that tests need no watcher process.
 pub(super) trait Watcher {
     /// Returns the changes since the token `since`, or `None` if the watcher gives no answer.
+    /// Without `since`, the answer has the watcher's current token and no changes.
     fn ask(&self, since: Option<WatcherToken>) -> Option<ChangesResponse>;
 }
 
 impl Watcher for WatcherPaths {
     fn ask(&self, since: Option<WatcherToken>) -> Option<ChangesResponse> {
-        // Only the tracker's first request may count as a use of the watcher.
+        // This is a follow-up to the tracker's first request, which has already restarted the
+        // watcher's idle timeout if the caller wanted that.
         let counts_as_use = false;
         let request = self.request_changes(since, counts_as_use)?;
         request.wait().ok()
@@ -63,7 +65,7 @@ pub(super) struct Comparison<'a> {
     pub project: &'a Utf8Path,
     /// The project's path relative to its checkout, in the form that the watcher's paths have.
     pub project_folder: String,
-    pub files: &'a dyn FileSource,
+    pub file_source: &'a dyn FileSource,
     pub watcher: &'a dyn Watcher,
     pub saved_scan_file: &'a Utf8Path,
     pub baseline: &'a Baseline,
@@ -73,11 +75,11 @@ pub(super) struct Comparison<'a> {
 
 impl Comparison<'_> {
     pub fn run_full_scan(&self) -> Result<Diff> {
-        self.finish_full_scan(self.files.scan_all()?)
+        self.finish_full_scan(self.file_source.scan_all()?)
     }
 
     pub fn finish_full_scan(&self, scan: Scan) -> Result<Diff> {
-        let baseline_files = self.baseline.snapshot.files("")?;
+        let baseline_files = self.baseline.snapshot.all_files()?;
         self.finish_scan(scan, &baseline_files)
     }
 
@@ -87,9 +89,11 @@ impl Comparison<'_> {
         Diff::new(self.baseline, baseline_files, scan_result)
     }
 
-    /// Scans only the paths that may have changed, given the watcher's `answer` about the time since
-    /// `saved_scan`. Scans the whole project if those paths are unknown, or if every file must be
-    /// read.
+    /// Scans only the paths that may have changed, given the watcher's `answer` about the time
+    /// since `saved_scan`. Scans the whole project if those paths are unknown, or if every file
+    /// must be read.
+    ///
+    /// Replaces the saved scan after a full scan, or if it lags by more than `MAX_SAVED_SCAN_LAG`.
     pub fn trust_watcher(
         &self,
         answer: ChangesResponse,
@@ -108,19 +112,21 @@ impl Comparison<'_> {
         }
 
         let paths_since_saved_scan = paths_to_check.watcher_path_count() as u64;
-        let scan = self.files.scan_paths(paths_to_check.listed)?;
+        let scan = self.file_source.scan_paths(paths_to_check.listed)?;
         let mut diff = self.finish_scan(scan, &paths_to_check.baseline_files)?;
 
         if batches_since_saved_scan.max(paths_since_saved_scan) > MAX_SAVED_SCAN_LAG {
             self.save_scan(&mut diff, token);
         } else {
-            // This scan was cheap, so only a job saves it, along with the job's baseline.
+            // The saved scan is still recent, so leave it. Setting `scan_origin` lets a job save
+            // this scan anyway, with `LockedIndexDir::store_scan`.
             diff.scan_origin = Some(self.scan_origin(token));
         }
         Ok(diff)
     }
 
-    /// Scans the whole project, and logs any changes that the watcher did not report.
+    /// Scans the whole project, and logs any changes that the watcher did not report. Replaces the
+    /// saved scan, so that later comparisons include those changes.
     pub fn audit_watcher(
         &self,
         answer: ChangesResponse,
@@ -130,7 +136,10 @@ impl Comparison<'_> {
 
         // Ask the watcher again, so that a write during the scan does not count as missed.
         let since = saved_scan.as_ref().map(|saved_scan| saved_scan.token);
-        let changes = self.watcher.ask(since).and_then(|later| later.changes);
+        let changes = match self.watcher.ask(since) {
+            Some(second_answer) => second_answer.changes,
+            None => None,
+        };
         if let Some(paths_to_check) = self.find_paths_to_check(changes, saved_scan)? {
             log_missed_changes(self.project, &diff, &paths_to_check);
         }
@@ -147,9 +156,11 @@ impl Comparison<'_> {
         saved_scan: Option<Box<SavedScan>>,
     ) -> Result<Option<PathsToCheck>> {
         let Some(checkout_changes) = checkout_changes else {
+            // The watcher does not know what has changed.
             return Ok(None);
         };
         let Some(project_changes) = checkout_changes.within(&self.project_folder) else {
+            // The project's folder has changed as a whole.
             return Ok(None);
         };
         let Some(saved_scan) = saved_scan else {
@@ -164,8 +175,9 @@ impl Comparison<'_> {
         Ok(diff)
     }
 
-    /// Makes the files in `diff` the saved scan, so that the next comparison can start from them.
-    /// `token` is the watcher's token from just before they were scanned.
+    /// Sets `diff.scan_origin`, and stores the files in `diff` as the saved scan, so that the next
+    /// comparison can start from them. `token` is the watcher's token from just before they were
+    /// scanned.
     fn save_scan(&self, diff: &mut Diff, token: WatcherToken) {
         // If git's index or config was written during the scan, git may have listed the files from
         // a state that the watcher never saw. Such a scan must not be saved with this token.
@@ -174,9 +186,10 @@ impl Comparison<'_> {
         }
         diff.scan_origin = Some(self.scan_origin(token));
 
-        // Without a stored baseline there is no index directory to write to. The first job then
-        // saves the scan itself.
-        if self.baseline.snapshot.table_id().is_some() {
+        // A saved scan refers to the baseline's file table. If there is no table yet, the first job
+        // writes the table and then saves the scan.
+        let has_file_table = self.baseline.snapshot.table_id().is_some();
+        if has_file_table {
             diff.save_scan(self.saved_scan_file);
         }
     }
@@ -192,8 +205,8 @@ impl Comparison<'_> {
     /// `token`.
     fn is_git_unchanged_since(&self, token: WatcherToken) -> bool {
         // Only the watcher's current token is needed, and no list of changes.
-        let since = None;
-        match self.watcher.ask(since) {
+        let no_token = None;
+        match self.watcher.ask(no_token) {
             Some(answer) => answer.token.git_writes == token.git_writes,
             None => false,
         }

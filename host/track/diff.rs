@@ -28,7 +28,8 @@ pub struct Diff {
     pub changes: Vec<Change>,
     has_head_moved: bool,
     is_last_job_unfinished: bool,
-    /// Set if `working_tree` may be stored as the [`SavedScan`].
+    /// `None` if `working_tree` must not be stored as the [`SavedScan`], because it is not known to
+    /// match a position in the watcher's history.
     pub(super) scan_origin: Option<ScanOrigin>,
 }
 
@@ -79,9 +80,10 @@ impl Diff {
         }
     }
 
-    /// Adds files that the scan did not cover to the working tree, and lists them as added.
+    /// Merges `extra`, a part of the project that the scan did not cover, into `working_tree`.
+    /// Lists the files of `extra` as added.
     pub fn add_files(&mut self, extra: WorkingTree) -> Result<()> {
-        let extra_files = extra.snapshot.files("")?;
+        let extra_files = extra.snapshot.all_files()?;
 
         // The new changes replace any earlier changes to the same paths.
         self.changes
@@ -141,7 +143,7 @@ impl Diff {
     /// index.
     pub fn list_every_file_as_added(&mut self) -> Result<()> {
         self.changes.clear();
-        let paths = self.working_tree.snapshot.paths("")?;
+        let paths = self.working_tree.snapshot.all_paths()?;
         self.changes.extend(paths.into_iter().map(|path| Change {
             path,
             kind: ChangeKind::Added,
@@ -151,7 +153,7 @@ impl Diff {
 
     /// Lists every unchanged file as modified, for a job that sends all the files again.
     pub fn resend_every_file(&mut self) -> Result<()> {
-        let mut unchanged_paths = self.working_tree.snapshot.paths("")?;
+        let mut unchanged_paths = self.working_tree.snapshot.all_paths()?;
         unchanged_paths.retain(|path| !self.has_change_for(path));
         for path in unchanged_paths {
             self.changes.push(Change {

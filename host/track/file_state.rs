@@ -20,7 +20,7 @@ pub struct FileState {
     /// The path, relative to the project.
     pub path: String,
     /// A hash of the file's size, times and inode. While the *stamp* stays the same, so does the
-    /// content.
+    /// content, unless the file is `racy`.
     pub stamp: u64,
     /// Whether the file was written so shortly before the scan that a second write could leave the
     /// same stamp. The next scan must hash the file again.

@@ -67,8 +67,8 @@ struct Child {
     block_ref: BlockRef,
 }
 
-/// The error for a table that is missing, or has a block that fails its checksum. A damaged table
-/// is deleted, so that its baseline loads as damaged from then on.
+/// The error for a table that is missing, or has a block that is unreadable or fails its checksum.
+/// Such a table is deleted, so that its baseline loads as damaged from then on.
 #[derive(Debug)]
 pub struct DamagedTableError;
 
@@ -108,7 +108,8 @@ struct CachedBlock {
 }
 
 impl FileTable {
-    /// Opens the table `id` in `dir`, and verifies its root block.
+    /// Opens the table `id` in `dir`, and verifies its root block. Fails with [`DamagedTableError`]
+    /// if the table is missing or that block is damaged.
     pub fn open(dir: &Utf8Path, id: TableId) -> Result<Self> {
         let path = id.path_in(dir);
         let file = files::none_if_missing(File::open(&path))
@@ -280,6 +281,7 @@ impl TableWriter {
         })
     }
 
+    /// Appends `file`. A write error is kept for `finish` to report.
     pub fn add(&mut self, file: &FileState) {
         if self.current_leaf.len() == ENTRIES_PER_BLOCK {
             self.write_leaf();

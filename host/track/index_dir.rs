@@ -90,7 +90,8 @@ impl IndexDir {
         Ok(lock.map(|lock| LockedIndexDir::new(self, lock)))
     }
 
-    /// Returns whether a job or a removal has begun since the last successful job.
+    /// Returns whether a job or a removal has begun since the last successful job. Also returns
+    /// true if no job has succeeded yet.
     pub fn is_unfinished(&self) -> bool {
         // A job creates the journal, and deletes it on success. A removal deletes the snapshot
         // first.
@@ -123,8 +124,8 @@ impl IndexDir {
         files::write_json(&self.path.join(FAILED_REMOVAL_FILE), &failed_removal)
     }
 
-    /// Returns the running job's progress. Returns `None` if no job is running, or if the job's
-    /// plugin has not reported a total yet.
+    /// Returns the running job's progress. Returns `None` if no job is running, or if the job has
+    /// not written its progress yet, as when its plugin reports no total.
     pub fn job_progress(&self) -> Option<JobProgress> {
         let progress = JobProgress::load(&self.path.join(JOB_PROGRESS_FILE))?;
         // A job that was killed leaves its progress file behind.
@@ -181,8 +182,11 @@ impl LockedIndexDir {
         Arc::clone(&self.lock)
     }
 
-    /// Stores the files that a job's scan has found, as the saved scan. If they differ much from
-    /// this directory's file table, first writes a new table and makes `diff` use it.
+    /// Stores the result of a job's scan, in two steps:
+    ///
+    /// 1. If the files differ much from this directory's file table, or there is no table yet,
+    ///    writes a new table and makes `diff` use it.
+    /// 2. If `diff` has a `scan_origin`, stores the files as the saved scan.
     pub fn store_scan(&self, diff: &mut Diff) -> Result<()> {
         diff.working_tree.snapshot = diff.working_tree.snapshot.with_table_in(&self.path)?;
         diff.save_scan(&self.saved_scan_file());
@@ -253,6 +257,7 @@ impl LockedIndexDir {
     }
 
     /// Replaces the data folder with hard links to the files in the data folder of `source`.
+    /// Symlinks and special files are left out.
     pub fn link_data_from(&self, source: &LockedIndexDir) -> Result<()> {
         let source_data_dir = source.data_dir();
         let data_dir = self.data_dir();

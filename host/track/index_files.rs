@@ -16,7 +16,8 @@ use crate::checkout::names;
 use crate::checksum;
 use crate::state::data_folder;
 
-/// A larger data file is compared only by its size, since a plugin may change it in every job.
+/// A larger data file is compared only by its size. A plugin may change the file in every job, and
+/// hashing it each time would be slow.
 const MAX_HASHED_BYTES: u64 = 256 * 1024 * 1024;
 
 /// The files in which an index is stored. Both lists are `None` in a baseline from version 1.0.0.
@@ -27,7 +28,7 @@ pub struct IndexFiles {
     data_fingerprint: u64,
     /// The files in the plugin's data folder, sorted by path.
     data_files: Option<Vec<DataFile>>,
-    /// The files in which a backend keeps its own index.
+    /// The files in which a backend keeps its own index. A file that did not exist is left out.
     backend_files: Option<Vec<BackendFile>>,
 }
 

@@ -30,7 +30,9 @@ impl Inventory {
         Ok(inventory)
     }
 
-    /// Adds the target of `dir`, taken from the first of its files that names a target.
+    /// Adds the target of `dir`, taken from the first of its files that names a target. If no file
+    /// does, `dir` is added to `unidentified_dirs` if it has a `snapshot` file, and is skipped
+    /// otherwise.
     fn add_index_dir(&mut self, dir: Utf8PathBuf) -> Result<()> {
         let record: Option<IndexRecord> = files::read_keyed(&dir.join(RECORD_FILE))?;
         if let Some(record) = record {
@@ -87,7 +89,7 @@ pub fn records_for_provider(state: &State, provider: &str) -> Result<Vec<IndexRe
 /// Returns the paths of one provider's index directories. It matches on their names, so it also
 /// finds directories that are too damaged to name their target.
 pub(super) fn dirs_for_provider(state: &State, provider: &str) -> Result<Vec<Utf8PathBuf>> {
-    // A directory is named by `state::target_key`, which ends in this key of the provider.
-    let suffix = format!(".{}", state::hashed_key(provider, provider));
+    // A directory is named by `state::target_key`, which ends in the provider's key.
+    let suffix = format!(".{}", state::provider_key(provider));
     files::list(&state.indexes_dir(), &suffix)
 }

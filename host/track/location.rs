@@ -42,7 +42,8 @@ impl Location {
 }
 
 /// Returns whether the project has certainly been deleted. Returns `false` if the project exists,
-/// or if it may be on a volume that is not mounted.
+/// or if it may be on a volume that is not mounted. `last_location` is `None` if it was not
+/// recorded.
 pub fn is_deleted(project: &Utf8Path, last_location: Option<Location>) -> bool {
     let Some(parent) = project.parent() else {
         return false;

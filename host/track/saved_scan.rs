@@ -67,7 +67,7 @@ impl SavedScan {
     /// Returns the part of the project that may differ from `baseline`.
     ///
     /// `watcher_changes` are the changes since this scan's token, relative to the project. Returns
-    /// `None` if the saved scan cannot be used, because it was made with other ignore globs or
+    /// `None` if the saved scan cannot be used, because it was made with another `Ignore` or
     /// another file table.
     pub fn into_paths_to_check(
         self,
@@ -88,15 +88,16 @@ impl SavedScan {
         let baseline_files =
             find_baseline_files(&baseline.snapshot, &earlier_paths, &watcher_changes)?;
 
-        // Work out what git would list. The saved scan is still right for paths that have not
-        // changed.
+        // Work out what git would list, without running git. The saved scan is still right for the
+        // paths that the watcher has not reported.
         let unchanged_paths = without_changed(earlier_paths.iter().cloned(), &watcher_changes);
         let mut listed = ListedPaths {
             files: saved_snapshot.contained_paths(unchanged_paths)?,
             untracked: without_changed(self.left_out, &watcher_changes),
             nested: without_changed(self.nested, &watcher_changes),
         };
-        // Git lists the left-out files too, although they are not in the snapshot.
+        // `untracked` holds the left-out files. Git lists them too, although they are not in the
+        // snapshot.
         listed.files.extend(listed.untracked.iter().cloned());
 
         // For the changed paths, the watcher reports what git lists.

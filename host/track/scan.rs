@@ -23,8 +23,12 @@ use crate::{checksum, paths};
 const MAX_HASHED_BYTES: u64 = 64 * 1024 * 1024;
 /// How many files one parallel task handles.
 const FILES_PER_TASK: usize = 256;
+/// Without pathspecs, git lists every file.
+const NO_PATHSPECS: &[&str] = &[];
 
 /// Which files a scan reads. A file's stamp is a hash of its size, times and inode.
+///
+/// At every depth, a file is also read if it was [`FileState::racy`] and still has the same stamp.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ScanDepth {
     /// A file with a new stamp counts as changed, and is not read. This is enough for a search,
@@ -89,7 +93,8 @@ impl ScanResult {
 }
 
 impl Scan {
-    /// Starts a scan of all the files under `root`, which git lists in the background.
+    /// Starts a scan of all the files under `root`, which git lists in the background. If the
+    /// checkout contains the home folder, only tracked files are scanned.
     pub fn start(repository: &Repository, root: &Utf8Path) -> Result<Self> {
         let git = Git::in_dir(root);
         let root_in_checkout = root.strip_prefix(&repository.top)?.to_owned();
@@ -102,7 +107,8 @@ impl Scan {
             let listing = if is_tracked_only {
                 FileListing::tracked(git)?
             } else {
-                FileListing::tracked_and_untracked(git, root_in_checkout.as_str(), &[])?
+                let subfolder = root_in_checkout.as_str();
+                FileListing::tracked_and_untracked(git, subfolder, NO_PATHSPECS)?
             };
             Ok(ListedPaths::from_listing(&listing))
         });
@@ -115,7 +121,7 @@ impl Scan {
     }
 
     /// Starts a scan of the untracked files at or under `requested_paths`. The empty path stands
-    /// for all of `root`.
+    /// for all of `root`. Unlike `start`, this waits for git.
     pub fn for_untracked(
         repository: &Repository,
         root: &Utf8Path,
@@ -156,7 +162,7 @@ impl Scan {
         depth: ScanDepth,
     ) -> Result<ScanResult> {
         let tree = Tree::new(&self.root)?;
-        // With no previous files there are no hashes to reuse, so every file is read.
+        // To have every file read, drop the previous files, so that there is no hash to reuse.
         let previous_files = if depth == ScanDepth::Everything {
             &[]
         } else {
@@ -217,8 +223,8 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// Empties `listed.files`, and returns the paths that `ignore` lets through, sorted. If
-    /// `ignore` leaves out untracked files, they are moved to `left_out`.
+    /// Empties `listed.files`, and returns the paths that `ignore` lets through, sorted. Untracked
+    /// files are dropped if `ignore` hides them, and are moved to `left_out` if it leaves them out.
     fn take_paths_to_examine(&mut self) -> Vec<String> {
         let mut file_paths = std::mem::take(&mut self.listed.files);
         file_paths.retain(|path| !self.ignore.ignores_file(path));
@@ -278,13 +284,14 @@ impl Scanner<'_> {
     }
 
     /// Handles a listed path that is a folder on disk, as a submodule is. If the folder has a
-    /// repository, its files are listed for the next round.
+    /// repository, its files are listed for the next round. Any other folder that is not empty is
+    /// added to `listed.nested`.
     fn add_folder(&mut self, path: String) -> Result<()> {
         let folder = self.root.as_std_path().join(names::to_path(&path));
         if folder.join(".git").exists() {
             let git = Git::in_submodule(folder);
             let submodule_top = "";
-            let listing = FileListing::tracked_and_untracked(git, submodule_top, &[])?;
+            let listing = FileListing::tracked_and_untracked(git, submodule_top, NO_PATHSPECS)?;
             self.listed.add_listing(&listing, &format!("{path}/"));
         } else if paths::has_entries(folder) {
             // Git does not look into a submodule that has files but no repository.
@@ -300,6 +307,7 @@ impl Scanner<'_> {
         });
         for (&index, hash) in self.indices_to_hash.iter().zip(hashes) {
             let file = &mut self.files[index];
+            // A file that is too large or unreadable is compared by its stamp.
             file.content_hash = hash.unwrap_or(file.stamp);
         }
     }
@@ -310,7 +318,7 @@ impl Scanner<'_> {
         files.dedup_by(|a, b| a.path == b.path);
 
         let mut nested = self.listed.nested;
-        // The files in nested folders are untracked too.
+        // The files in nested folders are untracked, so hide those folders too.
         if self.ignore.hides_untracked {
             nested.clear();
         }
@@ -346,7 +354,8 @@ pub(super) struct ListedPaths {
 impl ListedPaths {
     fn from_listing(listing: &FileListing) -> Self {
         let mut listed = Self::default();
-        listed.add_listing(listing, "");
+        let no_prefix = "";
+        listed.add_listing(listing, no_prefix);
         listed
     }
 
@@ -468,6 +477,7 @@ fn stat_path(tree: &mut Tree, path: &str, scan_started_at: SystemTime) -> PathSt
         Ok(stat) => stat,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return PathStat::Skipped,
         // An inaccessible path is kept as a file, so that the code that reads it reports the error.
+        // It has no real stamp, so a constant keeps it from counting as changed in every scan.
         Err(_) => {
             return PathStat::File {
                 stamp: 0,

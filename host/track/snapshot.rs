@@ -18,6 +18,8 @@ use super::file_table::{FileTable, TableId, TableWriter};
 /// Every search reads the whole amendment, so an amendment with more paths is merged into a new
 /// table.
 const MAX_AMENDED_PATHS: usize = 512;
+/// The prefix that every path starts with.
+const ANY_PREFIX: &str = "";
 
 /// A project's HEAD commit, and a [`FileState`] for each of its files. Cloning is cheap.
 #[derive(Clone, Default)]
@@ -59,6 +61,9 @@ impl Snapshot {
 
     /// Estimates how many files are under `folder`, without reading all their entries. `folder`
     /// must not be the project's top level.
+    ///
+    /// The estimate may be too high: it includes the table's files that the amendment replaces or
+    /// deletes.
     pub fn estimate_file_count_in(&self, folder: &str) -> Result<usize> {
         let prefix = format!("{folder}/");
         let mut count = FileState::starting_with(&self.amendment.files, &prefix).len();
@@ -103,6 +108,16 @@ impl Snapshot {
         let mut files = Vec::new();
         self.visit_files(prefix, |file| files.push(file.clone()))?;
         Ok(files)
+    }
+
+    /// Returns every file, sorted.
+    pub(super) fn all_files(&self) -> Result<Vec<FileState>> {
+        self.files(ANY_PREFIX)
+    }
+
+    /// Returns every path, sorted.
+    pub(super) fn all_paths(&self) -> Result<Vec<String>> {
+        self.paths(ANY_PREFIX)
     }
 
     /// Returns the paths that start with `prefix`, sorted. An empty prefix gives every path.
@@ -166,8 +181,7 @@ impl Snapshot {
         }
 
         let mut writer = TableWriter::new(dir)?;
-        let any_prefix = "";
-        self.visit_files(any_prefix, |file| writer.add(file))?;
+        self.visit_files(ANY_PREFIX, |file| writer.add(file))?;
         let table = writer.finish()?;
         Ok(Self {
             head: self.head.clone(),
@@ -179,8 +193,10 @@ impl Snapshot {
 
     fn needs_new_table(&self, dir: &Utf8Path) -> bool {
         let Some(table_id) = self.table_id() else {
+            // Only a snapshot with no files is stored without a table.
             return !self.amendment.is_empty();
         };
+        // The table is elsewhere if the index starts as a copy of another project's index.
         let is_table_in_dir = table_id.path_in(dir).exists();
         let outgrows_table = self.amendment.len() > table_id.file_count;
         !is_table_in_dir || outgrows_table || self.amendment.len() > MAX_AMENDED_PATHS

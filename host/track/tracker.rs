@@ -23,9 +23,9 @@ const SHORT_WATCHER_TIMEOUT: Duration = Duration::from_millis(100);
 /// How far a [`Tracker`] relies on the checkout's watcher.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WatcherReliance {
-    /// Do not ask the watcher.
+    /// Do not ask the watcher, and scan the whole project.
     None,
-    /// Trust the watcher. The request counts as a use, which keeps the watcher from exiting as unused.
+    /// Trust the watcher. The request counts as a use, which restarts the watcher's idle timeout.
     Trust,
     /// Trust the watcher, for work that no user has asked for. The request does not count as a use.
     TrustInBackground,
@@ -34,8 +34,8 @@ pub enum WatcherReliance {
     Audit,
 }
 
-/// One comparison of a project with a baseline. The result includes every write that had finished when
-/// the tracker was started.
+/// One comparison of a project with a baseline. The result includes every write that had finished
+/// when the tracker was started.
 pub struct Tracker {
     project: Utf8PathBuf,
     repository: Repository,
@@ -56,8 +56,8 @@ enum TrackerStage {
 }
 
 impl Tracker {
-    /// Asks the watcher, or starts a scan if there is no watcher. Returns at once, so that the caller can
-    /// load a plugin and a baseline in the meantime.
+    /// Asks the watcher, if one is listening and `reliance` allows it. Otherwise starts a scan.
+    /// Returns at once, so that the caller can load a plugin and a baseline in the meantime.
     pub fn start(index_dir: &IndexDir, reliance: WatcherReliance) -> Result<Self> {
         let project = &index_dir.target().project;
         let repository = find_repository(project)?;
@@ -69,7 +69,8 @@ impl Tracker {
         Ok(Self::new(index_dir, repository, reliance, stage))
     }
 
-    /// Starts a tracker for `diff_if_watched`. Returns `None` if there is no watcher to ask.
+    /// Starts a tracker for `diff_if_watched`. Returns `None` if no watcher is listening, or if
+    /// `reliance` rules out asking.
     pub fn start_if_watched(
         index_dir: &IndexDir,
         reliance: WatcherReliance,
@@ -100,16 +101,18 @@ impl Tracker {
         }
     }
 
-    /// Lists the project's current files, for a caller that has no baseline. No file's content is read.
+    /// Lists the project's current files, for a caller that has no baseline. No file's content is
+    /// read.
     pub fn list(project: &Utf8Path, ignore: &Ignore) -> Result<WorkingTree> {
         let repository = find_repository(project)?;
         let scan = Scan::start(&repository, project)?;
-        let scan_result = scan.finish(&[], ignore, ScanDepth::Stamps)?;
+        let no_previous_files = &[];
+        let scan_result = scan.finish(no_previous_files, ignore, ScanDepth::Stamps)?;
         Ok(scan_result.into_working_tree())
     }
 
-    /// Lists the untracked files at or under `requested_paths`, even if `ignore` hides untracked files.
-    /// No file's content is read.
+    /// Lists the untracked files at or under `requested_paths`, even if `ignore` hides untracked
+    /// files. No file's content is read.
     pub fn list_untracked(
         project: &Utf8Path,
         requested_paths: &[String],
@@ -118,12 +121,14 @@ impl Tracker {
         ignore.hides_untracked = false;
         let repository = find_repository(project)?;
         let scan = Scan::for_untracked(&repository, project, requested_paths)?;
-        let scan_result = scan.finish(&[], &ignore, ScanDepth::Stamps)?;
+        let no_previous_files = &[];
+        let scan_result = scan.finish(no_previous_files, &ignore, ScanDepth::Stamps)?;
         Ok(scan_result.into_working_tree())
     }
 
-    /// Like `diff`, but returns `None` unless the watcher answers promptly. Also returns the places where
-    /// a walk may find files that git does not list.
+    /// Works like `diff` with `ScanDepth::Stamps`, but returns `None` unless the watcher answers
+    /// promptly. Also returns the places where ripgrep may find files that git does not list. The
+    /// tracker must come from `start_if_watched`, which asks the watcher for those places.
     ///
     /// This still scans the whole project if there is no usable saved scan, as with a new watcher.
     pub fn diff_if_watched(
@@ -148,12 +153,13 @@ impl Tracker {
         Ok(Some((diff, differences)))
     }
 
-    /// Compares the project with `baseline`. May replace the saved scan, to speed up the next call.
+    /// Compares the project with `baseline`. May replace the saved scan, to speed up the next
+    /// comparison.
     pub fn diff(self, baseline: &Baseline, ignore: &Ignore, depth: ScanDepth) -> Result<Diff> {
         let comparison = Comparison {
             project: &self.project,
             project_folder: path_in_checkout(&self.project, &self.repository)?,
-            files: &ProjectOnDisk {
+            file_source: &ProjectOnDisk {
                 project: &self.project,
                 repository: &self.repository,
             },
@@ -167,7 +173,8 @@ impl Tracker {
             TrackerStage::Scanning(scan) => return comparison.finish_full_scan(scan),
             TrackerStage::WaitingForWatcher(request, saved_scan) => match request.wait() {
                 Ok(answer) => (answer, saved_scan),
-                Err(_) => return comparison.run_full_scan(),
+                // The watcher only saves time, so its failure is not an error.
+                Err(_scan_reason) => return comparison.run_full_scan(),
             },
             TrackerStage::WatcherAnswered(answer, saved_scan) => (answer, saved_scan),
         };
@@ -180,8 +187,8 @@ impl Tracker {
     }
 }
 
-/// Loads the saved scan, and asks the watcher for the changes since then without waiting for the answer.
-/// Returns `None` if no watcher is listening, or if `reliance` rules out asking.
+/// Loads the saved scan, and asks the watcher for the changes since then without waiting for the
+/// answer. Returns `None` if no watcher is listening, or if `reliance` rules out asking.
 fn ask_watcher(
     index_dir: &IndexDir,
     repository: &Repository,
@@ -208,7 +215,7 @@ fn find_repository(project: &Utf8Path) -> Result<Repository> {
     Repository::find(project).with_context(|| format!("{project} is not in a git repository"))
 }
 
-/// Returns the project's path relative to its checkout, in the text encoding that the watcher uses.
+/// Returns the project's path relative to its checkout, encoded like the watcher's paths.
 fn path_in_checkout(project: &Utf8Path, repository: &Repository) -> Result<String> {
     let relative_path = project.strip_prefix(&repository.top)?;
     Ok(names::to_text(relative_path.as_str().as_bytes()))

@@ -70,6 +70,7 @@ pub fn stop_or_kill(watcher_paths: &WatcherPaths) {
         return;
     };
     let Some(pid) = pending_response.watcher_pid() else {
+        // The request has been sent, and a watcher in another PID namespace cannot be killed.
         return;
     };
     // `WouldBlock` means that the watcher is suspended, or has not closed the connection in time.
@@ -153,17 +154,21 @@ impl PendingResponse {
 #[cfg(target_os = "linux")]
 fn new_socket() -> io::Result<OwnedFd> {
     let flags = rustix::net::SocketFlags::CLOEXEC;
-    let protocol = None;
-    let socket =
-        rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, protocol)?;
+    let default_protocol = None;
+    let socket = rustix::net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::STREAM,
+        flags,
+        default_protocol,
+    )?;
     Ok(socket)
 }
 
 /// Creates a Unix stream socket that is not connected yet, so that timeouts can be set first.
 #[cfg(not(target_os = "linux"))]
 fn new_socket() -> io::Result<OwnedFd> {
-    let protocol = None;
-    let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, protocol)?;
+    let default_protocol = None;
+    let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, default_protocol)?;
     Ok(socket)
 }
 

@@ -21,7 +21,8 @@ use crate::track::file_state::stamp;
 
 /// The file in which Linux lists the mounts that this process sees.
 pub const MOUNT_TABLE: &str = "/proc/self/mountinfo";
-/// How much of the end of a file goes into a fingerprint. Git's index ends in a checksum.
+/// How much of the end of a file goes into a fingerprint. The end is enough for git's index,
+/// which ends in a checksum of its content.
 const FINGERPRINT_TAIL_BYTES: u64 = 4096;
 
 /// Identifies a process's mount namespace and root folder. Two processes with equal ids see the
@@ -104,7 +105,8 @@ pub fn read_mounts_under(top: &Utf8Path) -> Result<Vec<Mount>> {
     Ok(mounts)
 }
 
-/// Decodes the four characters that the mount table writes as octal escapes.
+/// Decodes the four characters that the mount table writes as octal escapes. The backslash comes
+/// last, so that a decoded backslash cannot start another escape.
 fn unescape_mount_point(escaped: &[u8]) -> Vec<u8> {
     escaped
         .replace("\\040", " ")

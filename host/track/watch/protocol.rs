@@ -84,7 +84,8 @@ pub type WatcherResponse = Result<ChangesResponse, ScanReason>;
 pub struct ChangesResponse {
     /// The token for the time of this response, which the client can send in a later request.
     pub token: WatcherToken,
-    /// `None` if the watcher does not know what has changed since the client's token.
+    /// `None` if the client sent no token, or if the watcher does not know what has changed since
+    /// that token.
     pub changes: Option<ChangedPaths>,
     /// `None` unless the request set `wants_walk_differences`.
     pub walk_differences: Option<WalkDifferences>,
@@ -102,8 +103,9 @@ pub struct WatcherToken {
     pub history_id: u64,
     /// The number of batches of changes that had been added to the history.
     pub sequence: u64,
-    /// Increases whenever the watcher finds git's index or config rewritten, even with the same
-    /// content. A client uses it to detect such a write during a scan.
+    /// Increases whenever the watcher finds that git's index, its config or an ignore file outside
+    /// the working tree was written, even with the same content. A client uses it to detect such a
+    /// write during a scan.
     pub git_writes: u64,
 }
 

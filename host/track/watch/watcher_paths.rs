@@ -93,7 +93,7 @@ impl WatcherPaths {
         Lock::is_held(&self.lock_file())
     }
 
-    /// Returns the watcher's record, or `None` if there is no record.
+    /// Returns the watcher's record, or `None` if the record is missing or damaged.
     pub fn read_record(&self) -> Result<Option<WatcherRecord>> {
         files::read_keyed(&self.record_file())
     }
@@ -125,13 +125,14 @@ impl WatcherPaths {
     /// Checks whether a search from this process could use the watcher. Returns the watcher's
     /// status if so, the reason if not, and `None` if no watcher is listening.
     pub fn request_status(&self, counts_as_use: bool) -> Option<Result<WatcherStatus, ScanReason>> {
-        let since = None;
-        let pending_response = self.request_changes(since, counts_as_use)?;
+        // Without a token, the watcher sends no list of changes.
+        let no_token = None;
+        let pending_response = self.request_changes(no_token, counts_as_use)?;
         Some(pending_response.wait_for_status())
     }
 
-    /// Stops the watcher, waits for it to exit, and deletes its files. Returns whether a watcher
-    /// was running.
+    /// Stops the watcher, waits for it to exit, and deletes its files. A watcher that does not
+    /// react is killed. Returns whether a watcher was running.
     pub fn stop_watcher(&self) -> Result<bool> {
         let started_at = Instant::now();
         let was_running = self.is_watcher_running();
@@ -188,8 +189,8 @@ impl WatcherPaths {
         let socket_file = self.socket_file();
         let socket_name = socket_file.file_name().unwrap_or_default();
         let watchers_dir = socket_file.with_file_name("");
-        let parent_folder = File::open(watchers_dir)?;
-        let short_path = format!("/proc/self/fd/{}/{socket_name}", parent_folder.as_raw_fd());
+        let open_dir = File::open(watchers_dir)?;
+        let short_path = format!("/proc/self/fd/{}/{socket_name}", open_dir.as_raw_fd());
         use_path(Path::new(&short_path))
     }
 }

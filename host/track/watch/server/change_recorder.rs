@@ -85,7 +85,7 @@ pub struct ChangeRecorder {
     /// The paths that may have changed, and that the next `catch_up` will inspect.
     marked_paths: BTreeSet<String>,
     history: ChangeHistory,
-    /// Counts the writes to git's index and config. See `WatcherToken::git_writes`.
+    /// Counts the writes to git's own files. See `WatcherToken::git_writes`.
     git_writes: u64,
     /// Git's answers about untracked files, so that git is not run again each time one is saved.
     ignore_cache: PathMap<IgnoreStatus>,
@@ -145,7 +145,8 @@ impl ChangeRecorder {
         FileSystemSummary::new(self.mount_monitor.mounts.clone(), git_files)
     }
 
-    /// Empties inotify's queue, and marks the paths that the events affect.
+    /// Empties inotify's queue, and marks the paths that the events affect. Also starts polling the
+    /// files that have just got a new name, and stops once their writer closes them.
     pub fn read_events(&mut self) -> Result<EventSummary> {
         let mut summary = EventSummary::default();
         // The closure borrows all of `self.tree`, so `polled_files`, which it modifies, is moved
@@ -223,6 +224,7 @@ impl ChangeRecorder {
         self.has_unnamed_file_write = false;
         let changed_files = self.rescanner.rescan_now(&self.tree.watches.folder_list());
         self.mark_rescanned_files(changed_files);
+        // Gaining a link changes a file's ctime, so the rescan has found all of the file's names.
         self.tree.polled_files.has_unknown_links = false;
         self.catch_up()
     }
@@ -242,6 +244,7 @@ impl ChangeRecorder {
         Ok(self.history.current_token(self.git_writes))
     }
 
+    /// Marks the files that a rescan has found, and starts polling any that have hard links.
     fn mark_rescanned_files(&mut self, changed_files: Vec<ChangedFile>) {
         for file in changed_files {
             self.tree
@@ -289,9 +292,10 @@ impl ChangeRecorder {
         }
     }
 
-    /// Marks the paths that are affected by changes to git's index, config and ignore files.
+    /// Refreshes each repository, and marks the paths that are affected by changes to git's index,
+    /// config and ignore files. Counts those changes in `git_writes`.
     fn mark_git_file_changes(&mut self) -> Result<()> {
-        let mut changed_paths = Vec::new();
+        let mut changes = Vec::new();
         for (repository_top, repository) in &mut self.tree.repositories {
             // A repository in a marked folder will be loaded again anyway.
             if self.marked_paths.contains(repository_top)
@@ -299,36 +303,48 @@ impl ChangeRecorder {
             {
                 continue;
             }
+            changes.push((repository_top.clone(), repository.refresh()?));
+        }
 
-            match repository.refresh()? {
-                RepositoryChange::Unchanged => continue,
-                RepositoryChange::IgnoreRulesChanged => changed_paths.push(repository_top.clone()),
+        for (repository_top, change) in changes {
+            match change {
+                RepositoryChange::Unchanged => {}
+                RepositoryChange::IgnoreRulesChanged => {
+                    self.git_writes += 1;
+                    self.mark_path_affected_by(&repository_top);
+                }
                 RepositoryChange::IndexOrConfigWritten { added_or_removed } => {
-                    for repository_path in added_or_removed {
-                        let path = folder_prefix(repository_top) + &repository_path;
-                        // The cache is only for untracked files, and an `Ignored` entry would hide
-                        // the events of a tracked file.
-                        self.ignore_cache.remove(&path);
-                        // Git looks into a nested clone only while it tracks files there, so a
-                        // change to the tracked paths in a clone affects the whole clone.
-                        let nested_clone =
-                            nested_clone_above(&path, repository_top, &self.tree.dot_git_states);
-                        changed_paths.push(nested_clone.unwrap_or(&path).to_owned());
+                    self.git_writes += 1;
+                    for repository_path in &added_or_removed {
+                        self.mark_tracking_change(&repository_top, repository_path);
                     }
                 }
             }
-            self.git_writes += 1;
-        }
-
-        for path in &changed_paths {
-            let affected_path = self.tree.path_affected_by(path);
-            self.marked_paths.insert(affected_path.to_owned());
         }
         Ok(())
     }
 
+    /// Marks a path that git has started or stopped tracking, and drops it from `ignore_cache`.
+    /// `repository_path` is relative to the repository at `repository_top`.
+    fn mark_tracking_change(&mut self, repository_top: &str, repository_path: &str) {
+        let path = folder_prefix(repository_top) + repository_path;
+        // The cache is only for untracked files, and an `Ignored` entry would hide the events of a
+        // tracked file.
+        self.ignore_cache.remove(&path);
+
+        // Git looks into a nested clone only while it tracks files there, so a change to the
+        // tracked paths in a clone affects the whole clone.
+        let nested_clone = nested_clone_above(&path, repository_top, &self.tree.dot_git_states);
+        self.mark_path_affected_by(nested_clone.unwrap_or(&path));
+    }
+
+    fn mark_path_affected_by(&mut self, changed_path: &str) {
+        let affected_path = self.tree.path_affected_by(changed_path);
+        self.marked_paths.insert(affected_path.to_owned());
+    }
+
     /// Inspects the marked paths, updates their watches, and adds the paths to the history as one
-    /// batch.
+    /// batch. Starts over instead if the top level is marked, or if too many paths are.
     fn record_marked_paths(&mut self) -> Result<()> {
         let marked_paths = std::mem::take(&mut self.marked_paths);
         if marked_paths.contains(TOP_LEVEL) || marked_paths.len() > MAX_HISTORY_PATHS {
@@ -343,19 +359,12 @@ impl ChangeRecorder {
 
         // All old watches are removed before any new watch is set, because a folder may have moved
         // from one touched path to another.
-        let mut paths_by_repository: PathMap<Vec<&str>> = PathMap::new();
         for path in &touched {
             self.tree.remove(path);
             self.record_file_stamp(path);
-
-            let repository_top = self.tree.repository_top_for(path);
-            let repository_path = &path[folder_prefix(repository_top).len()..];
-            paths_by_repository
-                .entry(repository_top.to_owned())
-                .or_default()
-                .push(repository_path);
         }
 
+        let paths_by_repository = self.group_by_repository(&touched);
         let mut batch = ChangedPaths {
             touched: touched.clone(),
             listed_by_git: Vec::new(),
@@ -378,6 +387,21 @@ impl ChangeRecorder {
         Ok(())
     }
 
+    /// Groups `paths` by the top folder of the repository that lists them. The grouped paths are
+    /// relative to their repository.
+    fn group_by_repository<'a>(&self, paths: &'a [String]) -> PathMap<Vec<&'a str>> {
+        let mut paths_by_repository: PathMap<Vec<&'a str>> = PathMap::new();
+        for path in paths {
+            let repository_top = self.tree.repository_top_for(path);
+            let repository_path = &path[folder_prefix(repository_top).len()..];
+            paths_by_repository
+                .entry(repository_top.to_owned())
+                .or_default()
+                .push(repository_path);
+        }
+        paths_by_repository
+    }
+
     /// If `path` is a regular file, adds its stamp to `recorded_stamps`, and starts polling the
     /// file if it has hard links.
     fn record_file_stamp(&mut self, path: &str) {
@@ -395,7 +419,7 @@ impl ChangeRecorder {
     }
 
     /// Watches the folders among `paths`, and returns what git lists at and under all of `paths`.
-    /// The result may include other paths too.
+    /// The result may include other paths too. Git's answers about files go into `ignore_cache`.
     ///
     /// Both `paths` and the result are relative to the repository at `repository_top`.
     fn watch_and_list(
@@ -415,7 +439,9 @@ impl ChangeRecorder {
             .into_iter()
             .collect();
 
-        if queried_paths.is_empty() || repository.is_up_to_date() {
+        // With nothing to query, git was not run, so its files need no check.
+        let is_answer_reliable = queried_paths.is_empty() || repository.is_up_to_date();
+        if is_answer_reliable {
             self.update_ignore_cache(repository_top, &classified.unknown_files, &untracked)?;
         } else {
             // Git's index or ignore rules were written meanwhile, so git's answer may rest on a
@@ -463,7 +489,7 @@ impl ChangeRecorder {
                 }
                 Ok(metadata) => metadata.is_file(),
                 // The path may exist, so keep it, but do not count it as a regular file.
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => false,
+                Err(io_error) if io_error.kind() == ErrorKind::PermissionDenied => false,
                 // The path has been deleted.
                 Err(_) => continue,
             };

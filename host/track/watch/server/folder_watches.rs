@@ -46,7 +46,8 @@ pub enum WatchEvent {
     UnnamedFileWritten,
     /// A file was renamed into a git directory, which is how git replaces its index and config.
     GitFileReplaced,
-    /// A path that was passed to `wake_on_removal` may be gone, or a watch was removed.
+    /// An event that only wakes the watcher: a path that was passed to `wake_on_removal` may be
+    /// gone, a watch was removed, or a folder reported a change that its parent reports too.
     Other,
 }
 
@@ -134,7 +135,8 @@ impl FolderWatches {
         self.descriptor_by_folder.contains_key(folder)
     }
 
-    /// Sets a watch on `folder`, but not on its subfolders.
+    /// Sets a watch on `folder`, but not on its subfolders. Fails if inotify could miss the
+    /// folder's changes, because of its file system or because it is mounted at two paths.
     pub fn watch(&mut self, folder: &str) -> Result<WatchOutcome> {
         let path = self.absolute_path(folder);
         let descriptor = match inotify::add_watch(&self.inotify, &path, FOLDER_WATCH_FLAGS) {
@@ -244,6 +246,7 @@ impl FolderWatches {
         };
         let Some(folder) = watched_folder else {
             // Outside the checkout's folders, only `wake_on_git_writes` asks for events with names.
+            // A queued event of a folder that has since been unwatched also ends up here.
             return WatchEvent::GitFileReplaced;
         };
 
@@ -251,7 +254,7 @@ impl FolderWatches {
         let path = folder_prefix(folder) + &name;
         let is_write =
             flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB);
-        // A file that does exist under such a name is an ordinary file.
+        // An ordinary file may be named like `#123` too, but then the path exists.
         if is_write && is_tmpfile_name(&name) && !self.absolute_path(&path).exists() {
             return WatchEvent::UnnamedFileWritten;
         }

@@ -71,8 +71,8 @@ pub fn run(
         return Ok(());
     };
     files::remove(&watcher_paths.socket_file())?;
-    let gave_up = None;
-    write_record(watcher_paths, gave_up)?;
+    let no_failure = None;
+    write_record(watcher_paths, no_failure)?;
     let record_id = FileId::for_path(watcher_paths.record_file());
 
     let result = match WatcherServer::start(watcher_paths, walk_rules, idle_timeout) {
@@ -176,7 +176,8 @@ struct WatcherServer {
     is_exit_requested: bool,
     /// `None` while no change is waiting for the change handler.
     debounce: Option<Debounce>,
-    /// The token up to which changes have been passed to the change handler.
+    /// The token up to which changes have been passed to the change handler. `None` until the
+    /// handler's first call.
     handled_token: Option<WatcherToken>,
     /// See `ChangeHandlerOutcome::call_again_at`.
     call_handler_again_at: Option<Instant>,
@@ -199,6 +200,8 @@ impl WatcherServer {
             id: FileId::for_path("/proc/self/exe"),
         };
 
+        // Removing any of these must wake the main loop, so that `should_keep_running` notices. The
+        // checkout is not listed, since it is watched anyway.
         let required_paths = vec![
             watcher_paths.record_file(),
             watcher_paths.state_dir.clone(),
@@ -206,7 +209,8 @@ impl WatcherServer {
         ];
         let mut change_recorder =
             ChangeRecorder::new(&watcher_paths.top, required_paths, walk_rules)?;
-        // A temporary failure is ignored here, because the next `catch_up` tries again.
+        // The first `catch_up` sets the watches. Its inner error, a temporary failure, is ignored
+        // because the next `catch_up` tries again.
         let _ = change_recorder.catch_up()?;
 
         // The socket is opened last, so that no client waits while the watches are being set.
@@ -266,6 +270,7 @@ impl WatcherServer {
                 self.start_or_extend_debounce();
             }
 
+            // The listener does not block, so `accept` fails if no client is waiting.
             if let Ok((client, _address)) = self.listener.accept() {
                 self.serve_client(client)?;
             }
@@ -310,7 +315,7 @@ impl WatcherServer {
         };
         match result {
             Ok(_) | Err(Errno::INTR) => Ok(()),
-            Err(error) => Err(error).context("cannot wait for changes"),
+            Err(errno) => Err(errno).context("cannot wait for changes"),
         }
     }
 
@@ -324,7 +329,8 @@ impl WatcherServer {
     }
 
     /// Brings the history up to date. Then calls `change_handler` if anything has changed, or if
-    /// the handler had asked to be called by now.
+    /// the handler had asked to be called by now, and applies the handler's outcome. Also starts a
+    /// background rescan if one is due and the watcher was used recently.
     fn handle_changes(
         &mut self,
         change_handler: &mut impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
@@ -372,7 +378,8 @@ impl WatcherServer {
         Ok(())
     }
 
-    /// Reads one request from `client`, acts on the request, and closes the connection.
+    /// Reads one request from `client`, acts on the request, and closes the connection. After a
+    /// response, starts a background rescan if one is due.
     fn serve_client(&mut self, mut client: UnixStream) -> Result<()> {
         let request = match read_request(&client) {
             Some(WatcherRequest::Changes(request)) => request,
@@ -420,6 +427,9 @@ impl WatcherServer {
 
     /// Brings the history up to date, and returns the response to `request`. A temporary failure is
     /// part of the response. The outer error means that the watcher gives up.
+    ///
+    /// Also restarts the idle timeout if the request counts as a use, and schedules the change
+    /// handler if there are changes that it has not seen.
     fn build_response(&mut self, request: &ChangesRequest) -> Result<WatcherResponse> {
         let is_same_namespace = request.namespace_id == self.namespace_id;
         // A request from another namespace does not restart the idle timeout. Its client may reject

@@ -35,12 +35,14 @@ pub struct PolledFiles {
     /// Paths that a file was created at or moved to, oldest first. A path is removed when inotify
     /// reports under that name that a writer has closed the file.
     new_names: VecDeque<(String, LastStamp)>,
-    /// Set when a file has gained a hard link. Its other names are unknown until the next rescan.
+    /// Set when a file is first seen to have several hard links. Its other names are unknown until
+    /// the next rescan, after which the caller clears this flag.
     pub has_unknown_links: bool,
 }
 
 impl PolledFiles {
-    /// Starts polling the regular file at `path` if it has several hard links, or once had.
+    /// Starts polling the regular file at `path` if it has several hard links, or once had. May set
+    /// `has_unknown_links`.
     pub fn add_if_hard_linked(&mut self, path: &str, stat: &Stat) {
         if self.linked_inodes.contains(&stat.st_ino) {
             self.add(path, stat);
@@ -66,7 +68,8 @@ impl PolledFiles {
         if self.new_names.len() == MAX_NEW_NAMES {
             self.new_names.pop_front();
         }
-        self.new_names.push_back((path.to_owned(), None));
+        let not_checked_yet: LastStamp = None;
+        self.new_names.push_back((path.to_owned(), not_checked_yet));
     }
 
     /// Stops polling a path that was passed to `add_new_name`.

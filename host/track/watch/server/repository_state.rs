@@ -128,7 +128,8 @@ impl RepositoryState {
         self.fingerprints == GitFingerprints::read(&self.repository, &self.ignore_sources)
     }
 
-    /// Checks git's files for changes, and reloads the tracked paths if the index was written.
+    /// Checks git's files for changes, and reloads the tracked paths if the index was written. If
+    /// the result is `IgnoreRulesChanged`, nothing is updated, and the caller must `load` again.
     pub fn refresh(&mut self) -> Result<RepositoryChange> {
         let current = GitFingerprints::read(&self.repository, &self.ignore_sources);
         if current == self.fingerprints {

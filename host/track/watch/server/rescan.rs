@@ -96,7 +96,8 @@ impl Rescanner {
         let start_time = StartTime::now();
         let since = self.last_rescan.system_time;
         let spawn_result = thread::Builder::new().spawn(move || {
-            // On Linux, `nice` lowers the priority of the calling thread only.
+            // On Linux, `nice` lowers the priority of the calling thread only. If it fails, the
+            // rescan still works at normal priority.
             let _ = rustix::process::nice(BACKGROUND_NICENESS);
             find_changed_files(&folder_list.top, &folder_list.folders, since)
         });
@@ -109,7 +110,8 @@ impl Rescanner {
     }
 
     /// Returns the files that the background rescan found. The list is empty if no background
-    /// rescan has finished, or if its thread panicked.
+    /// rescan has finished, or if its thread panicked. A rescan counts as completed only once this
+    /// has returned its files.
     pub fn take_background_result(&mut self) -> Vec<ChangedFile> {
         let finished_rescan = self
             .background_rescan

@@ -122,7 +122,7 @@ impl WatchedProject {
         let comparison = Comparison {
             project: &self.project,
             project_folder: project_folder.to_string(),
-            files: self,
+            file_source: self,
             watcher: self,
             saved_scan_file: &saved_scan_file,
             baseline: &baseline,

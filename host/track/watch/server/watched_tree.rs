@@ -37,8 +37,8 @@ pub struct WatchedTree {
     pub repositories: PathMap<RepositoryState>,
     /// The folders below the top level that have a `.git`: submodules and nested clones.
     pub dot_git_states: PathMap<DotGitState>,
-    /// Folders that git tracks as a file, or as a submodule that has no repository. How such a
-    /// folder is treated depends on whether it is empty, so any change in it affects the folder.
+    /// Folders that git tracks as a file, or as a submodule that has no repository. A scan reports
+    /// such a folder as nested only if it is not empty, so any change in it affects the folder.
     folders_tracked_as_entries: PathSet,
     /// The folders whose own ignore files may let a walk find more files than git.
     walk_difference_folders: PathSet,
@@ -167,7 +167,8 @@ impl WatchedTree {
         self.watch_folders(repository_top, subfolders)
     }
 
-    /// Watches `folders` and the folders under them, including submodules.
+    /// Watches `folders` and the folders under them, including submodules. A folder that gets no
+    /// watch, such as an ignored folder, is added to `extra_entries`.
     ///
     /// The walk is breadth-first, so that git is run for each level and not for each folder. Each
     /// folder is watched before it is read, so that no change can be missed in between.
@@ -201,6 +202,8 @@ impl WatchedTree {
     /// Sets watches on the folders in `level` that git looks into, and returns the watched folders
     /// that belong to the same repository. Submodules are appended to `submodules` instead, by
     /// their path relative to the checkout.
+    ///
+    /// Also fills in `dot_git_states` and `folders_tracked_as_entries` for these folders.
     fn watch_level(
         &mut self,
         repository_top: &str,
@@ -245,8 +248,22 @@ impl WatchedTree {
             }
         }
 
-        // Git decides whether an untracked folder with a `.git` is a nested clone.
+        ordinary_folders.extend(self.unwatch_nested_clones(repository_top, possible_clones)?);
+        Ok(ordinary_folders)
+    }
+
+    /// Asks git which of `possible_clones`, untracked folders with a `.git`, are nested clones.
+    /// Removes the watches on the clones, and returns the other folders.
+    fn unwatch_nested_clones(
+        &mut self,
+        repository_top: &str,
+        possible_clones: Vec<String>,
+    ) -> Result<Vec<String>> {
+        let prefix = folder_prefix(repository_top);
+        let repository = &self.repositories[repository_top];
         let listed_by_git = repository.list_untracked(&possible_clones)?;
+
+        let mut ordinary_folders = Vec::new();
         for folder in possible_clones {
             let is_nested_clone = listed_by_git
                 .iter()
@@ -285,6 +302,8 @@ impl WatchedTree {
         }
 
         let Ok(entries) = absolute_path.read_dir() else {
+            // The folder was deleted or made unreadable after it got its watch, which raises an
+            // event.
             return Vec::new();
         };
         let mut subfolders = Vec::new();
@@ -305,6 +324,7 @@ impl WatchedTree {
             let repository_path = format!("{entry_prefix}{name}");
             let file_type = entry.file_type().ok();
             let is_folder = file_type.is_some_and(|file_type| file_type.is_dir());
+            // A `.git` folder is never watched, so it becomes an extra entry below.
             if is_folder && name != ".git" {
                 subfolders.push(repository_path);
                 continue;

@@ -15,8 +15,10 @@ use crate::queue::{AttemptStart, AttemptVerdict, Job};
 use crate::track::{LockedIndexDir, Tracker, WatcherReliance, retry_if_damaged};
 use crate::{error, log};
 
-/// Makes one attempt at the job of the index directory's target, and then releases the lock.
+/// Makes one attempt at the job that is queued for `index_dir`, and then unlocks `index_dir`.
 /// Returns `None` if the job is no longer queued.
+///
+/// Also enqueues the jobs for any git hook that has fired in the project's checkout meanwhile.
 pub fn run(app: &App, index_dir: LockedIndexDir) -> Result<Option<AttemptOutcome>> {
     let project = &index_dir.target().project;
     let provider = &index_dir.target().provider;
@@ -46,10 +48,11 @@ pub fn run(app: &App, index_dir: LockedIndexDir) -> Result<Option<AttemptOutcome
         Err(reason) => handle_unrunnable_job(&app.config, &job, &reason),
     };
 
-    // A hook that fired during this attempt has left a wake-up. Turn it into a job while this job
-    // still counts as running, so that the new job knows that git was active during the attempt.
-    // The attempt must be finished even if enqueueing fails.
+    // A hook that fired during this attempt has left a wake-up file. Enqueue it before
+    // `finish_attempt`, because the queue sets `Job::git_moved_during_last_attempt` only for a
+    // request that arrives while the job is marked as running.
     let enqueue_result = enqueue_wakeups_for(app, project);
+    // The attempt must be finished even if enqueueing has failed.
     queue.finish_attempt(&index_dir, verdict)?;
     enqueue_result?;
     Ok(Some(outcome))
@@ -70,6 +73,8 @@ fn find_provider_entry<'a>(
     let Some(entry) = config.provider(provider) else {
         return Err(format!("the provider {provider} is no longer configured"));
     };
+    // The provider's `projects` or the project's marker file may have changed since the job was
+    // enqueued, so that the provider no longer accepts the project.
     if !entry.claims(&target.project) {
         return Err(format!("unclaimed by {provider}"));
     }
@@ -121,7 +126,8 @@ fn run_job(
             (AttemptOutcome::Indexed, AttemptVerdict::Finished)
         }
         IndexingResult::Unchanged(reason) => {
-            // The timer visits every project, and a line for each would flood the log.
+            // The timer's `sync --all` visits every project, and a line for each would flood the
+            // log.
             if job.request.trigger != Trigger::Timer {
                 log::event("unchanged", format!("{project} — {reason}"));
             }
@@ -132,6 +138,8 @@ fn run_job(
             let pause = busy.retry_after;
             (AttemptOutcome::Busy, AttemptVerdict::Postponed { pause })
         }
+        // Cancelling makes the plugin fail, which must not use up one of the job's attempts. So the
+        // job is treated as if its backend were busy: it stays queued, and no failure is recorded.
         IndexingResult::Failed(_) if app.events.is_cancelled() => {
             let message =
                 format!("{project} — the job of {provider} was cancelled, and stays in the queue");
@@ -145,27 +153,22 @@ fn run_job(
     }
 }
 
+/// Loads the entry's provider, and brings its index up to date.
 fn load_provider_and_index(
     app: &App,
     entry: &ProviderEntry,
     job: &Job,
     index_dir: &LockedIndexDir,
 ) -> Result<IndexingResult> {
-    let preferred_reliance = if job.request.needs_scan() {
-        WatcherReliance::Audit
-    } else if job.request.trigger == Trigger::Save {
-        WatcherReliance::TrustInBackground
-    } else {
-        WatcherReliance::Trust
-    };
-    let reliance = app.watcher_reliance(preferred_reliance);
+    let reliance = app.watcher_reliance(preferred_watcher_reliance(job));
 
     // The tracker starts first, so that it looks for changes while the provider loads. It starts
     // after the index directory was locked, so this job cannot store an older state of the files
     // than the previous job did.
     let mut first_tracker = Some(Tracker::start(index_dir, reliance)?);
     let provider = app.loader.load(entry)?;
-    // The index is in use again, so `cleanup` must not retry an earlier removal.
+    // If an earlier removal of this index failed, `cleanup` would try it again, and so delete the
+    // index that this job updates.
     index_dir.clear_failed_removal()?;
 
     let options = AttemptOptions {
@@ -186,6 +189,20 @@ fn load_provider_and_index(
     })
 }
 
+/// Returns how far the job should rely on a file watcher to find the changed files.
+fn preferred_watcher_reliance(job: &Job) -> WatcherReliance {
+    if job.request.needs_scan() {
+        // The timer's jobs exist to find the changes that a watcher has missed.
+        WatcherReliance::Audit
+    } else if job.request.trigger == Trigger::Save {
+        // The watcher itself has requested this job, so the job must not count as a use of the
+        // watcher, which would keep it from exiting when idle.
+        WatcherReliance::TrustInBackground
+    } else {
+        WatcherReliance::Trust
+    }
+}
+
 /// Decides whether a job that has failed is tried again or parked, and logs the decision.
 fn retry_or_park(
     config: &Config,
@@ -196,17 +213,19 @@ fn retry_or_park(
     let Target { project, provider } = &job.target;
     let attempts = job.attempts.saturating_add(1);
     let reason = &failure.reason;
-    let error = log::clean(reason);
+    // The queue stores the reason as the log shows it: on one line, and truncated.
+    let stored_reason = log::clean(reason);
 
     if failure.is_retryable && attempts < config.max_attempts {
         let pause = config.backoff(attempts);
         let seconds = pause.as_secs_f64();
         let message = format!("{project} in {seconds}s (attempt {attempts}): {reason}");
         log::job_event("retry", provider, message);
-        return (
-            AttemptOutcome::Retrying,
-            AttemptVerdict::Retry { error, pause },
-        );
+        let verdict = AttemptVerdict::Retry {
+            error: stored_reason,
+            pause,
+        };
+        return (AttemptOutcome::Retrying, verdict);
     }
 
     let note = if failure.is_retryable {
@@ -217,7 +236,7 @@ fn retry_or_park(
     let message = format!("{project} — parked after {attempts} attempts{note}: {reason}");
     log::job_event("give-up", provider, message);
     let verdict = AttemptVerdict::Park {
-        error,
+        error: stored_reason,
         log: backend_lines.into_iter().map(|line| line.text).collect(),
     };
     (AttemptOutcome::Failed, verdict)

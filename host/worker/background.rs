@@ -53,7 +53,8 @@ impl Drop for RunningTargetGuard {
 /// `job` runs on the calling thread.
 ///
 /// Returns `None` if the deadline has passed, or the job's progress shows that it will not finish
-/// in time. A `job` that has started then keeps running in the background.
+/// in time. If `job` has started by then, it keeps running in the background. Fails if the client
+/// cancels its call.
 pub fn run_with_deadline<T: Send + 'static>(
     app: &App,
     target: &Target,
@@ -63,7 +64,7 @@ pub fn run_with_deadline<T: Send + 'static>(
         return Ok(Some(job(app, target)));
     };
 
-    // An earlier query may have left a thread running for this target.
+    // An earlier query may have left a thread running for this target. Wait for that thread to end.
     let guard = loop {
         if let Some(guard) = RunningTargetGuard::try_acquire(target) {
             break guard;
@@ -110,6 +111,7 @@ fn poll_progress(app: &App, target: &Target, deadline: Instant) -> Result<bool> 
         app.events.waiting(&message);
     }
 
+    // A job without an estimate is waited for until the deadline.
     let estimated_time_left = progress
         .and_then(JobProgress::time_left)
         .unwrap_or(Duration::ZERO);

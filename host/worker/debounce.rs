@@ -37,6 +37,7 @@ fn has_waited_for_quiet(job: &Job, now: Timestamp) -> bool {
 
 /// Returns whether a git command is running in the job's checkout, and has not stalled.
 fn is_git_working(job: &Job, now: Timestamp) -> bool {
+    // Some commands, such as `git reset`, run their hook before they finish their own work.
     if let Some(git_process) = job.request.unfinished_git
         && git_process.is_running()
         && age(job.request.requested_at, now) < GIT_STALL_TIMEOUT
@@ -44,6 +45,7 @@ fn is_git_working(job: &Job, now: Timestamp) -> bool {
         return true;
     }
 
+    // `last_activity` is `None` unless the checkout has an unfinished command, such as a rebase.
     if let Some(checkout) = Repository::find(&job.target.project)
         && let Some(system_time) = checkout.last_activity()
         && let Ok(last_activity) = Timestamp::try_from(system_time)

@@ -1,6 +1,6 @@
-//! Starts a [`drain`], which runs the queued jobs, or a watcher as a detached process. The process
-//! outlives its parent, and inherits neither the parent's file descriptors nor the variables that
-//! git sets for a hook.
+//! Starts detached processes: a [`drain`], which runs the queued jobs, and a file watcher. Such a
+//! process outlives its parent, and inherits neither the parent's file descriptors nor the
+//! variables that git sets for a hook.
 
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
@@ -54,10 +54,12 @@ pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
 /// Waits for `child` on a new thread, so that it does not become a zombie if this process outlives
 /// it.
 pub fn reap_in_background(mut child: Child) {
+    // If the thread cannot start, the only harm is that zombie.
     let _ = std::thread::Builder::new().spawn(move || child.wait());
 }
 
 /// Makes `command` run in its own session, with no standard streams and no inherited descriptors.
+/// Also sets its `PATH` and priority, and removes the variables that git sets for a hook.
 fn configure_detached(
     command: &mut Command,
     state: &State,

@@ -1,4 +1,5 @@
-//! Finds the checkouts that the timer and the diagnostic commands look at.
+//! Finds the checkouts that the timer (a scheduled `sync --all`) and the diagnostic commands look
+//! at.
 
 use std::collections::BTreeSet;
 
@@ -49,7 +50,8 @@ pub fn known_checkouts(state: &State, config: &Config) -> Result<Vec<Repository>
     Ok(checkouts)
 }
 
-/// Searches `root` breadth first, and returns the top folder of each checkout.
+/// Searches `root` breadth first, down to `MAX_DEPTH_BELOW_ROOT`, and returns the top folder of
+/// each checkout.
 fn find_checkouts_under(root: Utf8PathBuf, config: &Config) -> Vec<Utf8PathBuf> {
     let mut top_folders = Vec::new();
     let mut current_level = vec![root];

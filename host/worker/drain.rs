@@ -42,10 +42,10 @@ const QUEUE_RELOAD_FACTOR: u32 = 10;
 pub struct DrainSummary {
     /// How many attempts had each outcome. A wake-up that led to no job counts as `Skipped`.
     pub outcome_counts: BTreeMap<AttemptOutcome, usize>,
-    /// The targets whose job failed with no attempts left, unless a later job for the same target
-    /// succeeded.
+    /// The targets whose job failed with no attempts left. A target is taken out again if this
+    /// drain then runs another job for it, and that job succeeds or is skipped.
     pub parked: HashSet<Target>,
-    /// The targets whose server has asked for a longer pause than this drain would wait.
+    /// The targets whose server has asked for a longer pause than the drain's `busy_timeout`.
     pub postponed: HashSet<Target>,
     /// Failures outside any attempt, such as a job file that cannot be written. Each has been
     /// logged, and the next drain tries the failed work again.
@@ -85,8 +85,8 @@ fn process_file(state: &State) -> Utf8PathBuf {
     state.dir().join("worker.json")
 }
 
-/// Drains the queue. A job whose backend is busy is retried for up to `busy_timeout`.
-/// Returns `None` if another drain is running.
+/// Drains the queue, and then removes the indexes of deleted worktrees. A job whose backend is busy
+/// is retried for up to `busy_timeout`. Returns `None` if another drain is running.
 pub fn run(app: &App, busy_timeout: Duration) -> Result<Option<DrainSummary>> {
     let state = &app.state;
     let mut drain = Drain {
@@ -109,13 +109,13 @@ pub fn run(app: &App, busy_timeout: Duration) -> Result<Option<DrainSummary>> {
 
         // A hook that found the lock held has started no drain, so check the queue again after
         // unlocking.
-        let (reloaded_app, jobs) = drain.reload_config_and_jobs()?;
+        let (reloaded_app, jobs) = drain.collect_jobs()?;
         if jobs.is_empty() {
             // Indexes are removed last and without the drain lock, so that a backend that hangs
             // during a removal delays no job.
-            let only_repository = None;
+            let every_repository = None;
             let failures =
-                removal::remove_indexes_of_deleted_worktrees(&reloaded_app, only_repository)?;
+                removal::remove_indexes_of_deleted_worktrees(&reloaded_app, every_repository)?;
             drain.summary.errors.extend(failures);
             break;
         }
@@ -143,8 +143,38 @@ struct Deferral {
     requested_at: Timestamp,
     /// When the job was first deferred.
     since: Instant,
-    /// When to try the job again. `None` if this drain has given up on the job.
-    retry_at: Option<Instant>,
+    retry: Retry,
+}
+
+/// Whether this drain tries a deferred job again.
+#[derive(Clone, Copy, PartialEq)]
+enum Retry {
+    At(Instant),
+    /// The job stays in the queue for a later drain.
+    NotInThisDrain,
+}
+
+/// The state of the loop in `Drain::run_jobs`.
+struct Schedule {
+    /// Has the config as of the last reload.
+    app: App,
+    /// The jobs from the last reload that have not been started since, in the order to start them.
+    jobs: Vec<Job>,
+    /// The names of the providers that have an attempt running.
+    running_providers: HashSet<String>,
+    next_reload: Instant,
+    polling: PollInterval,
+}
+
+impl Schedule {
+    /// Lets the provider of `target` start its next job.
+    fn note_finished_attempt(&mut self, target: &Target) {
+        self.polling.note_activity();
+        self.running_providers.remove(&target.provider);
+        // If the queue was reloaded during the attempt, `jobs` has an outdated copy of the finished
+        // job. Drop that copy.
+        self.jobs.retain(|job| job.target != *target);
+    }
 }
 
 /// The message that an attempt's thread sends when it ends.
@@ -159,78 +189,104 @@ impl Drain<'_> {
     /// this drain could start.
     fn run_jobs<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) {
         let (sender, receiver) = mpsc::channel();
-        let mut app = self.app.clone();
-        let mut jobs: Vec<Job> = Vec::new();
-        let mut running_providers: HashSet<String> = HashSet::new();
-        let mut next_reload = Instant::now();
-        let mut polling = PollInterval::new();
+        let mut schedule = Schedule {
+            app: self.app.clone(),
+            jobs: Vec::new(),
+            running_providers: HashSet::new(),
+            next_reload: Instant::now(),
+            polling: PollInterval::new(),
+        };
 
         loop {
-            if jobs.is_empty() || Instant::now() >= next_reload {
-                let reload_start = Instant::now();
-                match self.reload_config_and_jobs() {
-                    Ok((reloaded_app, reloaded_jobs)) => {
-                        app = reloaded_app;
-                        jobs = reloaded_jobs;
-                    }
-                    // The user may fix a broken config while the running jobs go on. `run` reports
-                    // the error if the config is still broken at the end.
-                    Err(_) => jobs.clear(),
-                }
-                next_reload = Instant::now() + reload_start.elapsed() * QUEUE_RELOAD_FACTOR;
-                if jobs.is_empty() && running_providers.is_empty() {
+            if schedule.jobs.is_empty() || Instant::now() >= schedule.next_reload {
+                self.reload_schedule(&mut schedule);
+                if schedule.jobs.is_empty() && schedule.running_providers.is_empty() {
                     return;
                 }
             }
 
-            // Start the jobs that are ready, and keep the others. All are checked against the same
-            // `now`, or a later job could become ready before an earlier job.
-            let now = app.clock.now();
-            let mut timeout = polling.interval();
-            let mut waiting_jobs = Vec::new();
-            for job in jobs {
-                let pause_left = self.pause_left(&app.config, &job, now);
-                if !pause_left.is_zero() {
-                    timeout = timeout.min(pause_left);
-                    waiting_jobs.push(job);
-                } else if running_providers.contains(&job.target.provider) {
-                    waiting_jobs.push(job);
-                } else if !debounce::is_ready(&job, now) {
-                    // Git may finish at any moment, so poll at the shortest interval.
-                    polling.note_activity();
-                    timeout = timeout.min(polling.interval());
-                    waiting_jobs.push(job);
-                } else {
-                    match app.index_dir(&job.target).try_lock() {
-                        Ok(Some(index_dir)) => {
-                            running_providers.insert(job.target.provider.clone());
-                            spawn_attempt(scope, app.clone(), job, index_dir, sender.clone());
-                        }
-                        // Another process holds the lock.
-                        Ok(None) => waiting_jobs.push(job),
-                        Err(failure) => self.record_result(job, Err(failure)),
-                    }
-                }
-            }
-            jobs = waiting_jobs;
-
+            let timeout = self.start_ready_jobs(&mut schedule, scope, &sender);
             if let Ok(finished) = receiver.recv_timeout(timeout) {
-                polling.note_activity();
-                running_providers.remove(&finished.job.target.provider);
-                // If the queue was reloaded during the attempt, `jobs` has an outdated copy of the
-                // finished job. Drop that copy.
-                jobs.retain(|job| job.target != finished.job.target);
+                schedule.note_finished_attempt(&finished.job.target);
                 self.record_result(finished.job, finished.result);
             }
         }
     }
 
-    /// Reloads the config, and turns wake-ups into jobs. Returns an `App` with the new config, and
-    /// every job that this drain will still run, including the running jobs.
-    fn reload_config_and_jobs(&mut self) -> Result<(App, Vec<Job>)> {
+    /// Replaces the schedule's config and jobs with the result of `collect_jobs`, and sets the time
+    /// of the next reload.
+    fn reload_schedule(&mut self, schedule: &mut Schedule) {
+        let reload_start = Instant::now();
+        match self.collect_jobs() {
+            Ok((reloaded_app, jobs)) => {
+                schedule.app = reloaded_app;
+                schedule.jobs = jobs;
+            }
+            // Start no job, but let the running jobs go on: the user may fix a broken config
+            // meanwhile. `run` reports the error if it is still there at the end.
+            Err(_) => schedule.jobs.clear(),
+        }
+        schedule.next_reload = Instant::now() + reload_start.elapsed() * QUEUE_RELOAD_FACTOR;
+    }
+
+    /// Starts the jobs that are ready, and leaves the others in the schedule. Returns how long to
+    /// wait before checking those again.
+    fn start_ready_jobs<'scope>(
+        &mut self,
+        schedule: &mut Schedule,
+        scope: &'scope Scope<'scope, '_>,
+        sender: &Sender<FinishedAttempt>,
+    ) -> Duration {
+        let app = &schedule.app;
+        // The clock is read only once. Otherwise two jobs that wait for the same moment could be
+        // checked just before and just after it, and the second job in the queue would start first.
+        let now = app.clock.now();
+        let mut timeout = schedule.polling.interval();
+
+        let mut waiting_jobs = Vec::new();
+        for job in std::mem::take(&mut schedule.jobs) {
+            let pause_left = self.pause_left(&app.config, &job, now);
+            if !pause_left.is_zero() {
+                timeout = timeout.min(pause_left);
+                waiting_jobs.push(job);
+                continue;
+            }
+            if schedule.running_providers.contains(&job.target.provider) {
+                waiting_jobs.push(job);
+                continue;
+            }
+            if !debounce::is_ready(&job, now) {
+                // The job waits for git, which may finish at any moment. Counting that as activity
+                // resets the poll interval to its minimum.
+                schedule.polling.note_activity();
+                timeout = timeout.min(schedule.polling.interval());
+                waiting_jobs.push(job);
+                continue;
+            }
+
+            match app.index_dir(&job.target).try_lock() {
+                Ok(Some(index_dir)) => {
+                    let provider = job.target.provider.clone();
+                    schedule.running_providers.insert(provider);
+                    spawn_attempt(scope, app.clone(), job, index_dir, sender.clone());
+                }
+                // Another process holds the lock.
+                Ok(None) => waiting_jobs.push(job),
+                Err(failure) => self.record_result(job, Err(failure)),
+            }
+        }
+        schedule.jobs = waiting_jobs;
+        timeout
+    }
+
+    /// Reloads the config, turns wake-ups into jobs, and loads the queue. Returns an `App` with the
+    /// new config, and every job that this drain will still run, including the running jobs.
+    ///
+    /// Also adds the skipped wake-ups and the postponed jobs to the summary.
+    fn collect_jobs(&mut self) -> Result<(App, Vec<Job>)> {
         let app = self.app.reloaded()?;
-        let only_checkout = None;
-        let skipped_count = follow::enqueue_wakeups(&app, only_checkout)?;
+        let every_checkout = None;
+        let skipped_count = follow::enqueue_wakeups(&app, every_checkout)?;
         self.add_to_count(AttemptOutcome::Skipped, skipped_count);
 
         let mut jobs = Vec::new();
@@ -262,23 +318,27 @@ impl Drain<'_> {
 
     fn has_given_up_on(&self, job: &Job) -> bool {
         self.find_deferral(job)
-            .is_some_and(|deferral| deferral.retry_at.is_none())
+            .is_some_and(|deferral| deferral.retry == Retry::NotInThisDrain)
     }
 
-    /// Returns how long the job must still wait after a failure, or for a busy backend.
+    /// Returns how long the job must still wait, which is the longest of three pauses.
     fn pause_left(&self, config: &Config, job: &Job, now: Timestamp) -> Duration {
+        // The pause after a failed attempt.
+        let backoff_left = job.retry_pause_left(config.backoff(job.attempts), now);
+        // The pause that a busy server has asked for with `Retry-After`.
+        let retry_after_left = job.busy_pause_left(now);
+        // This drain's own pause for a busy backend, which applies even without a `Retry-After`.
         let mut deferral_left = Duration::ZERO;
         if let Some(deferral) = self.find_deferral(job)
-            && let Some(retry_at) = deferral.retry_at
+            && let Retry::At(retry_time) = deferral.retry
         {
-            deferral_left = retry_at.saturating_duration_since(Instant::now());
+            deferral_left = retry_time.saturating_duration_since(Instant::now());
         }
-        let retry_pause_left = job.retry_pause_left(config.backoff(job.attempts), now);
-        let busy_pause_left = job.busy_pause_left(now);
-        retry_pause_left.max(busy_pause_left).max(deferral_left)
+        backoff_left.max(retry_after_left).max(deferral_left)
     }
 
-    /// Adds the result of `attempt::run` to the summary, and defers the job if necessary.
+    /// Adds the result of `attempt::run` to the summary. Defers the job if its backend was busy,
+    /// or if `result` is an error.
     fn record_result(&mut self, job: Job, result: Result<Option<AttemptOutcome>>) {
         let deferred_since = match self.find_deferral(&job) {
             Some(deferral) => deferral.since,
@@ -292,8 +352,9 @@ impl Drain<'_> {
             Ok(None) => return,
             Err(failure) => {
                 self.record_error(&job.target, &failure);
-                let retry_at = None;
-                self.defer(job, deferred_since, retry_at);
+                // The queue has not counted this error as an attempt, so nothing would limit the
+                // retries.
+                self.defer(job, deferred_since, Retry::NotInThisDrain);
                 return;
             }
         };
@@ -301,8 +362,8 @@ impl Drain<'_> {
         self.add_to_count(outcome, 1);
         match outcome {
             AttemptOutcome::Busy => {
-                let retry_at = self.next_busy_retry(deferred_since);
-                self.defer(job, deferred_since, retry_at);
+                let retry = self.next_busy_retry(deferred_since);
+                self.defer(job, deferred_since, retry);
             }
             AttemptOutcome::Failed => {
                 self.summary.parked.insert(job.target);
@@ -314,21 +375,21 @@ impl Drain<'_> {
         }
     }
 
-    /// Returns when to retry a job whose backend is busy, or `None` once `busy_timeout` has passed.
-    /// The pause grows with the time that the backend has been busy.
-    fn next_busy_retry(&self, busy_since: Instant) -> Option<Instant> {
+    /// Returns when to retry a job whose backend is busy. The pause grows with the time that the
+    /// backend has been busy, and the retries end once that time reaches `busy_timeout`.
+    fn next_busy_retry(&self, busy_since: Instant) -> Retry {
         let busy_time = busy_since.elapsed();
         if busy_time >= self.busy_timeout {
-            return None;
+            return Retry::NotInThisDrain;
         }
-        Some(Instant::now() + busy_time.clamp(MIN_BUSY_PAUSE, MAX_BUSY_PAUSE))
+        Retry::At(Instant::now() + busy_time.clamp(MIN_BUSY_PAUSE, MAX_BUSY_PAUSE))
     }
 
-    fn defer(&mut self, job: Job, since: Instant, retry_at: Option<Instant>) {
+    fn defer(&mut self, job: Job, since: Instant, retry: Retry) {
         let deferral = Deferral {
             requested_at: job.request.requested_at,
             since,
-            retry_at,
+            retry,
         };
         self.deferrals.insert(job.target, deferral);
     }
@@ -362,6 +423,7 @@ fn spawn_attempt<'scope>(
             Ok(result) => result,
             Err(_panic) => Err(anyhow!("the job crashed")),
         };
+        // The receiver is still there, since `run_jobs` waits for every attempt.
         let _ = sender.send(FinishedAttempt { job, result });
     });
 }

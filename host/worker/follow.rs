@@ -1,5 +1,6 @@
-//! Decides which targets are *followed*, which means that hooks and the timer keep them up to date,
-//! and turns each [`Wakeup`], the record that a hook ran, into jobs for those targets.
+//! Decides which targets are *followed*, which means that git hooks and the timer (a scheduled
+//! `sync --all`) keep them up to date. Also turns each [`Wakeup`], the record that a hook ran, into
+//! jobs for those targets.
 //!
 //! A project is followed if the user has synced it, if its checkout lies under the config's `root`,
 //! or if a *shared* provider (a team's server, reached over HTTP) names it in `projects`. A
@@ -43,7 +44,8 @@ impl FollowScope {
     }
 }
 
-/// Makes hooks and the timer keep the target up to date.
+/// Makes hooks and the timer keep the target up to date. Does nothing if the project is not in a
+/// checkout.
 pub fn start(state: &State, target: &Target, scope: FollowScope) -> Result<()> {
     let Some(checkout) = Repository::find(&target.project) else {
         return Ok(());
@@ -62,7 +64,8 @@ pub fn start(state: &State, target: &Target, scope: FollowScope) -> Result<()> {
     })
 }
 
-/// Stops hooks and the timer from indexing the target again, even if it lies under `root`.
+/// Stops hooks and the timer from indexing the target again, even if it lies under `root`. Does
+/// nothing if the project is gone, or is not in a checkout.
 pub fn stop(state: &State, target: &Target, scope: FollowScope) -> Result<()> {
     let Some(checkout) = Repository::find(&target.project) else {
         return Ok(());
@@ -89,8 +92,8 @@ pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
     Ok(record.removed_targets.contains(target))
 }
 
-/// Returns whether hooks and the timer act on the checkout. The checkout may still have no followed
-/// targets.
+/// Returns whether hooks and the timer act on the checkout. Even if they do, `followed_targets` may
+/// be empty.
 pub fn is_followed(state: &State, config: &Config, checkout: &Repository) -> Result<bool> {
     if let Some(record) = FollowRecord::load(state, checkout)?
         && record.has_been_synced()
@@ -154,7 +157,8 @@ pub fn followed_targets(
             }
         }
     }
-    // A recovered record has lost the user's removals, so the config alone must not add a target.
+    // A record that replaces a damaged one does not say which indexes the user has removed. The
+    // config alone then adds no target, since that could bring a removed index back.
     if !record.is_recovered {
         targets.extend(configured_shared_targets(config, checkout));
     }
@@ -221,7 +225,7 @@ fn is_indexable(config: &Config, checkout: &Repository, target: &Target) -> bool
     if entry.indexes_worktrees() {
         return true;
     }
-    // Any other provider indexes only the main worktree.
+    // This provider indexes no linked worktree, so `checkout` must be the main worktree.
     checkout.main_worktree().top == checkout.top
 }
 
@@ -243,8 +247,8 @@ fn find_nested_projects(config: &Config, checkout: &Repository) -> Result<Vec<Ut
 
     let pathspecs: Vec<&str> = pathspecs.iter().map(String::as_str).collect();
     let git = Git::in_dir(&checkout.top);
-    let subfolder = "";
-    let listing = FileListing::tracked_and_untracked(git, subfolder, &pathspecs)?;
+    let top_folder = "";
+    let listing = FileListing::tracked_and_untracked(git, top_folder, &pathspecs)?;
 
     let mut projects = Vec::new();
     for listed_path in listing.iter() {
@@ -265,8 +269,8 @@ fn find_nested_projects(config: &Config, checkout: &Repository) -> Result<Vec<Ut
     Ok(projects)
 }
 
-/// Turns every wake-up into jobs, or just the wake-ups of `only_checkout`. Returns how many
-/// wake-ups were skipped, and led to no job.
+/// Turns wake-ups into jobs, and deletes the wake-ups. If `only_checkout` is `None`, this covers
+/// every checkout. Returns how many wake-ups led to no job.
 pub fn enqueue_wakeups(app: &App, only_checkout: Option<&Utf8Path>) -> Result<usize> {
     let mut skipped_count = 0;
     wakeup::consume(&app.state, only_checkout, |wakeup| {
@@ -286,7 +290,8 @@ enum WakeupResult {
     Skipped(&'static str),
 }
 
-/// Enqueues a job for each followed target in the wake-up's checkout.
+/// Enqueues a job for each followed target in the wake-up's checkout. If there is such a target,
+/// also makes sure that the checkout has a `FollowRecord`.
 fn enqueue_wakeup(app: &App, wakeup: &Wakeup) -> Result<WakeupResult> {
     let Some(checkout) = Repository::open(&wakeup.checkout) else {
         return Ok(WakeupResult::Skipped("directory missing"));

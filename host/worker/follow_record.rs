@@ -47,9 +47,9 @@ pub struct FollowRecord {
     /// get them.
     #[serde(default, rename = "removed")]
     pub removed_projects: BTreeSet<Utf8PathBuf>,
-    /// Whether this record replaces a damaged record, whose list of the user's removals is lost. So
-    /// that no removed index comes back, lying under `root` is then not enough for the checkout to
-    /// be indexed: the user must sync it again. Stored only if true.
+    /// Whether this record replaces a damaged record, whose list of the user's removals is lost.
+    /// The config alone then adds no index to the checkout, since that could bring a removed index
+    /// back: the user must sync the checkout again. Stored only if true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recovered: bool,
 }
@@ -75,8 +75,8 @@ impl FollowRecord {
         }
     }
 
-    /// Loads the checkout's record, and replaces it if it is damaged. Returns `None` if there is no
-    /// record.
+    /// Loads the checkout's record. If the record is damaged, stores and returns a new one: see
+    /// `recover`. Returns `None` if there is no record.
     pub fn load(state: &State, checkout: &Repository) -> Result<Option<Self>> {
         let path = record_file(state, records_folder(checkout), &checkout.top);
         let record: Option<Self> = files::read_keyed(&path)?;
@@ -111,13 +111,14 @@ impl FollowRecord {
         Ok(records)
     }
 
-    /// Stores an empty record for the checkout, unless it already has a record.
+    /// Stores an empty record for the checkout. If it already has a record, only updates that
+    /// record's `git_dir` and `common_dir`.
     pub fn create_if_missing(state: &State, checkout: &Repository) -> Result<()> {
         Self::update(state, checkout, |_| {})
     }
 
-    /// Applies `change` to the checkout's record, under a lock. Creates the record if there is
-    /// none.
+    /// Applies `change` to the checkout's record, under a lock, and updates the record's `git_dir`
+    /// and `common_dir`. Creates the record if there is none.
     pub fn update(
         state: &State,
         checkout: &Repository,
@@ -155,8 +156,8 @@ impl FollowRecord {
         !self.synced_projects.is_empty() || !self.synced_targets.is_empty()
     }
 
-    /// Returns whether git has stopped listing this linked worktree. Returns false if git cannot
-    /// tell.
+    /// Returns whether this linked worktree is gone: git has stopped listing it, or a clone has
+    /// replaced it. Returns false if git cannot tell.
     pub fn is_deleted_worktree(&self) -> bool {
         if let Some(checkout) = Repository::open(&self.top) {
             // A clone may have replaced the worktree.

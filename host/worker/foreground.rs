@@ -63,8 +63,8 @@ pub fn sync_or_fail(app: &App, target: &Target, extent: Extent) -> Result<()> {
     ensure_up_to_date(app, target, outcome)
 }
 
-/// Makes one attempt at an index that a search needs, without waiting for a lock or a retry pause.
-/// Calls `on_start` just before the attempt.
+/// Starts following the target, and makes one attempt at its index for a search, without waiting
+/// for a lock or a retry pause. Calls `on_start` just before the attempt.
 ///
 /// Returns true if the index is then up to date, and false if another worker has taken the job.
 /// Fails if the attempt fails, or if the job is parked or waiting to be retried.
@@ -80,6 +80,8 @@ pub fn sync_without_waiting(
         return Ok(false);
     };
 
+    // If an earlier attempt has failed, and its job is still pausing or is parked, report that
+    // failure and make no new attempt.
     let outcome = match queue.job(target)? {
         Some(job) if !retry_pause_left(app, &job).is_zero() => AttemptOutcome::Retrying,
         None if queue.parked_job(target)?.is_some() => AttemptOutcome::Failed,
@@ -130,8 +132,11 @@ fn ensure_up_to_date(app: &App, target: &Target, outcome: AttemptOutcome) -> Res
     Err(problem(message, remedy))
 }
 
-/// Waits for the target's lock, and runs its queued job. If a hook fires meanwhile, runs the job
-/// again.
+/// Waits for the target's lock, and runs its job, which is enqueued again if it has left the queue.
+/// Returns the outcome of the last attempt.
+///
+/// The job runs again if a hook fires during a successful attempt. With `Attempts::All`, a failed
+/// job is retried too.
 pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<AttemptOutcome> {
     let Target { project, provider } = target;
     let queue = app.queue();
@@ -166,8 +171,8 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<AttemptOutc
                 next_job.request.trigger.is_hook()
             }
             AttemptOutcome::Retrying => attempts == Attempts::All,
-            // If the parked job was the dead worker's job, then the caller's request has not run
-            // yet.
+            // If a worker died in the job's last attempt, `attempt::run` parks that job without
+            // running it. `next_job` is then the caller's own request, which has not run yet.
             AttemptOutcome::Failed => previous_worker_died,
             AttemptOutcome::Skipped | AttemptOutcome::Busy => false,
         };

@@ -31,7 +31,7 @@ use crate::view::View;
 pub struct AttemptOptions {
     pub trigger: Trigger,
     pub extent: Extent,
-    /// See `Job::git_moved_during_last_attempt`.
+    /// Whether a git hook fired during the previous attempt.
     pub git_moved_during_last_attempt: bool,
     /// Which attempt this is, counted from 1.
     pub number: u32,
@@ -104,8 +104,15 @@ pub fn run(
         Some(reason) => format!("; {reason}"),
         None => String::new(),
     };
+    // A `blocker` says why a server cannot fetch anything now, such as a missing remote. That fails
+    // the job only if the index is behind.
+    if !is_up_to_date && let Some(blocker) = &view.upstream.blocker {
+        return Ok(IndexingResult::Failed(PluginFailure {
+            reason: blocker.clone(),
+            is_retryable: false,
+        }));
+    }
     if is_up_to_date {
-        // A `blocker` says why a server cannot fetch anything now, such as a missing remote.
         if provider.indexes_from_remote() || view.upstream.blocker.is_some() {
             let reason = format!("{name} has nothing new to fetch{left_out_note}");
             return Ok(IndexingResult::Unchanged(reason));
@@ -124,22 +131,10 @@ pub fn run(
             let reason = format!("{name} is up to date{left_out_note}");
             return Ok(IndexingResult::Unchanged(reason));
         }
-    } else if let Some(blocker) = &view.upstream.blocker {
-        return Ok(IndexingResult::Failed(PluginFailure {
-            reason: blocker.clone(),
-            is_retryable: false,
-        }));
     }
 
     if strategy.sends_every_file() {
-        if provider.runs_server() {
-            // The backend's index still holds the old files, so the deletions stay in the list of
-            // changes.
-            view.diff.resend_every_file()?;
-        } else {
-            view.baseline = Baseline::default();
-            view.diff.list_every_file_as_added()?;
-        }
+        list_every_file_as_changed(provider, &mut view)?;
     }
 
     log_start(provider, options, project, strategy);
@@ -209,6 +204,19 @@ fn has_lost_backend_file(baseline: &Baseline) -> bool {
     }
 }
 
+/// Puts every file of the project into the view's list of changes. Unless the provider has a
+/// server, also empties the view's baseline.
+fn list_every_file_as_changed(provider: &Provider, view: &mut View) -> Result<()> {
+    if provider.runs_server() {
+        // The server's index still holds the old files, so the deletions stay in the list.
+        view.diff.resend_every_file()?;
+    } else {
+        view.baseline = Baseline::default();
+        view.diff.list_every_file_as_added()?;
+    }
+    Ok(())
+}
+
 fn log_start(
     provider: &Provider,
     options: &AttemptOptions,
@@ -229,8 +237,8 @@ fn log_start(
     log::event("start", message);
 }
 
-/// Calls the plugin's `index` with the view's changes. If it succeeds, stores the new record and
-/// baseline.
+/// Records in the stored baseline that a job has begun, and calls the plugin's `index` with the
+/// view's changes. If the plugin succeeds, stores the new record and baseline.
 fn run_plugin(
     provider: &Provider,
     options: &AttemptOptions,
@@ -246,6 +254,7 @@ fn run_plugin(
     // changes.
     let mut remote_changes = None;
     if let Some(commit) = &view.upstream.source.commit {
+        // Unless the last job succeeded, it is not known what the server's index holds.
         let includes_unchanged = start_over || old_baseline.last_job != LastJob::Succeeded;
         let changes = upstream::changes_on_remote(provider, index_dir, commit, includes_unchanged)?;
         remote_changes = Some(changes);
@@ -271,7 +280,7 @@ fn run_plugin(
             .prepare_call(Some(project))
             .with_write_access(index_dir)
     };
-    // `files` is `None` if the plugin has no grant to read files.
+    // Let the plugin read the scanned files. `files` is `None` if it has no grant to read files.
     if let Some(file_access) = &mut call.access.files {
         *file_access = FileAccess::Ready(checkout_view.clone());
     }
@@ -346,8 +355,8 @@ fn baseline_after_success(
     // A server may have read either version of a file that was touched during the job, so scan
     // again and mark such files dirty.
     if provider.server_reads_checkout() {
-        // The job's first scan has already checked whether the watcher missed any change, so a
-        // plain scan is enough here.
+        // An `Audit` scans every file, and also checks whether the watcher has missed a change. The
+        // job's first scan has made that check, so this scan leaves the watcher out.
         let reliance = if options.reliance == WatcherReliance::Audit {
             WatcherReliance::None
         } else {
@@ -363,9 +372,11 @@ fn baseline_after_success(
     Ok(baseline)
 }
 
-/// Updates the record and the baseline of an index that had no changes to apply. Storing each
-/// file's new stamp (size, times and inode) keeps the next scan from reading touched files again,
-/// and a record that was lost is recreated.
+/// Updates the record and the baseline of an index that had no changes to apply, and recreates the
+/// record if it was lost.
+///
+/// The baseline gets each file's new stamp (size, times and inode), so that the next scan does not
+/// read a touched file again.
 fn update_records_of_unchanged_index(
     provider: &Provider,
     index_dir: &LockedIndexDir,
@@ -374,8 +385,8 @@ fn update_records_of_unchanged_index(
 ) -> Result<()> {
     let project = &index_dir.target().project;
     let index_files = current_index_files(provider, index_dir, &baseline.index_files);
-    // `is_unfinished` finds the journal of a job that was killed just after its success. Storing
-    // the baseline deletes that journal.
+    // A job that was killed just after its success has left its journal behind, which makes the
+    // index count as unfinished. Storing the baseline deletes that journal.
     let must_store_baseline = working_tree.snapshot != baseline.snapshot
         || index_files != baseline.index_files
         || index_dir.is_unfinished();

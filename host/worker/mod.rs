@@ -7,7 +7,7 @@
 //! 2. [`follow`] turns the wake-up into a job for each provider that follows the project.
 //! 3. [`debounce`] holds the jobs back until git has finished.
 //! 4. The drain locks the index directory of the job's *target*, which is one provider's index of
-//!    one project. So a target has only one attempt at a time.
+//!    one project. The lock allows only one attempt at a time for each target.
 //! 5. [`attempt`] marks the job as running, calls [`index`], and then deletes, retries or *parks*
 //!    the job. A parked job has failed, and has no attempts left.
 //!
@@ -36,7 +36,8 @@ pub enum AttemptOutcome {
     Indexed,
     /// The index was already up to date.
     Unchanged,
-    /// The project is gone, or the provider no longer claims it.
+    /// The job was dropped without running: its project or provider is gone, the provider no longer
+    /// claims the project, or the user has removed the index.
     Skipped,
     /// Another client is writing to the backend, or the attempt was cancelled. The job stays
     /// queued.

@@ -56,25 +56,18 @@ impl SaveScheduler {
                 continue;
             }
 
-            // `delay` is `None` if the changes need no job.
             let delay = match changes_in_project(checkout, &target, changes)? {
                 Some(changes) => match job_delay(app, entry, &target, &changes) {
                     Ok(delay) => delay,
                     // The changes cannot be examined, so the job runs at once.
                     Err(_) => Some(Duration::ZERO),
                 },
-                // Anything may have changed.
+                // Anything may have changed, so the job runs at once.
                 None => Some(Duration::ZERO),
             };
-            let has_on_save = entry.has_explicit_on_save();
-            let due_time = match (earlier_due_times.remove(&target), delay) {
-                // A job is already delayed by a large file. A change that needs no delay ends the
-                // wait only if the user has set `onSave`, since the job then reads the large file
-                // too.
-                (Some(_), Some(Duration::ZERO)) if has_on_save => now,
-                (Some(earlier_due_time), _) => earlier_due_time,
-                (None, Some(delay)) => now + delay,
-                (None, None) => continue,
+            let earlier_due_time = earlier_due_times.remove(&target);
+            let Some(due_time) = choose_due_time(entry, earlier_due_time, delay, now) else {
+                continue;
             };
 
             if due_time > now {
@@ -83,7 +76,7 @@ impl SaveScheduler {
                 app.queue()
                     .request_job(&target, Trigger::Save, Extent::Changes)?;
                 has_enqueued_job = true;
-                has_enqueued_on_save_job |= has_on_save;
+                has_enqueued_on_save_job |= entry.has_explicit_on_save();
             }
         }
 
@@ -100,6 +93,27 @@ impl SaveScheduler {
     pub fn next_due_time(&self) -> Option<Instant> {
         self.due_times.values().min().copied()
     }
+}
+
+/// Returns when to enqueue a target's job, or `None` if the target needs no job.
+///
+/// `earlier_due_time` is set if a large file has already delayed a job. `delay` is what the latest
+/// changes call for, and is `None` if they need no job.
+fn choose_due_time(
+    entry: &ProviderEntry,
+    earlier_due_time: Option<Instant>,
+    delay: Option<Duration>,
+    now: Instant,
+) -> Option<Instant> {
+    let Some(earlier_due_time) = earlier_due_time else {
+        return delay.map(|delay| now + delay);
+    };
+    // A job that ran now for a small change would read the large file too. That is worth its cost
+    // only if the user has set `onSave`.
+    if delay == Some(Duration::ZERO) && entry.has_explicit_on_save() {
+        return Some(now);
+    }
+    Some(earlier_due_time)
 }
 
 /// Returns the changes inside the target's project, with paths relative to the project. Returns
@@ -134,6 +148,7 @@ fn job_delay(
         let file = target.project.as_std_path().join(names::to_path(path));
         let size = match file.symlink_metadata() {
             Ok(metadata) => metadata.len(),
+            // A file that is gone or out of reach takes no time to read.
             Err(_) => 0,
         };
         file_sizes.push(size);
@@ -141,8 +156,7 @@ fn job_delay(
 
     // With `onSave`, a small file is indexed at once, even if a large file has changed too.
     let has_small_file = file_sizes.iter().any(|size| *size < LARGE_FILE_BYTES);
-    let has_on_save = entry.has_explicit_on_save();
-    if has_small_file && has_on_save {
+    if has_small_file && entry.has_explicit_on_save() {
         return Ok(Some(Duration::ZERO));
     }
     Ok(Some(delay_for_sizes(&file_sizes)))
@@ -184,7 +198,7 @@ fn affects_index(
         }
     }
 
-    // The index may hold a file that git no longer lists.
+    // Git does not list a file that was deleted or is newly ignored, but the index may hold it.
     let StoredBaseline::Usable(baseline) = app.index_dir(target).load_baseline()? else {
         return Ok(false);
     };

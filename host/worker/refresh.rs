@@ -26,8 +26,8 @@ const EXPLAIN_WAIT_AFTER: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, PartialEq)]
 pub enum RefreshPolicy {
     Never,
-    /// Only if there is no usable index, and no other worker is building the index. This suits a
-    /// caller that can read the changed files quickly.
+    /// Only if there is no usable index, no other worker is building the index, and the index is
+    /// not on a shared server. This suits a caller that can read the changed files quickly.
     IfUnusable,
     /// Whenever the index is behind and cheap to update. The query first waits for any running job.
     IfBehind,
@@ -57,8 +57,9 @@ pub struct OpenIndex<'a> {
 }
 
 impl<'a> OpenIndex<'a> {
-    /// Opens the target's index, and runs its job if `policy` calls for that. If the state folder
-    /// is unusable, the result has a view without an index.
+    /// Opens the target's index, runs its job if `policy` calls for that, and starts a watcher if
+    /// the project should have one. If the state folder is unusable, the result has a view without
+    /// an index.
     pub fn open(
         app: &'a App,
         target: &Target,
@@ -76,6 +77,7 @@ impl<'a> OpenIndex<'a> {
                 view,
                 app,
                 check,
+                // No job can run without the state folder.
                 policy: RefreshPolicy::Never,
                 untracked_paths: Vec::new(),
             });
@@ -110,7 +112,8 @@ impl<'a> OpenIndex<'a> {
         Ok(())
     }
 
-    /// Runs `query` on the index. The inner result is the query's own result.
+    /// Runs `query` on the index. The inner result is the query's own result, and the outer result
+    /// is an error from dealing with a damaged index.
     ///
     /// If the query finds the index damaged, the index is rebuilt and the query runs again. If
     /// rebuilding is not allowed or does not help, the query runs on a view without an index.
@@ -150,6 +153,7 @@ impl<'a> OpenIndex<'a> {
     /// Runs `query`. If the provider calls a host or a server and that is slow, explains the wait
     /// to the user.
     fn run_query_once<T>(&self, query: impl Fn(&Provider, &View) -> T) -> T {
+        // "Cheap to update" means that the provider reaches no host and no server.
         let is_local_only = self.provider.is_cheap_to_update();
         if is_local_only {
             return query(&self.provider, &self.view);
@@ -188,8 +192,11 @@ impl<'a> OpenIndex<'a> {
         }
     }
 
-    /// Makes one attempt at the job, and returns whether that brought the index up to date. If the
-    /// attempt fails, its error goes into `View::job_failure`.
+    /// Makes one attempt at the job, and returns whether that brought the index up to date. If it
+    /// did, `self.view` is opened again. If the attempt fails, its error goes into
+    /// `View::job_failure`.
+    ///
+    /// Under `IfBehind`, fails with [`StillIndexing`] if the client cannot wait for the job.
     fn run_job(&mut self, extent: Extent) -> Result<bool> {
         let app = self.app;
         let target = self.view.target.clone();
@@ -205,8 +212,8 @@ impl<'a> OpenIndex<'a> {
         )?;
 
         let Some(job_result) = finished_job else {
-            // The client cannot wait for the job to finish. Under `IfUnusable`, the query can read
-            // the files instead.
+            // The client cannot wait for the job to finish. That is no error under `IfUnusable`,
+            // whose caller can read the files instead.
             if self.policy == RefreshPolicy::IfBehind {
                 let progress = background::describe_job(app, &target)?;
                 bail!(StillIndexing(format!(
@@ -232,7 +239,7 @@ impl<'a> OpenIndex<'a> {
 
     fn reopen_view_after_job(&mut self) -> Result<()> {
         let target = &self.view.target;
-        if self.policy != RefreshPolicy::IfBehind {
+        if self.policy == RefreshPolicy::IfUnusable {
             let view = View::open(self.app, target, self.check, WatcherReliance::Trust)?;
             return self.replace_view(view);
         }
@@ -264,10 +271,13 @@ struct RefreshJob {
 }
 
 impl RefreshJob {
-    /// Makes one attempt at the job. Returns true if the index is then up to date, and false if
-    /// another worker has taken the job.
+    /// Starts following the target, and makes one attempt at the job. Returns true if the index is
+    /// then up to date, and fails if the attempt fails.
+    ///
+    /// If another worker has taken the job, `IfUnusable` returns false, and `IfBehind` waits for
+    /// that worker.
     fn run(&self, app: &App, target: &Target) -> Result<bool> {
-        if self.policy != RefreshPolicy::IfBehind {
+        if self.policy == RefreshPolicy::IfUnusable {
             return foreground::sync_without_waiting(app, target, self.extent, || {
                 self.announce(app, target)
             });

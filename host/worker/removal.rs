@@ -19,8 +19,8 @@ use crate::provider::Removal;
 use crate::track::inventory;
 use crate::{error, log};
 
-/// The time limit for removing a deleted worktree's index. An unrelated `sync` waits for the
-/// removal.
+/// The time limit for removing a deleted worktree's index. It is short because the removal runs as
+/// part of a `sync`, whose user has not asked for it.
 const WORKTREE_REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Removes the index and its jobs. An index on a team's server stays, and only its local state is
@@ -68,9 +68,9 @@ pub fn delete_local_state(app: &App, target: &Target) -> Result<()> {
     Ok(())
 }
 
-/// Removes the indexes of the linked worktrees that git no longer lists, in every repository or
-/// just in `only_repository`. Returns a message for each removal that failed. The next call tries
-/// those again.
+/// Removes the indexes of the linked worktrees that git no longer lists. If `only_repository` is
+/// `None`, this covers every repository. Returns a message for each removal that failed. The next
+/// call tries those removals again.
 pub fn remove_indexes_of_deleted_worktrees(
     app: &App,
     only_repository: Option<&Repository>,
@@ -89,8 +89,8 @@ pub fn remove_indexes_of_deleted_worktrees(
     Ok(failures)
 }
 
-/// Removes a deleted worktree's indexes, and then its follow records. Returns a message for each
-/// removal that failed.
+/// Removes a deleted worktree's indexes and, if that succeeds, its follow records. Returns a
+/// message for each removal that failed.
 fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> {
     // If a clone has replaced the worktree, the indexes at this path belong to the clone, and stay.
     if Repository::open(&worktree.top).is_some() {
@@ -100,14 +100,10 @@ fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> 
 
     let targets = targets_of_deleted_worktree(app, worktree)?;
     for target in &targets {
-        // Leave the worktree for a later call while a job is running, or the config file is
-        // missing.
-        if app.index_dir(target).is_locked()
-            || app
-                .config
-                .missing_file_warning_for(&target.provider)
-                .is_some()
-        {
+        let has_running_job = app.index_dir(target).is_locked();
+        let missing_config_warning = app.config.missing_file_warning_for(&target.provider);
+        if has_running_job || missing_config_warning.is_some() {
+            // The worktree's record stays, so the next call tries again.
             return Ok(Vec::new());
         }
     }
@@ -153,6 +149,7 @@ fn targets_of_deleted_worktree(app: &App, worktree: &FollowRecord) -> Result<BTr
 fn remove_worktree_index(app: &App, target: &Target) -> Result<Option<String>> {
     let mut entry = match app.config.provider(&target.provider) {
         Some(entry) if app.index_dir(target).exists() => entry.clone(),
+        // The provider is not configured, or has no index here, so there is no backend to tell.
         _ => {
             delete_local_state(app, target)?;
             return Ok(None);

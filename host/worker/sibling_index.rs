@@ -22,7 +22,7 @@ pub struct LinkedSibling {
 }
 
 /// Returns the [`Lineage`] to store in the index's record. It identifies the project's git history,
-/// so that later siblings can find this index. Returns `None` if the provider's data cannot be
+/// so that siblings can find this index later. Returns `None` if the provider's data cannot be
 /// shared, or if git cannot tell the lineage.
 pub fn lineage_to_record(
     provider: &Provider,
@@ -41,8 +41,8 @@ pub fn lineage_to_record(
     checkout.lineage(project).unwrap_or(None)
 }
 
-/// Hard-links a sibling's index data into `index_dir`. Returns `None` if no sibling's index can be
-/// used.
+/// Replaces the data in `index_dir` with hard links to a sibling's index data, and deletes the
+/// baseline in `index_dir`. Returns `None` if no sibling's index can be used.
 pub fn link_best_sibling(
     provider: &Provider,
     index_dir: &LockedIndexDir,
@@ -65,6 +65,7 @@ pub fn link_best_sibling(
     });
 
     for record in records {
+        // Skip a sibling that is locked, or whose index is not complete and valid.
         let Some(sibling_dir) = provider.index_dir(&record.target.project).try_lock()? else {
             continue;
         };
@@ -76,6 +77,7 @@ pub fn link_best_sibling(
             continue;
         }
 
+        // The old baseline would not describe the linked data.
         index_dir.delete_baseline()?;
         // Linking fails on a file system without hard links. The index is then built from scratch.
         let link_result = index_dir.link_data_from(&sibling_dir);
@@ -89,7 +91,8 @@ pub fn link_best_sibling(
     Ok(None)
 }
 
-/// Returns the records of the provider's indexes of the same folder in the checkout's siblings.
+/// Returns the records of the indexes that `provider` has built for siblings of `checkout`. If
+/// `project` is a subfolder of the checkout, only indexes of the same subfolder count.
 fn find_sibling_records(
     provider: &Provider,
     project: &Utf8Path,
@@ -108,8 +111,8 @@ fn find_sibling_records(
     let common_commits = checkout
         .existing_commits(candidate_commits)
         .unwrap_or_default();
-    let branch = None;
-    let remote = checkout.remote(branch).unwrap_or(None);
+    let no_particular_branch = None;
+    let remote = checkout.remote(no_particular_branch).unwrap_or(None);
     records.retain(|record| {
         let commits = recorded_commits(record);
         if commits.iter().any(|commit| common_commits.contains(commit)) {
@@ -123,8 +126,7 @@ fn find_sibling_records(
     Ok(records)
 }
 
-/// Returns whether the record's project is `folder`, relative to the top level of the record's own
-/// checkout.
+/// Returns whether the record's project lies at the relative path `folder` in its own checkout.
 fn is_index_of_folder(record: &IndexRecord, folder: &Utf8Path) -> bool {
     if let Some(lineage) = &record.lineage {
         return lineage.folder == folder;

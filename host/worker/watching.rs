@@ -50,8 +50,8 @@ pub fn why_autostart_disabled(config: &Config) -> Option<ScanReason> {
     None
 }
 
-/// Returns whether the target should have a watcher, because the config asks for it or the project
-/// is large. This does not check `why_autostart_disabled`.
+/// Returns whether the target should have a watcher, because the config asks for it or the
+/// project's last job found many files. This does not check `why_autostart_disabled`.
 pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
     if config.watch == Watch::Always {
         return true;
@@ -92,6 +92,8 @@ fn try_start_watcher(state: &State, target: &Target) -> Result<()> {
     if checkout.contains_home() {
         return Ok(());
     }
+    // `start_if_wanted` has looked for a watcher only at the project's own path, which may be a
+    // subfolder of the checkout.
     let watcher_paths = WatcherPaths::for_checkout(state, &checkout.top);
     if watcher_paths.is_watcher_running() || has_given_up_recently(&watcher_paths)? {
         return Ok(());

@@ -99,7 +99,7 @@ impl FileFilter {
 
     /// Applies the rules that go by name: globs, ignore rules, file types and hidden files.
     fn allows_name(&self, path: &Path, is_folder: bool) -> bool {
-        // As in ripgrep, a glob overrides all other rules.
+        // As in ripgrep, the globs override all other rules. `is_whitelist` means "include".
         let glob_match = self.globs.matched(path, is_folder);
         if glob_match.is_whitelist() || glob_match.is_ignore() {
             return glob_match.is_whitelist();

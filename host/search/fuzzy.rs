@@ -41,6 +41,7 @@ impl FuzzyName {
             ));
         }
 
+        // In a glob, `**/` also matches no folder at all, so its slash is dropped with the stars.
         let spaced_words = pattern
             .trim_start_matches("./")
             .replace("**/", " ")
@@ -135,8 +136,8 @@ fn compile_word(word: &str) -> Atom {
     )
 }
 
-/// Converts non-ASCII text to lower case and removes its accents. ASCII text is left to the
-/// matcher.
+/// Converts non-ASCII text to lower case and removes its accents. ASCII text is returned as it is,
+/// since the matcher ignores its case.
 ///
 /// This replaces the matcher's own normalization, which treats letters such as `µ` differently in
 /// the pattern and in the path.

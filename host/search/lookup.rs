@@ -31,7 +31,7 @@ pub enum SearchMode {
 pub struct RequestedPaths {
     /// Files and folders, relative to the project. The empty path means the whole project.
     pub paths: Vec<String>,
-    /// False if the project is searched only as one of all the indexed projects.
+    /// Whether the user chose this project. False in a search of all indexed projects.
     pub is_project_named: bool,
 }
 
@@ -119,12 +119,13 @@ pub struct Lookup {
     pub answer: LookupAnswer,
     /// The parts of the project that the answer does not cover.
     pub gaps: Vec<Gap>,
-    /// Why the index could not be used, which made the search slow.
+    /// Why the index could not be built or used, which made the search slow.
     pub warning: Option<String>,
 }
 
 impl Lookup {
-    /// Queries the target's index. If that fails, an exact search falls back to reading every file.
+    /// Queries the target's index, which `open_index` may build first. If that fails, an exact
+    /// search falls back to reading every file.
     pub fn run(
         app: &App,
         target: &Target,
@@ -218,8 +219,8 @@ impl Lookup {
             }
             Ok(SearchAnswer::Hits(hits)) => return Ok(Self::from_hits(hits, view, gaps)),
             Ok(SearchAnswer::Candidates(candidates)) => candidates,
-            // `run_query` has switched to a view without the index, which reports every file as
-            // changed.
+            // `run_query` has switched to a view without the index. That view reports every file as
+            // changed, so every file becomes a candidate below.
             Err(PluginError::Damaged(_)) => Vec::new(),
             Err(PluginError::Unsupported) => return Err(cannot_search_error(&index.provider)),
             Err(failure) => return Err(failure).context(describe_failed_search(entry, view)),
@@ -257,7 +258,10 @@ impl Lookup {
     }
 }
 
-/// Opens the target's index for a search, and builds the index first if there is no usable one.
+/// Opens the target's index for a search. If there is no usable index, first builds one where
+/// `RefreshPolicy::IfUnusable` allows that.
+///
+/// Fails without building anything if the state folder is unusable, or the plugin cannot search.
 fn open_index<'a>(
     app: &'a App,
     entry: &ProviderEntry,

@@ -1,5 +1,5 @@
 //! Searching, in two steps: a provider names the files that may match, and the host then reads
-//! those as they are now, along with any requested file that the index does not hold.
+//! those files from disk, along with any requested file that the index does not hold.
 //!
 //! The module `run` implements the `search` command, and gets its files from git. The module
 //! `ripgrep` implements `rg`, and gets its files from ripgrep's walker. Both pass the files to

@@ -29,60 +29,60 @@ pub struct FilteredHits {
     pub warnings: Vec<String>,
 }
 
-/// Returns up to `limit` of the `hits` that are in the `scopes`, which all belong to one project.
+/// Returns up to `limit` hits that are in the `scopes`, which all belong to one project.
 ///
-/// If `listed_files` is given, hits in files that git does not list are withheld. `search_again`
-/// repeats the query with a higher limit, and returns `None` if the provider fails.
+/// `first_hits` are the provider's answer to a query for `limit` hits. If too few of them are in
+/// the scopes, `search_again` repeats the query with a higher limit. It returns `None` if the
+/// provider fails.
+///
+/// If `listed_files` is given, hits in other files are withheld: see `find_files_to_withhold`.
 pub fn filter_hits(
-    mut hits: Vec<Hit>,
+    first_hits: &[Hit],
     scopes: &[&Scope],
     listed_files: Option<&Snapshot>,
     limit: u32,
     search_again: impl Fn(u32) -> Option<Vec<Hit>>,
 ) -> FilteredHits {
     let mut query_limit = limit;
-    loop {
-        let mut in_scope = HitsInScope::new(&hits, scopes, listed_files);
-        // If the scopes exclude no hit, they are not the reason why there are few hits.
-        let is_every_hit_in_scope = in_scope.count() == hits.len();
-        let has_enough = in_scope.allowed.len() >= limit as usize || is_every_hit_in_scope;
-        let provider_may_have_more = hits.len() >= query_limit as usize;
+    let mut in_scope = HitsInScope::new(first_hits, scopes, listed_files);
+    let mut provider_may_have_more = first_hits.len() >= query_limit as usize;
 
-        if !has_enough && provider_may_have_more && query_limit < MAX_RETRY_LIMIT {
-            query_limit = query_limit
-                .saturating_mul(RETRY_LIMIT_FACTOR)
-                .clamp(MIN_RETRY_LIMIT, MAX_RETRY_LIMIT);
-            if let Some(more_hits) = search_again(query_limit)
-                && more_hits.len() > hits.len()
-            {
-                hits = more_hits;
-                continue;
-            }
-        }
-
-        let mut warnings = Vec::new();
-        // A backend may cap its hits below our limit, so an empty result gets the warning even if
-        // the provider seems to have no more hits.
-        if !has_enough && (provider_may_have_more || in_scope.allowed.is_empty()) {
-            warnings.push(format!(
-                "{} ranks the whole project, and only {} of its best {} hits are in the paths asked for",
-                scopes[0].target.provider,
-                in_scope.count(),
-                hits.len()
-            ));
-        }
-        if in_scope.withheld_count > 0 {
-            warnings.push(format!(
-                "{} left out: this server gives nothing from a file that git does not show",
-                formatting::pluralize(in_scope.withheld_count, "hit")
-            ));
-        }
-
-        in_scope.allowed.truncate(limit as usize);
-        return FilteredHits {
-            hits: in_scope.allowed,
-            warnings,
+    while in_scope.has_too_few(limit) && provider_may_have_more && query_limit < MAX_RETRY_LIMIT {
+        query_limit = query_limit
+            .saturating_mul(RETRY_LIMIT_FACTOR)
+            .clamp(MIN_RETRY_LIMIT, MAX_RETRY_LIMIT);
+        let Some(hits) = search_again(query_limit) else {
+            break;
         };
+        if hits.len() <= in_scope.unfiltered_count {
+            break;
+        }
+        in_scope = HitsInScope::new(&hits, scopes, listed_files);
+        provider_may_have_more = hits.len() >= query_limit as usize;
+    }
+
+    let mut warnings = Vec::new();
+    // A backend may cap its hits below our limit, so an empty result gets the warning even if the
+    // provider seems to have no more hits.
+    if in_scope.has_too_few(limit) && (provider_may_have_more || in_scope.allowed.is_empty()) {
+        warnings.push(format!(
+            "{} ranks the whole project, and only {} of its best {} hits are in the paths asked for",
+            scopes[0].target.provider,
+            in_scope.count(),
+            in_scope.unfiltered_count
+        ));
+    }
+    if in_scope.withheld_count > 0 {
+        warnings.push(format!(
+            "{} left out: this server gives nothing from a file that git does not show",
+            formatting::pluralize(in_scope.withheld_count, "hit")
+        ));
+    }
+
+    in_scope.allowed.truncate(limit as usize);
+    FilteredHits {
+        hits: in_scope.allowed,
+        warnings,
     }
 }
 
@@ -92,6 +92,8 @@ struct HitsInScope {
     allowed: Vec<Hit>,
     /// The number of hits that must not be returned. See `find_files_to_withhold`.
     withheld_count: usize,
+    /// The number of hits that the query returned, including those outside the scopes.
+    unfiltered_count: usize,
 }
 
 impl HitsInScope {
@@ -130,7 +132,14 @@ impl HitsInScope {
         Self {
             allowed,
             withheld_count,
+            unfiltered_count: hits.len(),
         }
+    }
+
+    /// Returns whether fewer than `limit` hits are allowed, and the scopes may be the reason. They
+    /// are not the reason if they exclude no hit.
+    fn has_too_few(&self, limit: u32) -> bool {
+        self.allowed.len() < limit as usize && self.count() < self.unfiltered_count
     }
 
     /// Returns the number of hits in the scopes, including the withheld hits.
@@ -154,12 +163,14 @@ fn find_files_to_withhold(
             continue;
         };
         let path = to_path_in_project(hit_path, project);
+        // If the list cannot be read, the file counts as unlisted, which is the safe choice.
         if listed_files.contains(&path).unwrap_or(false) {
             continue;
         }
         if project.join(&path).is_file() {
             withheld_files.insert(path);
         } else if Utf8Path::new(&path).is_relative() {
+            // Git can be asked only about a path in the project, and such a path is relative.
             missing_files.insert(path);
         }
     }
@@ -259,7 +270,7 @@ fn format_as_lines(hit: &Hit) -> String {
     if let Some(line) = hit.line {
         parts.push(line.to_string());
     }
-    // The text comes from a backend, so terminal escapes are removed from it.
+    // The text comes from a backend, so it must not send control codes to the terminal.
     let lines: Vec<String> = hit.text.lines().map(log::printable).collect();
     parts.push(lines.join("\n"));
     parts.join(":")

@@ -26,9 +26,10 @@ use crate::track::{Snapshot, Tracker};
 
 const DEFAULT_MAX_HITS: u32 = 10;
 
+/// A request for a search. The paths to search are passed to `run`.
 pub struct Search {
     pub spec: SearchSpec,
-    /// The most hits to show from a provider that ranks them.
+    /// The most hits to show from a provider that ranks them. `None` means `DEFAULT_MAX_HITS`.
     pub max_hits: Option<u32>,
     pub mode: SearchMode,
     pub ignored_files: IgnoredFilePolicy,
@@ -64,6 +65,7 @@ impl Search {
         out: impl Write + Send,
     ) -> Result<SearchOutcome> {
         let errors = Mutex::new(Vec::new());
+        // The other kinds of problem come only from `rg`.
         let collect_error = |problem| {
             if let SearchProblem::Error(message) = problem {
                 errors
@@ -145,20 +147,21 @@ struct RunningSearch<'a, 'e> {
     /// The compiled regex. An error is reported only when files are to be read, because a provider
     /// that ranks hits accepts text that is not a valid regex.
     matcher: OnceLock<Result<RegexMatcher, grep_regex::Error>>,
+    /// Whether the whole search, across all projects, has just one scope.
     has_one_scope: bool,
 }
 
 impl RunningSearch<'_, '_> {
     fn search_projects(&self, scopes: &[Scope], notes: &mut Notes) -> Result<()> {
-        let projects = group_by_project(scopes);
+        let scopes_by_project = group_by_project(scopes);
         std::thread::scope(|threads| {
-            // The regex is compiled while the first index is asked.
+            // Another thread compiles the regex while this thread queries the first index.
             threads.spawn(|| self.compile_matcher_once());
-            for project_scopes in &projects {
+            for project_scopes in &scopes_by_project {
                 match self.search_project(project_scopes, notes) {
                     Ok(ControlFlow::Continue(())) => {}
                     Ok(ControlFlow::Break(())) => break,
-                    Err(failure) if projects.len() == 1 => return Err(failure),
+                    Err(failure) if scopes_by_project.len() == 1 => return Err(failure),
                     // The other projects are still searched.
                     Err(failure) => self.report_error(error::format_with_remedy(&failure)),
                 }
@@ -196,7 +199,7 @@ impl RunningSearch<'_, '_> {
 
         match lookup.answer {
             LookupAnswer::Files(files) => self.search_files(entry, scopes, &files, notes),
-            LookupAnswer::Hits(hits) => self.print_hits(entry, scopes, hits, notes),
+            LookupAnswer::Hits(hits) => self.print_hits(entry, scopes, &hits, notes),
         }
     }
 
@@ -225,6 +228,8 @@ impl RunningSearch<'_, '_> {
         Lookup::run(self.app, target, &requested, &query, search.mode)
     }
 
+    /// Selects the files to read, searches them, and prints their matches. Also reports what was
+    /// not searched, and the likely reasons if nothing has matched so far.
     fn search_files(
         &self,
         entry: &ProviderEntry,
@@ -277,6 +282,7 @@ impl RunningSearch<'_, '_> {
         notes: &mut Notes,
     ) {
         // As in ripgrep, filters that exclude every file are an error only if no path was named.
+        // The empty path is the current folder, which is searched if the user names no path.
         let is_path_implied = self.has_one_scope && scopes[0].display_path == "";
         let is_error = is_path_implied && scopes[0].has_filter();
         for explanation in explanations {
@@ -295,15 +301,18 @@ impl RunningSearch<'_, '_> {
         }
     }
 
+    /// Prints the provider's ranked hits that are in the scopes. If there are too few, first
+    /// repeats the query with a higher limit.
     fn print_hits(
         &self,
         entry: &ProviderEntry,
         scopes: &[&Scope],
-        hits: Vec<Hit>,
+        hits: &[Hit],
         notes: &mut Notes,
     ) -> Result<ControlFlow<()>> {
         let search = self.search;
         let allowed_files = match search.ignored_files {
+            // Hits in any file may be shown.
             IgnoredFilePolicy::ReadIfNamed => None,
             IgnoredFilePolicy::NeverRead => {
                 Some(self.files_open_to_agents(&scopes[0].target.project)?)
@@ -349,7 +358,7 @@ impl RunningSearch<'_, '_> {
     /// Returns the files whose hits an agent may see, which are the files that an exact search
     /// would read. A backend may also have indexed ignored files, which can hold secrets.
     fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
-        let (checkout, _) = Repository::find_for_user_path(project)?;
+        let (checkout, _real_folder) = Repository::find_for_user_path(project)?;
         let search_entry = self.app.config.search_provider(&checkout, project);
         let ignore = search_entry.ignored_files(project, self.app.state.dir())?;
         Ok(Tracker::list(project, &ignore)?.snapshot)

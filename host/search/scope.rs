@@ -25,9 +25,9 @@ pub struct Scope {
     pub target: Target,
     /// Whether the user's path is in a linked worktree, and the main checkout is searched instead.
     pub(super) uses_main_checkout: bool,
-    /// False if the project is searched only as one of all the indexed projects.
+    /// Whether the user chose this project. False in a search of all indexed projects.
     pub(super) is_project_named: bool,
-    /// False if the search must not create an index for the project, and reads every file instead.
+    /// Whether the search uses the target's index, and may build it. If not, every file is read.
     pub(super) uses_index: bool,
     /// The file or folder, relative to the project. It is empty for the whole project.
     pub(super) path_in_project: String,
@@ -180,6 +180,7 @@ impl<'a> ScopeResolver<'a> {
             target: target.clone(),
             uses_main_checkout,
             is_project_named: true,
+            // If no provider accepts the project, `choose_target` still returns a target.
             uses_index: entry.claims(&target.project),
             path_in_project: names::to_text(path_in_project.as_str().as_bytes()),
             is_folder,
@@ -195,7 +196,7 @@ impl<'a> ScopeResolver<'a> {
     /// is used for its own submodules, and for the clones nested in it that have no index of their
     /// own.
     fn choose_checkout(&self, folder: &Utf8Path) -> Result<Repository> {
-        let (innermost, _) = Repository::find_for_user_path(folder)?;
+        let (innermost, _real_folder) = Repository::find_for_user_path(folder)?;
         let Some(current) = &self.current_checkout else {
             return Ok(innermost);
         };
@@ -213,8 +214,9 @@ impl<'a> ScopeResolver<'a> {
         }
     }
 
-    /// Returns whether `folder`, which is in the nested `clone`, is searched as part of `outer`. It
-    /// is if the provider of `outer` is an exact search, and the clone has no index of its own.
+    /// Returns whether `folder`, which is in the nested `clone`, is searched as part of `outer`.
+    /// That requires that the provider of `outer` is an exact search, and that the clone has no
+    /// index of its own.
     fn is_searched_as_part_of(
         &self,
         clone: &Repository,
@@ -248,7 +250,8 @@ impl<'a> ScopeResolver<'a> {
         !clone_has_index
     }
 
-    /// Returns the target whose index is used to search `folder` in `checkout`.
+    /// Returns the target whose index is used to search `folder` in `checkout`. Fails if the user
+    /// chose a provider that is unknown, or does not accept the project.
     fn choose_target(&self, checkout: &Repository, folder: &Utf8Path) -> Result<Target> {
         match self.provider_name {
             Some(name) => {
@@ -325,6 +328,7 @@ impl<'a> ScopeResolver<'a> {
             }
 
             if !target.project.is_dir() {
+                // A deleted project is skipped silently, but an unmounted one is reported.
                 let record = IndexDir::new(self.state, &target).load_record()?;
                 let last_location = record.and_then(|record| record.location);
                 if !location::is_deleted(&target.project, last_location) {
@@ -333,6 +337,7 @@ impl<'a> ScopeResolver<'a> {
             } else if entry.claims(&target.project)
                 && let Some(checkout) = Repository::find(&target.project)
             {
+                // The provider that searches the project may not be the one that has this index.
                 targets.insert(self.choose_target(&checkout, &target.project)?);
             }
         }
@@ -361,6 +366,8 @@ impl<'a> ScopeResolver<'a> {
             Arc::new(FileFilter::new(self.rules, &target.project)?)
         };
 
+        // The project may be indexed only by another provider. A search of all projects then reads
+        // its files, and builds no new index.
         let uses_index = IndexDir::new(self.state, &target).exists();
         Ok(Scope {
             target,

@@ -32,8 +32,9 @@ pub struct FileSelection<'a> {
 }
 
 impl<'a> FileSelection<'a> {
-    /// Selects the files for the `scopes`, which all belong to one project. `provider_ignore`
-    /// matches the files that the project's provider is set to ignore.
+    /// Selects the files for the `scopes`, which all belong to one project, and sorts the files if
+    /// the `rules` ask for that. `provider_ignore` matches the files that the project's provider is
+    /// set to ignore.
     pub fn new(
         scopes: &[&'a Scope],
         files: &CandidateFiles,
@@ -64,6 +65,7 @@ impl<'a> FileSelection<'a> {
                 unlisted.add_ignored_scope_folder();
             }
 
+            // Even a refused folder can have candidates, since git may track files in it.
             let candidates = folder_candidates(scope, files, &unlisted);
             // A refused folder needs no further explanation, since it has its warning.
             if candidates.is_empty() && !scope.covers_whole_project() && !is_refused {
@@ -114,8 +116,8 @@ impl<'a> FileSelection<'a> {
             let Ok(paths) = listed_files.paths(&scope.folder_prefix()) else {
                 continue;
             };
-            // If the scope includes files, the index has ruled them all out, which needs no
-            // message.
+            // A scope that includes files had no candidates only because the index found no match
+            // in those files. That needs no message.
             let includes_any_file = paths
                 .iter()
                 .any(|path| scope.display_path_if_included(path).is_some());
@@ -209,6 +211,7 @@ fn is_ignored_file(
     }
     let is_listed = match &files.listed_files {
         Some(listed_files) => listed_files.contains(&scope.path_in_project)?,
+        // Without the list, the file counts as ignored, so that it is not read.
         None => false,
     };
     Ok(!is_listed)
@@ -227,18 +230,18 @@ fn find_ignored_folders<'a>(
     }
 
     let mut ignored_folders = HashSet::new();
-    let mut folders_for_git = Vec::new();
+    let mut undecided_folders = Vec::new();
     for folder in folders {
         if is_in_git_folder(folder) || provider_ignore.ignores_folder(folder) {
             ignored_folders.insert(folder);
         } else {
-            folders_for_git.push(folder);
+            undecided_folders.push(folder);
         }
     }
 
     let ignored_by_git = ignored::find_ignored_paths(
         &scopes[0].target.project,
-        &folders_for_git,
+        &undecided_folders,
         OuterRules::StopAtNestedRepository,
     )?;
     ignored_folders.extend(ignored_by_git);

@@ -54,8 +54,8 @@ impl<'a> UnlistedFiles<'a> {
         self.add_git_listing(&absolute_folder);
     }
 
-    /// Runs git in `folder` and adds the files that it lists, including those of any repositories
-    /// that are nested further down.
+    /// Runs git in `folder`, and adds the listed files that are in the scope, including those of
+    /// any repositories that are nested further down. Skips a duplicate checkout.
     fn add_git_listing(&mut self, folder: &Path) {
         let overlaps_scope =
             folder.starts_with(&self.scope_path) || self.scope_path.starts_with(folder);
@@ -65,14 +65,14 @@ impl<'a> UnlistedFiles<'a> {
 
         let mut git = Git::in_dir(folder);
         if !has_repository(folder) {
-            // This is a submodule without a repository. Git skips such a folder as long as its
-            // index records a submodule there. So point git at a missing index file, which counts
-            // as empty.
+            // This is a submodule without a repository. Git skips such a folder as long as git's
+            // own index file records a submodule there. So name `folder/.git` as that index file:
+            // it is missing, and so counts as empty.
             git = git.with_env("GIT_INDEX_FILE", folder.join(".git"));
         }
-        let subfolder = "";
-        let pathspecs = &[];
-        let listing = match FileListing::tracked_and_untracked(git, subfolder, pathspecs) {
+        let top_folder = "";
+        let no_pathspecs = &[];
+        let listing = match FileListing::tracked_and_untracked(git, top_folder, no_pathspecs) {
             Ok(listing) => listing,
             Err(failure) => {
                 self.errors.push(error::format_with_remedy(&failure));
@@ -161,12 +161,13 @@ impl<'a> UnlistedFiles<'a> {
 
         self.paths.sort();
         if let Some(listed_files) = listed_files {
+            // If the list cannot be read, the path stays, so that no file is missed.
             self.paths
                 .retain(|path| !listed_files.contains(path).unwrap_or(false));
         }
     }
 
-    /// Runs the walk, and adds the regular files that it finds.
+    /// Runs the walk, and adds the regular files that it finds, and the errors that may hide files.
     fn add_walked_files(&mut self, walker: &WalkBuilder) {
         for result in walker.build() {
             match result {

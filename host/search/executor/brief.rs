@@ -1,5 +1,4 @@
-//! Prints `path:line:text` for an agent. Of a long line, it prints only the part around the first
-//! match.
+//! Prints `path:line:text` for an agent. A long line is cut to the part around its first match.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -21,6 +20,7 @@ pub(super) struct BriefSink<'a, W> {
     matcher: &'a RegexMatcher,
     /// Once this is set, matches are only counted.
     is_output_closed: &'a AtomicBool,
+    /// Whether the searcher has found a NUL. From then on, matches are only counted.
     is_binary: bool,
     out: W,
 }
@@ -71,7 +71,8 @@ impl<'a, W: Write> BriefSink<'a, W> {
         writeln!(self.out, "{text}")
     }
 
-    /// Returns the part of `line` to print: its start, unless that would miss the first match.
+    /// Returns the part of `line` to print, which has about `MAX_EXCERPT_BYTES` at most. The part
+    /// starts where the line starts, unless it would then end before the first match does.
     fn excerpt_range(&self, line: &[u8]) -> Range<usize> {
         let mut start = 0;
         if let Ok(Some(first_match)) = self.matcher.find(line)

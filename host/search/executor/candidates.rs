@@ -35,7 +35,8 @@ pub struct Candidate {
 pub enum Origin {
     /// Git lists the file as part of the project.
     Listed,
-    /// The file was found by walking an ignored folder or a nested repository.
+    /// The file is in no index. It is in an ignored folder or a nested repository, or a flag such
+    /// as `-u` includes it.
     Walked,
     /// The user named the file. As in ripgrep, it is then searched even if it is binary.
     Named,
@@ -91,6 +92,8 @@ pub fn search_candidates(
     Ok(search.queue.flow())
 }
 
+/// Writes the chunk's output, and adds its result to the totals. Returns `Break` if the whole
+/// search is to stop.
 fn print_chunk(executor: &Executor, chunk: ResultChunk) -> ControlFlow<()> {
     let written = if chunk.is_first {
         executor.writer().write_file_results(&chunk.output)
@@ -98,7 +101,11 @@ fn print_chunk(executor: &Executor, chunk: ResultChunk) -> ControlFlow<()> {
         executor.writer().write_all(&chunk.output)
     };
     match chunk.result {
-        Some(result) => executor.record(result)?,
+        Some(result) => {
+            if executor.record(result).is_break() {
+                return ControlFlow::Break(());
+            }
+        }
         // More of this file's output follows. Record the match now, because the file's result never
         // comes if the output is closed first. With `--passthru`, output does not prove a match.
         None if !executor.spec.format.passthru => executor.totals().has_match = true,
@@ -123,7 +130,7 @@ impl CandidateSearch<'_, '_> {
     /// Takes one candidate after another, until none is left or the search stops.
     fn run_thread(&self) {
         let mut searcher = FileSearcher::new(self.executor, self.matcher);
-        let printers = PrinterFactory::new(&self.executor.spec.format);
+        let printer_factory = PrinterFactory::new(&self.executor.spec.format);
         let mut tree = self.tree.clone();
         loop {
             let position = self.next_position.fetch_add(1, Ordering::Relaxed);
@@ -131,7 +138,13 @@ impl CandidateSearch<'_, '_> {
                 return;
             };
             let mut writer = self.queue.writer_for(position);
-            let result = self.search(candidate, &mut tree, &mut searcher, &printers, &mut writer);
+            let result = self.search(
+                candidate,
+                &mut tree,
+                &mut searcher,
+                &printer_factory,
+                &mut writer,
+            );
             if writer.finish(describe_error(result, candidate)).is_break() {
                 return;
             }
@@ -143,7 +156,7 @@ impl CandidateSearch<'_, '_> {
         candidate: &Candidate,
         tree: &mut Tree,
         searcher: &mut FileSearcher,
-        printers: &PrinterFactory,
+        printer_factory: &PrinterFactory,
         writer: &mut FileWriter,
     ) -> io::Result<FileMatches> {
         // A folder that git cannot read is listed as `folder/*`. That path is opened even for
@@ -154,16 +167,16 @@ impl CandidateSearch<'_, '_> {
         } else {
             FileSource::File(self.open(candidate, tree)?)
         };
-        let is_named = candidate.origin == Origin::Named;
+        let is_named_by_user = candidate.origin == Origin::Named;
         searcher.search(
             source,
             &candidate.display_path,
-            is_named,
-            &mut printers.printer(writer),
+            is_named_by_user,
+            &mut printer_factory.printer(writer),
         )
     }
 
-    /// Opens a regular file. A symlink is followed only where the walk was asked to follow it.
+    /// Opens a regular file. Symlinks are followed only for a walked file, and with `--follow`.
     fn open(&self, candidate: &Candidate, tree: &mut Tree) -> io::Result<File> {
         let path = &candidate.path;
         match candidate.origin {

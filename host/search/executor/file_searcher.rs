@@ -72,18 +72,18 @@ impl<'a> FileSearcher<'a> {
     }
 
     /// Searches one file, and prints its results with `path` as the file's name. A `Conversion` is
-    /// given `path` too, so the path must be valid from the current folder. `is_named` says that
-    /// the user named the file, so it is searched even if it is binary.
+    /// given `path` too, so the path must be valid from the current folder. A file that the user
+    /// named is searched even if it is binary.
     pub fn search(
         &mut self,
         source: FileSource,
         path: &Path,
-        is_named: bool,
+        is_named_by_user: bool,
         printer: &mut Printer,
     ) -> io::Result<FileMatches> {
         let input = &self.spec.input;
         self.searcher
-            .set_binary_detection(input.binary_detection(is_named));
+            .set_binary_detection(input.binary_detection(is_named_by_user));
         let mut file = match source {
             FileSource::File(file) => file,
             FileSource::Stdin => return self.search_stream(&mut io::stdin().lock(), path, printer),
@@ -107,6 +107,7 @@ impl<'a> FileSearcher<'a> {
         self.search_haystack(Haystack::File(&file), path, printer)
     }
 
+    /// Searches `stream`, up to the limit of `--max-bytes`.
     fn search_stream(
         &mut self,
         stream: &mut dyn Read,

@@ -55,7 +55,7 @@ pub struct Executor<'a> {
     spec: &'a SearchSpec,
     on_problem: &'a (dyn Fn(SearchProblem) + Sync),
     writer: Mutex<ResultWriter<'a>>,
-    /// Set once a write has failed. Threads read this without taking the writer's lock.
+    /// Set by the writer once a write has failed. Threads read this without locking the writer.
     is_output_closed: &'a AtomicBool,
     totals: Mutex<SearchTotals>,
 }
@@ -99,6 +99,7 @@ impl<'a> Executor<'a> {
         self.totals().has_seen_file
     }
 
+    /// Passes `problem` to the caller of `run`, and sets `has_error` if it counts as an error.
     pub fn report(&self, problem: SearchProblem) {
         if !matches!(problem, SearchProblem::BadIgnoreFile(_)) {
             self.totals().has_error = true;
@@ -149,7 +150,7 @@ impl<'a> Executor<'a> {
         ControlFlow::Continue(())
     }
 
-    /// A failed write ends the search, unless the remaining matches are to be counted.
+    /// Returns `Break` after a failed write, unless the remaining matches are to be counted.
     fn flow_after_write(&self, result: std::io::Result<()>) -> ControlFlow<()> {
         if result.is_err() && !self.spec.format.counts_unprinted_matches {
             return ControlFlow::Break(());
@@ -157,7 +158,8 @@ impl<'a> Executor<'a> {
         ControlFlow::Continue(())
     }
 
-    /// Prints the statistics, if any are wanted, and flushes the output.
+    /// Prints the statistics, if any are wanted, and flushes the output. Reports an error if any
+    /// output was lost.
     fn finish_output(&self, started_at: Instant) {
         let format = &self.spec.format;
         if format.ends_with_stats() {

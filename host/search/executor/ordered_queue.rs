@@ -20,6 +20,7 @@ const MAX_QUEUED_BYTES: usize = 8 << 20;
 /// A file's output, or one part of it if it is long.
 pub(super) struct ResultChunk {
     pub output: Vec<u8>,
+    /// Whether this is the file's first chunk.
     pub is_first: bool,
     /// The file's matches, or an error message. Only the file's last chunk has this.
     pub result: Option<Result<FileMatches, String>>,
@@ -84,7 +85,7 @@ impl<'a> OrderedQueue<'a> {
             queue: self,
             position,
             buffer: Vec::new(),
-            has_printed: false,
+            has_taken_chunk: false,
         }
     }
 
@@ -97,7 +98,7 @@ impl<'a> OrderedQueue<'a> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Locks the queue once `is_ready` holds, or the search has stopped.
+    /// Waits until `is_ready` returns true or the search has stopped, and returns the locked state.
     fn lock_when(&self, is_ready: impl Fn(&QueueState) -> bool) -> MutexGuard<'_, QueueState<'a>> {
         let mut state = self.lock();
         while !is_ready(&state) && !state.has_stopped {
@@ -130,11 +131,13 @@ pub(super) struct FileWriter<'q, 'a> {
     queue: &'q OrderedQueue<'a>,
     position: usize,
     buffer: Vec<u8>,
-    has_printed: bool,
+    has_taken_chunk: bool,
 }
 
 impl FileWriter<'_, '_> {
-    /// Hands the rest of the file's output, and its result, to the queue.
+    /// Adds the rest of the file's output, and its result, to the queue, and prints every file
+    /// whose turn has come. If the queue is full, first waits for room or for this file's turn.
+    /// Returns `Break` if the search has been stopped.
     pub fn finish(mut self, result: Result<FileMatches, String>) -> ControlFlow<()> {
         let mut chunk = self.take_chunk();
         chunk.result = Some(result);
@@ -148,8 +151,8 @@ impl FileWriter<'_, '_> {
     }
 
     fn take_chunk(&mut self) -> ResultChunk {
-        let is_first = !self.has_printed;
-        self.has_printed = true;
+        let is_first = !self.has_taken_chunk;
+        self.has_taken_chunk = true;
         ResultChunk {
             output: std::mem::take(&mut self.buffer),
             is_first,

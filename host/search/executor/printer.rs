@@ -81,6 +81,7 @@ impl PrinterFactory {
     }
 }
 
+/// Returns a builder for `--quiet`, whose printers only find out whether a file is a result.
 fn quiet_builder(format: &OutputFormat) -> PrinterBuilder {
     match format.mode {
         OutputMode::Files => PrinterBuilder::Files(None),
@@ -99,6 +100,7 @@ fn lines_builder(format: &OutputFormat) -> PrinterBuilder {
         .column(format.column)
         .byte_offset(format.byte_offset)
         .per_match(format.vimgrep)
+        // With `--vimgrep`, print only the first line of a match that spans lines.
         .per_match_one_line(true)
         .only_matching(format.only_matching)
         .replacement(format.replacement.clone())

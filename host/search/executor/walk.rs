@@ -39,8 +39,8 @@ pub fn is_searchable(entry: &DirEntry) -> bool {
     if entry.is_stdin() || entry.file_type().is_some_and(|kind| kind.is_file()) {
         return true;
     }
-    let is_named = entry.depth() == 0;
-    is_named && !entry.path().is_dir()
+    let is_named_by_user = entry.depth() == 0;
+    is_named_by_user && !entry.path().is_dir()
 }
 
 struct WalkSearch<'a, 'e> {
@@ -50,8 +50,8 @@ struct WalkSearch<'a, 'e> {
 }
 
 impl WalkSearch<'_, '_> {
-    /// Prints each match at once, so that the matches in stdin or a huge file do not wait for the
-    /// end of the input.
+    /// Searches the files one after another, sorted if an order was requested. Each match is
+    /// printed at once, so the matches in stdin or a huge file do not wait for the input to end.
     fn run_on_this_thread(&self, mut walker: WalkBuilder) {
         let spec = self.executor.spec;
         let sort_order = spec.files.sort_order;
@@ -80,7 +80,8 @@ impl WalkSearch<'_, '_> {
         }
     }
 
-    /// Prints each file's results in one piece, in no fixed order.
+    /// Searches the files on several threads. Each file's results are printed in one piece, and the
+    /// files come in no fixed order.
     fn run_in_parallel(&self, mut walker: WalkBuilder, thread_count: usize) {
         let format = &self.executor.spec.format;
         if let Some(line) = format.file_separator() {
@@ -88,14 +89,18 @@ impl WalkSearch<'_, '_> {
         }
         walker.threads(thread_count).build_parallel().run(|| {
             let mut searcher = FileSearcher::new(self.executor, self.matcher);
-            let printers = PrinterFactory::new(format);
+            let printer_factory = PrinterFactory::new(format);
             let mut buffer = Vec::new();
             Box::new(move |entry| {
                 let Some(file) = self.searchable_file(entry) else {
                     return WalkState::Continue;
                 };
                 buffer.clear();
-                let flow = self.search(&file, &mut searcher, &mut printers.printer(&mut buffer));
+                let flow = self.search(
+                    &file,
+                    &mut searcher,
+                    &mut printer_factory.printer(&mut buffer),
+                );
                 let written = self.write_results(&buffer);
                 if flow.is_break() || written.is_err() {
                     return WalkState::Quit;
@@ -139,6 +144,8 @@ impl WalkSearch<'_, '_> {
         Some(entry)
     }
 
+    /// Searches one file, and adds its matches to the totals or reports its error. Returns `Break`
+    /// if the whole search is to stop.
     fn search(
         &self,
         file: &DirEntry,
@@ -157,9 +164,9 @@ impl WalkSearch<'_, '_> {
             File::open(path).map(FileSource::File)
         };
 
-        let is_named = file.depth() == 0;
+        let is_named_by_user = file.depth() == 0;
         let result = match source {
-            Ok(source) => searcher.search(source, path, is_named, printer),
+            Ok(source) => searcher.search(source, path, is_named_by_user, printer),
             Err(error) => Err(error),
         };
         match result {

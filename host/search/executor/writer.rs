@@ -27,14 +27,14 @@ impl<'a> ResultWriter<'a> {
         }
     }
 
-    /// Puts `line` between the results of two files. As in ripgrep on one thread, the line ends
-    /// with the input's line `terminator`.
+    /// Sets the `line` to write between the results of two files. As in ripgrep on one thread, the
+    /// line ends with the input's line `terminator`.
     pub fn separate_sorted_files(&mut self, line: &[u8], terminator: &[u8]) {
         self.separator = [line, terminator].concat();
     }
 
-    /// Puts `line` between the results of two files. As in ripgrep on several threads, the line
-    /// always ends with `\n`, and also comes before the statistics.
+    /// Sets the `line` to write between the results of two files. As in ripgrep on several threads,
+    /// the line always ends with `\n`, and also comes before the statistics.
     pub fn separate_unsorted_files(&mut self, line: &[u8]) {
         self.separator = [line, b"\n"].concat();
         self.has_separator_before_stats = true;
@@ -53,6 +53,7 @@ impl<'a> ResultWriter<'a> {
         self.write_all(bytes)
     }
 
+    /// Writes the statistics, after a separator if one is due.
     pub fn write_stats(&mut self, text: &str) -> io::Result<()> {
         if self.has_separator_before_stats {
             return self.write_file_results(text.as_bytes());
@@ -71,6 +72,8 @@ impl<'a> ResultWriter<'a> {
         }
     }
 
+    /// Runs `operation` on the output, unless the writer is closed. If `operation` fails, keeps its
+    /// error for `finish`, and closes the writer.
     fn unless_closed(
         &mut self,
         operation: impl FnOnce(&mut dyn Write) -> io::Result<()>,

@@ -128,6 +128,7 @@ impl FolderLister<'_> {
                         paths_to_visit.push(prefix.clone() + &name);
                     }
                 }
+                // The index has not ruled this entry out, or knows it as another type of entry.
                 _ => paths_to_visit.push(prefix.clone() + &name),
             }
         }

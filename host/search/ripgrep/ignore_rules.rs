@@ -102,8 +102,8 @@ pub(super) fn is_invalid_ignore_file(folder: &Path, name: &str) -> bool {
     }
 }
 
-/// Returns whether the ignore file at `path` may have a negated (`!`) rule. A rule that ripgrep
-/// cannot parse counts too, because only a walk of the folder would print the error for that rule.
+/// Returns whether the ignore file at `path` may have a negated (`!`) rule. Also returns true for a
+/// rule that ripgrep cannot parse, so that the folder is walked and ripgrep's error is printed.
 fn may_unignore_files(path: &Path) -> bool {
     let Some(ignore_file) = IgnoreFile::read(path) else {
         return true;
@@ -188,9 +188,9 @@ fn is_anchored_rule(rule: &str) -> bool {
 
 /// Returns whether ripgrep can parse `rule`.
 fn is_valid_for_ripgrep(rule: &str) -> bool {
-    let source_file = None;
+    let no_source_file = None;
     GitignoreBuilder::new("")
-        .add_line(source_file, rule)
+        .add_line(no_source_file, rule)
         .is_ok()
 }
 
@@ -246,6 +246,7 @@ fn is_shared_component(component: &str, is_negated_rule: bool) -> bool {
             }
             // `**` is shared only as a whole component.
             '*' => !characters.as_str().starts_with('*'),
+            // Ripgrep reads `{a,b}` as a choice, while git takes the braces literally.
             '{' | '}' => false,
             ' ' => true,
             // Ripgrep trims all white space from the end of a rule, while git trims only spaces.

@@ -47,7 +47,8 @@ pub fn is_launcher(path: &Path) -> bool {
     is_legacy_symlink(path) || is_launcher_script(path)
 }
 
-/// Returns whether `path` is a symlink to this program, which `install-rg` created before 1.2.0.
+/// Returns whether `path` is a symlink to a file with this program's name. Before 1.2.0,
+/// `install-rg` created such a symlink in place of a script.
 pub fn is_legacy_symlink(path: &Path) -> bool {
     path.read_link()
         .is_ok_and(|target| target.ends_with(program::NAME))

@@ -36,6 +36,7 @@ use crate::worker::watching;
 const MAX_PROJECT_TO_SEARCH_RATIO: usize = 32;
 
 /// Builds the filter for a walk that starts from `paths`, as the user typed them in `current_dir`.
+/// Also starts a watcher for each searched project that should have one.
 pub fn build_walk_filter(
     app: &App,
     spec: &SearchSpec,
@@ -254,11 +255,13 @@ impl ProjectPruner<'_> {
         differences: WalkDifferences,
         provider_ignore: &Ignore,
     ) -> Result<Vec<String>> {
+        // The watcher's answer includes this list. An empty list would only skip fewer files.
         let listed_files = files.listed_files.unwrap_or_default();
         // "Extra entries" are symlinks and ignored paths, which ripgrep reaches with flags such as
         // `-u`.
         let roots_with_extra_entries = self.find_roots_with_extra_entries(&differences);
 
+        // Even without such flags, ripgrep may find more than git under `differences.paths`.
         let mut folders_to_list = differences.paths;
         let mut extra_entries = Vec::new();
         if self.spec.input.conversion.is_some() || !provider_ignore.is_empty() {
@@ -374,11 +377,11 @@ impl ProjectPruner<'_> {
         checkout_top: &Path,
     ) -> bool {
         let rules = &self.spec.files;
-        let has_relevant_flag = rules.may_include_files_outside_git()
+        let flags_differ_from_git = rules.may_include_files_outside_git()
             || rules.globs.has_include_glob()
             || !rules.requires_git
             || rules.ignore_file_case_insensitive;
-        if has_relevant_flag {
+        if flags_differ_from_git {
             return true;
         }
         if differences.depends_on_current_folder && self.current_dir != checkout_top {
@@ -388,9 +391,9 @@ impl ProjectPruner<'_> {
         folders_above_checkout.any(ignore_rules::may_unignore_files_in)
     }
 
-    /// Returns the absolute paths of the roots, and of their parent folders, that git does not
-    /// ignore. To find them, it walks from `checkout_top` towards the roots under git's ignore
-    /// rules.
+    /// Walks from `checkout_top` towards the roots under git's ignore rules, and returns the
+    /// absolute paths of the folders that the walk reaches. A root that git ignores is not among
+    /// them.
     fn find_unignored_folders(&self, checkout_top: &Path) -> HashSet<PathBuf> {
         let mut roots_and_parents: HashSet<PathBuf> = HashSet::new();
         let mut max_depth = 0;

@@ -26,7 +26,7 @@ pub struct RipgrepSearch<'a> {
     pub on_problem: &'a (dyn Fn(SearchProblem) + Sync),
 }
 
-/// Returns whether the user named just one thing, and that is not a folder.
+/// Returns whether `paths` has just one path, which is stdin or anything else but a folder.
 pub fn is_one_file(paths: &[PathBuf]) -> bool {
     match paths {
         [only] => only == Path::new(STDIN) || !only.is_dir(),
@@ -49,6 +49,7 @@ impl RipgrepSearch<'_> {
             let spawned = std::thread::Builder::new()
                 .spawn_scoped(threads, || set_filter(&filter, &build_filter));
             if spawned.is_err() {
+                // No thread could be started, so this thread builds the filter.
                 set_filter(&filter, &build_filter);
             }
             // Compile the globs before `executor::run`, which returns early if nothing can match.
@@ -68,11 +69,12 @@ impl RipgrepSearch<'_> {
     ) -> Result<()> {
         let spec = self.spec;
         let matcher = spec.pattern.build_matcher(&spec.input)?;
-        let walker = self.build_walker(executor, globs);
-        let mut filtered_walker = walker.clone();
+        let unfiltered_walker = self.build_walker(executor, globs);
+        let mut filtered_walker = unfiltered_walker.clone();
         let shared_filter = Arc::clone(filter);
         filtered_walker.filter_entry(move |entry| shared_filter.wait().must_visit(entry));
 
+        // Only a walk on one thread keeps an order, and one file cannot be split among threads.
         let thread_count = if spec.files.sort_order.is_some() || is_one_file(self.paths) {
             1
         } else {
@@ -92,7 +94,8 @@ impl RipgrepSearch<'_> {
         {
             // Ripgrep would have searched any file that the filter skipped. So `NothingSearched` is
             // reported only if there was no such file.
-            let has_skipped_file = filter.wait().has_skipped_any() && finds_any_file(&walker);
+            let has_skipped_file =
+                filter.wait().has_skipped_any() && finds_any_file(&unfiltered_walker);
             if !has_skipped_file {
                 executor.report(SearchProblem::NothingSearched);
             }
@@ -100,7 +103,8 @@ impl RipgrepSearch<'_> {
         Ok(())
     }
 
-    /// Returns a walker that finds exactly the files that ripgrep would.
+    /// Returns a walker that finds exactly the files that ripgrep would. Reports any problem with
+    /// the files given to `--ignore-file`.
     fn build_walker(&self, executor: &Executor, globs: Override) -> WalkBuilder {
         let (mut walker, ignore_file_errors) = self.spec.files.walk_builder(self.current_dir);
         for error in ignore_file_errors {
@@ -120,6 +124,7 @@ impl RipgrepSearch<'_> {
 /// is set to the default, which skips nothing.
 fn set_filter(filter: &OnceLock<WalkFilter>, build_filter: &impl Fn() -> WalkFilter) {
     let built = catch_unwind(AssertUnwindSafe(build_filter)).unwrap_or_default();
+    // `set` fails only if `filter` is set already, and this function runs once.
     let _ = filter.set(built);
 }
 

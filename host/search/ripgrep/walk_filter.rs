@@ -73,6 +73,7 @@ impl WalkFilter {
         prefix_in_project: String,
         paths_to_visit: Arc<PathsToVisit>,
     ) {
+        // Joining the empty path adds a slash, unless `root` already ends with one.
         let root_with_slash = root.join("");
         self.filters_by_root.insert(
             root_with_slash.as_os_str().as_bytes().to_vec(),
@@ -89,7 +90,7 @@ impl WalkFilter {
     }
 
     /// Returns whether the walk must visit `entry`, which is below a root and has already passed
-    /// ripgrep's own rules.
+    /// ripgrep's own rules. If not, `has_skipped_any` returns true from then on.
     pub fn must_visit(&self, entry: &DirEntry) -> bool {
         if self.filters_by_root.is_empty() {
             return true;

@@ -83,8 +83,8 @@ impl FileRules {
         self.follows_symlinks || !ignores_what_git_ignores
     }
 
-    /// Returns a `WalkBuilder` with every rule but the globs, and the errors from loading
-    /// `extra_ignore_files`. The caller adds the paths to walk.
+    /// Returns a `WalkBuilder` and the errors from loading `extra_ignore_files`. The builder has
+    /// every rule but the globs and the sort order. The caller adds the paths to walk.
     ///
     /// Ignore rules that belong to no folder, such as those of `--ignore-file`, are relative to
     /// `current_dir`.
@@ -122,12 +122,12 @@ impl FileRules {
 }
 
 /// Globs in the syntax of ripgrep's `--glob`, where a leading `!` excludes the matching paths.
-/// If two globs match a path, the later glob wins.
+/// If several globs match a path, the last one in the list wins.
 #[derive(Clone, Default)]
 pub struct Globs {
     /// The globs given to `--glob`.
     pub case_sensitive: Vec<String>,
-    /// The globs given to `--iglob`. They count as later than all `case_sensitive` globs.
+    /// The globs given to `--iglob`. They win over all `case_sensitive` globs.
     pub case_insensitive: Vec<String>,
     /// `--glob-case-insensitive`: the `case_sensitive` globs ignore case too.
     pub force_case_insensitive: bool,

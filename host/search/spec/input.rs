@@ -37,6 +37,7 @@ impl InputOptions {
         } else if self.binary == BinaryMode::Skip && !is_named_by_user {
             BinaryDetection::quit(b'\0')
         } else {
+            // The search goes on, and each NUL counts as a line end.
             BinaryDetection::convert(b'\0')
         }
     }
@@ -94,6 +95,7 @@ pub enum Conversion {
     Decompress(DecompressionMatcher),
     /// `--pre`: a program of the user's choice.
     Preprocess {
+        /// The program's path.
         path: PathBuf,
         /// `--pre-glob`: the files to run the program for. Without globs, it runs for every file.
         globs: Override,
@@ -106,6 +108,7 @@ impl Conversion {
         match self {
             Conversion::Decompress(decompressors) => decompressors.has_command(file_path),
             Conversion::Preprocess { globs, .. } => {
+                // `Override` calls a file ignored if the globs do not select it.
                 let is_dir = false;
                 !globs.matched(file_path, is_dir).is_ignore()
             }
@@ -122,7 +125,7 @@ impl Conversion {
                 };
                 // Without `--`, a file's name could be taken for an option.
                 command.arg("--").arg(file_path);
-                // As in ripgrep, a missing decompressor means that the file is searched as it is.
+                // As in ripgrep, the file is searched as it is if its decompressor cannot start.
                 Ok(spawn_reader(&mut command).ok())
             }
             Conversion::Preprocess { path: program, .. } => {

@@ -29,7 +29,7 @@ pub struct SearchSpec {
     pub files: FileRules,
     pub input: InputOptions,
     pub format: OutputFormat,
-    /// `--threads`. `None` means one thread for each core.
+    /// `--threads`. `None` means one thread for each core, up to `MAX_DEFAULT_THREADS`.
     pub threads: Option<NonZeroUsize>,
 }
 
@@ -52,6 +52,7 @@ impl SearchSpec {
 
     /// Returns false if the search cannot have a result, because it has no pattern or a limit of 0.
     pub fn can_match(&self) -> bool {
+        // `--files` needs no pattern, and reads no file.
         if self.format.mode == OutputMode::Files {
             return true;
         }

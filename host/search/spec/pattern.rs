@@ -39,7 +39,8 @@ pub enum CaseMode {
     Sensitive,
     /// `--ignore-case`.
     Insensitive,
-    /// `--smart-case`: insensitive, unless a pattern has an uppercase letter.
+    /// `--smart-case`: insensitive if the patterns have literal characters, and none of those is
+    /// uppercase.
     Smart,
 }
 
@@ -108,8 +109,8 @@ impl PatternOptions {
         )
     }
 
-    /// Returns the query to send to a provider. The query's regex matches at least every line that
-    /// the matcher from `build_matcher` matches.
+    /// Returns a query of the whole project, for at most `limit` ranked hits. The query's regex
+    /// matches at least every line that the matcher from `build_matcher` matches.
     pub fn provider_query(&self, limit: u32) -> SearchQuery {
         let mut regex = String::new();
         if self.is_case_insensitive() {
@@ -169,10 +170,12 @@ impl PatternOptions {
 /// Returns the literal characters in a regex: `a` for `a\W`, where the `W` only names a class.
 /// The result is empty if the regex is invalid.
 fn literal_characters(regex: &str) -> Vec<char> {
+    // The matcher puts each pattern in a group too, so both accept the same patterns.
     let group = format!("(?:{regex})");
     let Ok(syntax_tree) = ast::parse::Parser::new().parse(&group) else {
         return Vec::new();
     };
+    // `LiteralCollector` cannot fail.
     ast::visit(&syntax_tree, LiteralCollector::default()).unwrap_or_default()
 }
 

@@ -35,7 +35,8 @@ impl Ignore {
         // The paths to match are already relative to the project, so there is no root to strip.
         let mut builder = GitignoreBuilder::new("");
         for glob in globs {
-            builder.add_line(None, glob)?;
+            let no_source_file = None;
+            builder.add_line(no_source_file, glob)?;
         }
         self.glob_lists.push(builder.build()?);
 

@@ -26,6 +26,7 @@ const SHORT_ESCAPES: [(u8, u8); 9] = [
 ];
 
 fn byte_to_placeholder(byte: u8) -> char {
+    // The fallback is never used: the placeholders end at U+10FFFF, the last valid code point.
     char::from_u32(FIRST_PLACEHOLDER + u32::from(byte)).unwrap_or(char::REPLACEMENT_CHARACTER)
 }
 
@@ -61,7 +62,7 @@ fn push_valid_utf8(text: &mut String, part: &str) {
     for character in part.chars() {
         if is_placeholder(character) {
             // The name really contains this character. Replace each of its bytes with a
-            // placeholder, or `to_bytes` would turn the character into a single byte.
+            // placeholder. Otherwise `to_bytes` would turn the character into a single byte.
             for byte in character.to_string().bytes() {
                 text.push(byte_to_placeholder(byte));
             }
@@ -132,6 +133,7 @@ pub fn quote(text: &str) -> Cow<'_, str> {
         } else if is_printable_ascii(byte) {
             quoted.push(char::from(byte));
         } else {
+            // A backslash and three octal digits.
             quoted += &format!("\\{byte:03o}");
         }
     }

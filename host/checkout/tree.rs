@@ -118,6 +118,7 @@ impl Tree {
         if has_invalid_component {
             return Err(not_found());
         }
+        // `split` yields at least one component, so the default is never used.
         let file_name = components.next_back().unwrap_or_default();
 
         let mut depth = 0;
@@ -172,8 +173,8 @@ pub enum FileContent {
 }
 
 impl OpenFile {
-    /// Reads the file if it is text of at most `max_bytes`. Of any other file, only the start is
-    /// read.
+    /// Returns the file's content if the file is text of at most `max_bytes`. To tell a binary file
+    /// from a text file that is too large, only the start of the file is read.
     pub fn read_text(&self, max_bytes: u64) -> io::Result<FileContent> {
         let mut bytes = Vec::new();
         self.read_up_to(self.size.min(BINARY_CHECK_BYTES), &mut bytes)?;

@@ -19,8 +19,8 @@ pub enum RequestError {
     Rejected(Value),
     /// The HTTP server no longer knows the session, and did not run the request.
     SessionExpired,
-    /// The server is gone or unusable. A plugin is told only "rejected" or "lost", so the host
-    /// checks whether this error is `Busy`, or one that only the user can fix.
+    /// The server is gone, unusable or busy. A plugin is told only "lost". The host downcasts the
+    /// error to find out more, such as whether it is [`Busy`].
     Lost(anyhow::Error),
 }
 
@@ -73,7 +73,8 @@ impl fmt::Display for Busy {
 
 impl std::error::Error for Busy {}
 
-/// An HTTP server answered with a status of 500 or above. The string is the message.
+/// An HTTP server answered with a 5xx status, or with a redirect that has no valid target. A 503 is
+/// [`Busy`] instead. The string is the message.
 #[derive(Debug)]
 pub struct HttpServerError(pub String);
 

@@ -25,7 +25,7 @@ const RESPONSE_PREFIX_BYTES: usize = 256;
 /// A message from the server.
 pub enum IncomingMessage {
     Response {
-        /// `None` if the id is missing, null or not a number.
+        /// `None` if the id is missing, or is not a whole number such as `7` or `"7"`.
         id: Option<u64>,
         /// The `result`, or the JSON-RPC `error` object.
         body: Result<Value, Value>,
@@ -125,13 +125,14 @@ impl UnsolicitedHandler {
 pub fn parse_body(bytes: &[u8]) -> Vec<IncomingMessage> {
     parse_line(RawLine {
         bytes,
+        // Parsing does not use `tail`.
         tail: &[],
         dropped_chars: 0,
     })
 }
 
-/// Parses a line that holds one message or a batch of messages. The result is empty if the line
-/// holds neither.
+/// Parses a line that holds one message or a batch of messages. Any other line gives an empty
+/// result, unless it looks like a damaged response.
 pub fn parse_line(line: RawLine) -> Vec<IncomingMessage> {
     match parse_json(&line) {
         Ok(Value::Array(batch)) => batch.into_iter().filter_map(parse_message).collect(),
@@ -168,7 +169,8 @@ fn looks_like_response(line: &RawLine) -> bool {
     let prefix_len = line.bytes.len().min(RESPONSE_PREFIX_BYTES);
     let prefix = String::from_utf8_lossy(&line.bytes[..prefix_len]);
     let has_result_or_error = prefix.contains("\"result\"") || prefix.contains("\"error\"");
-    if !prefix.starts_with('{') || !has_result_or_error || prefix.contains("\"method\"") {
+    let is_request_or_notification = prefix.contains("\"method\"");
+    if !prefix.starts_with('{') || !has_result_or_error || is_request_or_notification {
         return false;
     }
 
@@ -211,8 +213,8 @@ fn replace_deep_nesting(json: &str) -> Vec<u8> {
     output
 }
 
-/// Replaces each `\uXXXX` escape that is half of a surrogate pair with U+FFFD. JavaScript servers
-/// write such escapes when they cut a string inside an emoji.
+/// Replaces each `\uXXXX` escape of a surrogate that lacks its other half with U+FFFD. JavaScript
+/// servers write such escapes when they cut a string inside an emoji.
 fn replace_lone_surrogates(json: &str) -> Cow<'_, str> {
     // The first two alternatives consume valid text, so that the third cannot match inside it.
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {

@@ -37,10 +37,10 @@ pub struct JobPriorityGuard {
 
 impl JobPriorityLock {
     pub fn for_provider(state: &State, provider: &str) -> Self {
+        // The provider's name is both the readable part of the key and the text that is hashed.
+        let dir_name = state::hashed_key(provider, provider);
         Self {
-            dir: state
-                .job_priority_locks_dir()
-                .join(state::hashed_key(provider, provider)),
+            dir: state.job_priority_locks_dir().join(dir_name),
         }
     }
 
@@ -49,6 +49,8 @@ impl JobPriorityLock {
         let pooled_servers_file = lock::open_lock_file(&self.dir.join(POOLED_SERVERS_FILE))?;
         let job_file = files::create_locked_temp_file(&self.dir)
             .with_context(|| format!("cannot write in {}", self.dir))?;
+        // The exclusive lock only shows that no supervisor holds the shared lock. It is released on
+        // return, and from then on `job_file` alone keeps servers from being pooled.
         while let Err(TryLockError::WouldBlock) = pooled_servers_file.try_lock() {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
@@ -64,7 +66,8 @@ impl JobPriorityLock {
         Ok(file)
     }
 
-    /// Returns whether a job is using the backend, or is waiting to use it.
+    /// Returns whether a job is using the backend, or is waiting to use it. Returns false if the
+    /// lock's folder cannot be listed.
     pub fn is_held_by_job(&self) -> bool {
         let any_suffix = "";
         let paths = files::list(&self.dir, any_suffix).unwrap_or_default();

@@ -46,8 +46,8 @@ pub struct LaunchSpec {
 }
 
 impl LaunchSpec {
-    /// Resolves an entry's settings for `project`. This also tells the log to redact the secrets
-    /// that the server will be given.
+    /// Resolves an entry's settings for `project`. This also creates `run_dir`, and tells the log
+    /// to redact the secrets that the server will be given.
     pub fn new(
         state: &State,
         entry: &ProviderEntry,
@@ -75,7 +75,8 @@ impl LaunchSpec {
     }
 }
 
-/// Expands `~` and `${projectPath}` in one of the settings of `entry`.
+/// Expands `~` and `${projectPath}` in one of the settings of `entry`. Fails if the setting has
+/// `${projectPath}` and there is no project.
 fn expand_setting(
     setting: &str,
     entry: &ProviderEntry,
@@ -109,12 +110,14 @@ fn build_environment(
     let default_path = search_path(state, project).to_string_lossy().into_owned();
     env.entry("PATH".to_owned()).or_insert(default_path);
 
+    // The git hook takes an empty value as "no project".
     let served_project = project.map(Utf8Path::to_string).unwrap_or_default();
     env.insert(SERVED_PROJECT_VARIABLE.to_owned(), served_project);
     Ok(env)
 }
 
-/// Redacts the secrets in this process's environment, which the server inherits and may print.
+/// Tells the log to redact the secrets in this process's environment, which the server inherits and
+/// may print.
 fn hide_inherited_secrets() {
     let mut variables = Vec::new();
     for (name, value) in std::env::vars_os() {
@@ -195,7 +198,8 @@ pub fn save_path(state: &State, checkout: Option<&Utf8Path>) -> Result<()> {
     files::write(&saved_path_file(state), path.as_encoded_bytes())
 }
 
-/// Returns the `PATH` that `save_path` saved, or `None` if `install` has not been run.
+/// Returns the `PATH` that `save_path` saved, or `None` if `install` has not been run or the file
+/// cannot be read.
 pub fn saved_path(state: &State) -> Option<OsString> {
     match files::read(&saved_path_file(state)) {
         Ok(Some(bytes)) => Some(OsString::from_vec(bytes)),
@@ -203,8 +207,9 @@ pub fn saved_path(state: &State) -> Option<OsString> {
     }
 }
 
-/// Returns this process's `PATH` followed by the saved `PATH`, without duplicates, and without the
-/// folders in which `checkout` could supply a program.
+/// Returns this process's `PATH` followed by the saved `PATH`, without duplicates. Relative folders
+/// and any `node_modules/.bin` in `checkout` are left out, since a repository could put a program
+/// there.
 pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let saved = saved_path(state).unwrap_or_default();
@@ -215,6 +220,7 @@ pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
             dirs.push(dir);
         }
     }
+    // Joining fails only for a folder with a `:` in its name, which `split_paths` never yields.
     std::env::join_paths(dirs).unwrap_or_default()
 }
 

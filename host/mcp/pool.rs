@@ -39,9 +39,13 @@ pub enum HandoffState {
 }
 
 impl SessionHandoff {
-    /// Stores `state`, and returns the previous state.
-    pub fn replace(&self, state: HandoffState) -> HandoffState {
-        std::mem::replace(&mut lock(&self.0), state)
+    pub fn put(&self, state: HandoffState) {
+        *lock(&self.0) = state;
+    }
+
+    /// Returns the contents, and leaves the handoff `Empty`.
+    pub fn take(&self) -> HandoffState {
+        std::mem::replace(&mut lock(&self.0), HandoffState::Empty)
     }
 }
 
@@ -72,7 +76,8 @@ impl SessionPool {
     /// the handoff is empty. While an indexing job is running, `call` gets no handoff, so its
     /// session is not pooled.
     ///
-    /// Returns the result of `call`, and whether the server died and may be replaced for a retry.
+    /// Returns the result of `call`, and `may_retry`: whether the server died during the call, so
+    /// that the caller may repeat the call with a new server.
     pub fn with_session<T>(
         &self,
         request: PoolRequest,
@@ -88,6 +93,7 @@ impl SessionPool {
             if let Some(idle_session) = entry_guard.take() {
                 idle_session.close();
             }
+            // This call does not use the entry, so other calls need not wait for it.
             drop(entry_guard);
             let no_handoff = None;
             let may_retry = false;
@@ -95,12 +101,10 @@ impl SessionPool {
         }
 
         let handoff = SessionHandoff::default();
-        if let Some(idle_session) = entry_guard.take() {
-            if idle_session.fingerprint != fingerprint {
-                idle_session.close();
-            } else if let Some(pooled) = idle_session.resume() {
-                handoff.replace(HandoffState::Session(pooled));
-            }
+        if let Some(idle_session) = entry_guard.take()
+            && let Some(pooled) = idle_session.resume_or_close(&fingerprint)
+        {
+            handoff.put(HandoffState::Session(pooled));
         }
 
         // If the call starts a server, its supervisor must stop it when a job needs the backend.
@@ -109,7 +113,7 @@ impl SessionPool {
         }
         let result = call(server, Some(handoff.clone()));
 
-        let may_retry = match handoff.replace(HandoffState::Empty) {
+        let may_retry = match handoff.take() {
             HandoffState::Session(pooled) => {
                 *entry_guard = IdleSession::spawn(pooled, fingerprint, request.idle_timeout);
                 false
@@ -161,7 +165,8 @@ struct IdleSession {
 }
 
 impl IdleSession {
-    /// Moves the session to a new thread. Returns `None` if the thread cannot be spawned.
+    /// Moves the session to a new thread. If the thread cannot be spawned, drops the session and
+    /// returns `None`.
     fn spawn(
         pooled: Box<PooledSession>,
         fingerprint: Value,
@@ -178,9 +183,16 @@ impl IdleSession {
         })
     }
 
-    /// Takes the session back from the thread. If the thread has already begun to close the
-    /// session, waits until the server is gone and returns `None`.
-    fn resume(self) -> Option<Box<PooledSession>> {
+    /// Takes the session back from the thread, or closes it if it was opened with another
+    /// fingerprint. If the session is closed, here or already by the thread, waits until the server
+    /// is gone and returns `None`.
+    fn resume_or_close(self, fingerprint: &Value) -> Option<Box<PooledSession>> {
+        if self.fingerprint != *fingerprint {
+            self.close();
+            return None;
+        }
+        // Sending fails if the thread has begun to close the session. The thread then returns
+        // `None`.
         let _ = self.resume_sender.send(());
         self.thread.join().ok()?
     }

@@ -45,19 +45,20 @@ async fn describe_server(
     let timed_result = tokio::time::timeout(timeout, begin_and_list_tools(&mut session)).await;
     session.close().await;
 
-    let Ok(tools) = timed_result else {
+    let Ok(list_result) = timed_result else {
         bail!("the server gave no answer in {} s", timeout.as_secs());
     };
+    let tools = list_result?;
     Ok(ServerDescription {
         revision: session.revision.clone(),
-        tools: tools?,
+        tools,
     })
 }
 
 async fn begin_and_list_tools(session: &mut Session) -> Result<Vec<Value>> {
     session.begin().await?;
-    let tools = session.list_tools().await;
-    tools
+    let list_result = session.list_tools().await;
+    list_result
         .map_err(RequestError::into_anyhow)
         .context("cannot list the server's tools")
 }

@@ -108,13 +108,15 @@ impl ServerProcess {
         }
     }
 
-    /// Returns whether a job needs the backend, so that the supervisor will soon stop this server.
+    /// Returns whether `wait_for_exit` has read the supervisor's warning that a job needs the
+    /// backend. The supervisor stops the server soon after that warning.
     pub fn is_stopping_for_job(&self) -> bool {
         self.is_stopping_for_job
     }
 
     /// Waits for the server to exit without being asked to. Returns a phrase that completes "the
-    /// server …", such as `exited with code 1`.
+    /// server …", such as `exited with code 1`. Sets `is_stopping_for_job` if that warning arrives
+    /// meanwhile.
     pub async fn wait_for_exit(&mut self) -> String {
         loop {
             match self.next_report().await {
@@ -141,6 +143,7 @@ impl ServerProcess {
         // Closing our half of the socket tells the supervisor to stop the server.
         let buffered_reader = self.report_lines.get_mut();
         let control_socket = buffered_reader.get_mut();
+        // An error is ignored, since a dead supervisor is dealt with below.
         let _ = control_socket.shutdown().await;
 
         let mut shutdown_report = None;
@@ -158,6 +161,7 @@ impl ServerProcess {
             let _ = rustix::process::kill_process_group(process_group, Signal::KILL);
         }
 
+        // Reap the supervisor, so that it does not stay a zombie.
         let _ = self.supervisor.wait();
         shutdown_report.unwrap_or_default()
     }

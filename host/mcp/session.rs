@@ -7,8 +7,8 @@
 //!   speaks the no-handshake revision, the session uses that revision.
 //! - Over HTTP, `server/discover` goes first, and `initialize` is the fallback.
 //!
-//! If the first request fails, the session creates a *marker* file, `Server::handshake_marker`, so
-//! that later sessions skip that request.
+//! If the server needs the fallback, the session creates a *marker* file,
+//! `Server::handshake_marker`, so that later sessions skip the request that goes first.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,6 +61,14 @@ const INCOMPLETE_RESPONSE_DELAYS: [Duration; 3] = [
 const MAX_INPUT_ROUNDS: usize = 8;
 const MAX_TOOL_LIST_PAGES: usize = 100;
 
+/// How a server that works has answered `initialize`.
+#[derive(Clone, Copy, PartialEq)]
+enum HandshakeOutcome {
+    Accepted,
+    /// The server refused, because it speaks the no-handshake revision.
+    NotNeeded,
+}
+
 /// A session with one MCP server.
 pub struct Session {
     /// The protocol revision in use. It is empty until `begin` has run.
@@ -73,9 +81,9 @@ pub struct Session {
     is_marker_unconfirmed: bool,
     /// The server's response to `initialize` declared the `tools` capability.
     has_tools_capability: bool,
-    has_listed_tools: bool,
-    /// Whether a tool has returned a result during the current plugin call. Only then is a request
-    /// to a busy server retried, because giving up would waste the work done so far.
+    /// `list_tools` has been called, even if it failed.
+    has_requested_tool_list: bool,
+    /// Whether a tool has returned a result during the current plugin call.
     has_tool_result: bool,
 }
 
@@ -92,7 +100,7 @@ impl Session {
             handler,
             is_marker_unconfirmed: false,
             has_tools_capability: false,
-            has_listed_tools: false,
+            has_requested_tool_list: false,
             has_tool_result: false,
         })
     }
@@ -137,6 +145,8 @@ impl Session {
         let is_http = self.transport.is_http();
         match self.server.configured_revision.as_deref() {
             Some(NO_HANDSHAKE_REVISION) if is_http => {
+                // The entry fixes the revision, so the answer is ignored. The request still fails
+                // if the server is unreachable, or refuses our credentials.
                 self.try_discover().await?;
             }
             Some(NO_HANDSHAKE_REVISION) => {
@@ -146,7 +156,9 @@ impl Session {
                 self.try_handshake().await?;
             }
             None if is_http => {
-                self.negotiate_over_http(has_marker).await?;
+                // Over HTTP, the marker means that the server requires `initialize`.
+                let requires_handshake = has_marker;
+                self.negotiate_over_http(requires_handshake).await?;
             }
             // Over stdio, the marker means that the server refuses `initialize`.
             None if has_marker => {
@@ -161,20 +173,21 @@ impl Session {
     }
 
     /// Tries `initialize` first, because every known indexer expects it and `server/discover` kills
-    /// some servers. Returns whether the server accepted the handshake.
-    async fn negotiate_over_stdio(&mut self) -> Result<bool> {
+    /// some servers. Creates or removes the marker to record the outcome.
+    async fn negotiate_over_stdio(&mut self) -> Result<HandshakeOutcome> {
+        // Remove the marker first, so that none is left if `try_handshake` fails.
         self.remove_handshake_marker();
-        let accepted_handshake = self.try_handshake().await?;
-        if accepted_handshake {
-            self.remove_handshake_marker();
-        } else {
-            self.create_handshake_marker();
+        let outcome = self.try_handshake().await?;
+        match outcome {
+            // Another session may have created the marker in the meantime.
+            HandshakeOutcome::Accepted => self.remove_handshake_marker(),
+            HandshakeOutcome::NotNeeded => self.create_handshake_marker(),
         }
-        Ok(accepted_handshake)
+        Ok(outcome)
     }
 
     /// Tries the no-handshake revision first, as that revision prescribes, unless the server is
-    /// known to require a handshake.
+    /// known to require a handshake. Creates or removes the marker to record the outcome.
     async fn negotiate_over_http(&mut self, requires_handshake: bool) -> Result<()> {
         if !requires_handshake {
             let speaks_no_handshake_revision = self.try_discover().await?;
@@ -183,11 +196,9 @@ impl Session {
             }
         }
 
-        let accepted_handshake = self.try_handshake().await?;
-        if accepted_handshake {
-            self.create_handshake_marker();
-        } else {
-            self.remove_handshake_marker();
+        match self.try_handshake().await? {
+            HandshakeOutcome::Accepted => self.create_handshake_marker(),
+            HandshakeOutcome::NotNeeded => self.remove_handshake_marker(),
         }
         Ok(())
     }
@@ -206,11 +217,11 @@ impl Session {
         }
     }
 
-    /// Tries the handshake. Returns false if the server turns out to speak the no-handshake
-    /// revision, which the session then uses.
-    async fn try_handshake(&mut self) -> Result<bool> {
+    /// Tries the handshake, and sets `revision`. If the server refuses, the session falls back to
+    /// the no-handshake revision, but only if the server speaks it and the entry names no revision.
+    async fn try_handshake(&mut self) -> Result<HandshakeOutcome> {
         let rpc_error = match self.handshake().await {
-            Ok(()) => return Ok(true),
+            Ok(()) => return Ok(HandshakeOutcome::Accepted),
             Err(RequestError::Rejected(rpc_error)) => rpc_error,
             Err(error) => return Err(error.into_anyhow()),
         };
@@ -220,14 +231,15 @@ impl Session {
         if self.server.configured_revision.is_none() {
             let speaks_no_handshake_revision = self.refusal_means_no_handshake(&rpc_error).await;
             if speaks_no_handshake_revision {
-                return Ok(false);
+                return Ok(HandshakeOutcome::NotNeeded);
             }
         }
         let reason = format_rpc_error(&rpc_error);
         bail!("the server refused initialize: {reason}")
     }
 
-    /// Sends `initialize` and `notifications/initialized`, and then sets the server's log level.
+    /// Sends `initialize` and `notifications/initialized`, and keeps the revision that the server
+    /// chose. Then sets the server's log level, if the entry gives one.
     async fn handshake(&mut self) -> Result<(), RequestError> {
         let offered_revision = match &self.server.configured_revision {
             Some(revision) => revision.clone(),
@@ -255,7 +267,7 @@ impl Session {
     }
 
     /// Returns whether the server refused `initialize` because it speaks the no-handshake revision,
-    /// and not because it is failing to start.
+    /// and not because it is failing to start. If the error's code does not tell, asks the server.
     async fn refusal_means_no_handshake(&mut self, rpc_error: &Value) -> bool {
         match rpc_error["code"].as_i64() {
             Some(METHOD_NOT_FOUND) => true,
@@ -273,7 +285,7 @@ impl Session {
     }
 
     /// Sends `server/discover` to an HTTP server. Returns whether the server speaks the
-    /// no-handshake revision.
+    /// no-handshake revision. Sets `revision` to that revision, whatever the answer.
     async fn try_discover(&mut self) -> Result<bool> {
         self.revision = NO_HANDSHAKE_REVISION.to_owned();
         let timed_response = timeout(DISCOVER_TIMEOUT, self.send_once(DISCOVER, json!({}))).await;
@@ -347,7 +359,7 @@ impl Session {
     async fn load_schemas_for_routing_headers(&mut self) -> Result<(), RequestError> {
         let uses_routing_headers =
             self.revision == NO_HANDSHAKE_REVISION && self.transport.is_http();
-        if !uses_routing_headers || self.has_listed_tools {
+        if !uses_routing_headers || self.has_requested_tool_list {
             return Ok(());
         }
         match self.list_tools().await {
@@ -357,6 +369,7 @@ impl Session {
         }
     }
 
+    /// Sends one `tools/call` request, and repeats it once if its routing headers were outdated.
     async fn send_tool_call(&mut self, params: Value) -> Result<Value, RequestError> {
         let response = self.send_with_retries(CALL_TOOL, params.clone()).await;
 
@@ -364,7 +377,7 @@ impl Session {
         // the tools again and retry.
         if let Err(RequestError::Rejected(rpc_error)) = &response
             && rpc_error["code"] == HEADER_MISMATCH
-            && self.has_listed_tools
+            && self.has_requested_tool_list
         {
             self.list_tools().await?;
             return self.send_with_retries(CALL_TOOL, params).await;
@@ -396,9 +409,10 @@ impl Session {
         Ok(params)
     }
 
-    /// Returns the declarations of the server's tools, from all pages of `tools/list`.
+    /// Returns the declarations of the server's tools, from the first `MAX_TOOL_LIST_PAGES` pages
+    /// of `tools/list`.
     pub async fn list_tools(&mut self) -> Result<Vec<Value>, RequestError> {
-        self.has_listed_tools = true;
+        self.has_requested_tool_list = true;
 
         // A server that is obliged to implement `tools/list` may take until the caller's deadline.
         let must_answer = self.has_tools_capability || self.revision == NO_HANDSHAKE_REVISION;
@@ -427,8 +441,8 @@ impl Session {
         Ok(tools)
     }
 
-    /// Updates the cached declarations of the tools that the entry exposes. An error is only
-    /// logged.
+    /// Updates the cached declarations of the tools that the entry exposes. Does nothing if the
+    /// entry exposes none, or the server cannot take another request. An error is only logged.
     pub async fn refresh_tool_list_cache(&mut self) {
         let Some(cache) = self.server.tool_list_cache.clone() else {
             return;
@@ -451,7 +465,8 @@ impl Session {
 
 // Sending and retrying requests.
 impl Session {
-    /// Sends a request, and retries it in each case where the server is known not to have run it.
+    /// Sends a request, and sends it again if the response was incomplete, the marker was outdated,
+    /// the server was busy, or the HTTP session had expired.
     async fn send_with_retries(
         &mut self,
         method: &str,
@@ -463,20 +478,15 @@ impl Session {
         // have been replaced by an older version since the marker was written.
         let was_marker_unconfirmed = std::mem::take(&mut self.is_marker_unconfirmed);
         if was_marker_unconfirmed && response.is_err() {
-            let accepted_handshake = self.negotiate_over_stdio().await?;
-            if accepted_handshake {
+            let outcome = self.negotiate_over_stdio().await?;
+            if outcome == HandshakeOutcome::Accepted {
                 response = self.send_once(method, params.clone()).await;
             }
         }
 
+        // Wait for a busy server only if giving up would waste the work of an earlier tool call.
         if self.has_tool_result {
-            for _ in 0..MAX_BUSY_RETRIES {
-                let Some(delay) = busy_retry_delay(&response) else {
-                    break;
-                };
-                sleep(delay).await;
-                response = self.send_until_complete(method, &params).await;
-            }
+            response = self.retry_while_busy(method, &params, response).await;
         }
 
         if let Err(RequestError::SessionExpired) = response {
@@ -488,7 +498,26 @@ impl Session {
         response
     }
 
-    /// Sends a request, and in the no-handshake revision retries it if the response is incomplete.
+    /// Repeats a request, up to `MAX_BUSY_RETRIES` times, while its `response` asks for a retry
+    /// after a short delay. Returns the last response.
+    async fn retry_while_busy(
+        &mut self,
+        method: &str,
+        params: &Value,
+        mut response: Result<Value, RequestError>,
+    ) -> Result<Value, RequestError> {
+        for _ in 0..MAX_BUSY_RETRIES {
+            let Some(delay) = busy_retry_delay(&response) else {
+                break;
+            };
+            sleep(delay).await;
+            response = self.send_until_complete(method, params).await;
+        }
+        response
+    }
+
+    /// Sends a request. In the no-handshake revision, retries it while the response is incomplete,
+    /// once for each of the `INCOMPLETE_RESPONSE_DELAYS`.
     ///
     /// That revision cannot resume a response. Its servers treat a broken connection as a
     /// cancellation, and the client must send the request again under a new id.
@@ -523,6 +552,7 @@ impl Session {
     /// Adds `_meta` to the parameters, and sends the request without any retry.
     async fn send_once(&mut self, method: &str, mut params: Value) -> Result<Value, RequestError> {
         if method == CALL_TOOL {
+            // A server reports progress only for a request with a token. Any unique value will do.
             params["_meta"]["progressToken"] = json!(self.transport.next_request_id());
         }
         if self.revision == NO_HANDSHAKE_REVISION {

@@ -95,6 +95,8 @@ impl StdioConnection {
 
         let method = request["method"].as_str().unwrap_or_default().to_owned();
         let mut response_receiver = self.state.expect_response(id);
+        // Sending fails if the server has closed its stdin, usually by exiting. The wait below
+        // reports that exit.
         let _ = self.stdin_sender.send(request).await;
 
         let exit_description = tokio::select! {
@@ -108,11 +110,7 @@ impl StdioConnection {
         };
 
         self.wait_for_readers(EXIT_TIMEOUT).await;
-        let mut message = format!("the server {exit_description} before answering {method}");
-        let stderr_tail = self.state.stderr_tail();
-        if !stderr_tail.is_empty() {
-            message += &format!("; its stderr ended: {stderr_tail}");
-        }
+        let message = self.format_lost_message(&exit_description, &method);
         self.lost_message = Some(message.clone());
 
         // The server may have answered just before it exited.
@@ -120,6 +118,16 @@ impl StdioConnection {
             Ok(response) => response,
             Err(_) => Err(RequestError::Lost(anyhow::Error::msg(message))),
         }
+    }
+
+    /// Says how the server ended before it answered `method`, and quotes the end of its stderr.
+    fn format_lost_message(&self, exit_description: &str, method: &str) -> String {
+        let mut message = format!("the server {exit_description} before answering {method}");
+        let stderr_tail = self.state.stderr_tail();
+        if !stderr_tail.is_empty() {
+            message += &format!("; its stderr ended: {stderr_tail}");
+        }
+        message
     }
 
     /// Waits briefly for a server that has closed its stdout to exit. Returns a phrase that
@@ -137,10 +145,11 @@ impl StdioConnection {
         let _ = timeout(limit, join_all).await;
     }
 
-    /// Sends `last_message`, closes the server's stdin, and keeps logging the server's output until
-    /// its whole process group is gone.
+    /// Sends `last_message`, closes the server's stdin, and stops the server. Keeps logging the
+    /// server's output until its whole process group is gone.
     pub async fn close(&mut self, last_message: Option<Value>) -> ShutdownReport {
         if let Some(message) = last_message {
+            // If the queue is full, drop the message rather than delay the stop.
             let _ = self.stdin_sender.try_send(message);
         }
         self.close_stdin().await;
@@ -263,7 +272,8 @@ impl SharedState {
         tail.drain(..excess);
     }
 
-    /// Returns the end of stderr as one line, without the leading separator.
+    /// Returns the end of stderr as one line, without the leading separator. If the start has been
+    /// cut off, this skips as many characters of the text instead.
     fn stderr_tail(&self) -> String {
         let state = self.lock();
         let separator_chars = STDERR_LINE_SEPARATOR.len();

@@ -40,7 +40,7 @@ pub const COMMAND: &str = "supervise";
 /// The most file descriptors that the worker sends: three pipes and a lock.
 pub(super) const MAX_DESCRIPTORS: usize = 4;
 
-/// How long a server may take to exit by itself once its stdin is closed.
+/// How long a server may take to exit once its stdin is closed, and again after SIGKILL.
 const EXIT_GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// How often to check whether the process group is gone.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -94,6 +94,8 @@ impl ScratchDir {
     fn create(launch: &LaunchSpec) -> std::io::Result<Self> {
         let temp_dir = tempfile::tempdir_in(&launch.run_dir)?;
         let lock = File::open(temp_dir.path())?;
+        // A failure to lock is ignored. On a file system without locks, the cleanup cannot lock the
+        // folder either, and so does not remove it.
         let _ = lock.try_lock();
         Ok(Self {
             temp_dir,
@@ -122,25 +124,25 @@ pub fn run() -> Result<()> {
         Some(priority_lock) => Some(priority_lock.lock_for_pooled_server()?),
         None => None,
     };
-    let (group, scratch_dir) = match start_server(&launch, server_stdio) {
+    let (server_pid, scratch_dir) = match start_server(&launch, server_stdio) {
         Ok(started) => started,
         Err(report) => {
             send_report(&control_socket, &report);
             return Ok(());
         }
     };
-    let pid = group.as_raw_pid();
+    let pid = server_pid.as_raw_pid();
     send_report(&control_socket, &SupervisorReport::Started { pid });
 
     if let Some(priority_lock) = launch.job_priority_lock.clone() {
         request_stop_on_job(&event_sender, priority_lock, control_socket.try_clone()?);
     }
-    // The id of the process group is also the pid of the server's main process.
-    let server_pid = group;
     let reaper_socket = control_socket.try_clone()?;
     std::thread::spawn(move || reap_children(server_pid, &reaper_socket, &event_sender));
 
     wait_for_stop_request(&event_receiver);
+    // The pid of the server's main process is also the id of its process group.
+    let group = server_pid;
     let needed_kill = stop_process_group(group, launch.kill_after, &event_receiver);
 
     // Release everything before the worker learns that the server has stopped.
@@ -223,8 +225,9 @@ fn request_stop_on_disconnect(
     });
 }
 
-/// Stops a pooled server when a job needs the backend. The worker cannot be relied on for this,
-/// because it may be suspended along with the agent that started it.
+/// When a job needs the backend, warns the worker, and requests a stop `LAST_CALL_TIMEOUT` later.
+/// The worker cannot be relied on to stop a pooled server, because it may be suspended along with
+/// the agent that started it.
 fn request_stop_on_job(
     event_sender: &Sender<SupervisorEvent>,
     priority_lock: JobPriorityLock,
@@ -249,6 +252,8 @@ fn request_stop_after(
     });
 }
 
+/// Waits for `StopRequested`. The server's exit does not end the wait, since the rest of its
+/// process group may still be running.
 fn wait_for_stop_request(event_receiver: &Receiver<SupervisorEvent>) {
     for event in event_receiver {
         if matches!(event, SupervisorEvent::StopRequested) {
@@ -257,7 +262,7 @@ fn wait_for_stop_request(event_receiver: &Receiver<SupervisorEvent>) {
     }
 }
 
-/// Starts the server in a new process group, and returns the group's id. The `ScratchDir` must be
+/// Starts the server in a new process group, and returns its pid. The `ScratchDir` must be
 /// kept until the server has stopped. The error is the report to send to the worker.
 fn start_server(
     launch: &LaunchSpec,
@@ -308,7 +313,8 @@ fn build_command(launch: &LaunchSpec, cwd: &Path, stdio: ServerStdio) -> Command
     command
 }
 
-/// Reaps child processes until none is left, and reports the exit of the server's main process.
+/// Reaps child processes until none is left. Tells the main thread of each exit, and the worker of
+/// the exit of the server's main process.
 fn reap_children(
     server_pid: Pid,
     control_socket: &UnixStream,
@@ -337,7 +343,7 @@ fn describe_exit(status: WaitStatus) -> String {
 }
 
 /// Ends the process group: first by waiting, then by SIGTERM, then by SIGKILL. Returns whether
-/// SIGKILL was needed.
+/// SIGKILL was needed. A failure to send a signal is ignored, since the group may have just ended.
 fn stop_process_group(
     group: Pid,
     kill_after: Duration,

@@ -19,7 +19,7 @@ pub struct ToolListCache {
     file: Utf8PathBuf,
     /// The server's names for the tools that the entry exposes.
     exposed_names: Vec<String>,
-    /// A digest of the server's address and of `exposed_names`.
+    /// A digest of `exposed_names`, and of the settings that decide which server the entry reaches.
     identity: String,
 }
 
@@ -42,6 +42,7 @@ impl ToolListCache {
             .iter()
             .map(|rules| rules.tool.clone())
             .collect();
+        // The provider's name is both the readable part of the key and the text that is hashed.
         let file_name = state::hashed_key(&entry.name, &entry.name) + ".json";
         let identity_json = json!([entry.server_identity(), exposed_names]);
         let no_label = "";

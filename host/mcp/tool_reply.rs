@@ -8,7 +8,7 @@ const TEXT_POINTERS: [&str; 4] = ["/text", "/resource/text", "/resource/uri", "/
 
 /// A tool's result.
 pub struct ToolReply {
-    /// The texts of the content blocks, joined with line breaks.
+    /// The non-empty texts of the content blocks, joined with line breaks.
     pub text: String,
     /// The result's `structuredContent`.
     pub structured: Option<Value>,
@@ -38,10 +38,11 @@ impl ToolReply {
             Value::Null => None,
             content => Some(content),
         };
+        let is_error = result["isError"].as_bool().unwrap_or(false);
         Self {
             text,
             structured,
-            is_error: result["isError"] == true,
+            is_error,
             omitted_blocks,
         }
     }

@@ -74,6 +74,7 @@ impl Transport {
         Ok(())
     }
 
+    /// Returns the id that the next call to `request` will use.
     pub fn next_request_id(&self) -> u64 {
         self.last_request_id + 1
     }
@@ -96,7 +97,8 @@ impl Transport {
         }
     }
 
-    /// Sends a request, and returns the `result` of its response.
+    /// Sends a request, and returns the `result` of its response. The outcome also decides what
+    /// `is_lost` and `is_reusable` return.
     pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, RequestError> {
         self.last_request_id += 1;
         let id = self.last_request_id;
@@ -152,7 +154,8 @@ impl Transport {
         }
     }
 
-    /// Cancels any abandoned request, and stops the server or ends the HTTP session.
+    /// Stops the server or ends the HTTP session. First cancels the request whose caller has
+    /// stopped waiting, if there is one and it may be cancelled.
     pub async fn close(&mut self) -> ShutdownReport {
         let cancellation = match self.pending_request.take() {
             Some(request) if request.is_cancellable => Some(json!({

@@ -94,12 +94,12 @@ impl HttpClient {
         self.send(Method::POST, headers, Some(message)).await
     }
 
-    /// Sends a request, following redirects within the same origin. Any final status other than
-    /// success is an error.
+    /// Sends a request with the entry's headers, the session's headers and `extra_headers`. Follows
+    /// redirects within the same origin. Any final status other than success is an error.
     pub async fn send(
         &self,
         method: Method,
-        headers: HeaderMap,
+        extra_headers: HeaderMap,
         body: Option<&Value>,
     ) -> Result<Response, RequestError> {
         let mut url = self.endpoint.url.clone();
@@ -109,7 +109,7 @@ impl HttpClient {
                 .request(method.clone(), url.clone())
                 .headers(self.endpoint.headers.clone())
                 .headers(self.session_headers.clone())
-                .headers(headers.clone());
+                .headers(extra_headers.clone());
             if let Some(body) = body {
                 request = request.body(body.to_string());
             }
@@ -151,9 +151,9 @@ impl HttpClient {
     /// Explains why a request got no response. The error is an `IncompleteResponse` if the server
     /// may have received the request.
     fn explain_send_error(&self, error: reqwest::Error) -> anyhow::Error {
-        let was_connected = !error.is_connect();
+        let may_have_been_received = !error.is_connect();
         let explained = net::explain_error(error, &self.endpoint.url);
-        if was_connected {
+        if may_have_been_received {
             IncompleteResponse(explained.to_string()).into()
         } else {
             explained
@@ -161,7 +161,8 @@ impl HttpClient {
     }
 
     /// Handles each message from the server. Returns the response to the request `awaited_id`, or
-    /// `None` if it is not among the messages or no request is awaited.
+    /// `None` if it is not among the messages or no request is awaited. An unreadable response
+    /// counts as a failure of the awaited request.
     pub async fn handle_messages(
         &self,
         messages: Vec<IncomingMessage>,

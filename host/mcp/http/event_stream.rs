@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use tokio::time::sleep;
 
 use super::client::HttpClient;
-use crate::error;
+use crate::error::needs_user_action;
 use crate::log::Level;
 use crate::mcp::RequestError;
 use crate::mcp::error::IncompleteResponse;
@@ -23,7 +23,8 @@ pub const MEDIA_TYPE: &str = "text/event-stream";
 const MAX_EVENT_BYTES: NonZeroUsize =
     NonZeroUsize::new(MAX_MESSAGE_BYTES).expect("the limit is not zero");
 
-/// We stop reconnecting once `EventStream::empty_connections` reaches this number.
+/// We stop reconnecting once `EventStream::empty_connections` reaches this number, unless a request
+/// is waiting and the server expects to be polled.
 const MAX_EMPTY_CONNECTIONS: usize = 4;
 /// A connection that stays open this long counts as working, even if it carried no events.
 const STABLE_CONNECTION_TIME: Duration = Duration::from_secs(5);
@@ -102,7 +103,8 @@ impl EventStream {
         self.client.had_handshake() && has_event_id && is_worth_retrying
     }
 
-    /// Reconnects, and tries again a few times if the server cannot be reached.
+    /// Reconnects after a delay. Tries again a few times if the server is unreachable or failing,
+    /// but not if only the user can fix the cause.
     async fn resume(&mut self) -> Result<Response, RequestError> {
         let mut attempts_left = MAX_RESUME_ATTEMPTS;
         loop {
@@ -110,7 +112,7 @@ impl EventStream {
             attempts_left -= 1;
             match self.connect().await {
                 Err(RequestError::Lost(cause))
-                    if attempts_left > 0 && !error::needs_user_action(&cause) =>
+                    if attempts_left > 0 && !needs_user_action(&cause) =>
                 {
                     sleep(FAILED_RESUME_DELAY).await;
                 }
@@ -119,9 +121,9 @@ impl EventStream {
         }
     }
 
-    /// Reads the stream of messages that belong to no request, until the session ends. A server
-    /// need not offer this stream. `opened_sender` is dropped once the server has opened or
-    /// refused it.
+    /// Reads the stream of messages that belong to no request, until the session ends or the stream
+    /// cannot be kept open. A failure to connect is not reported, since a server need not offer
+    /// this stream. `opened_sender` is dropped once the server has opened or refused it.
     pub async fn read_in_background(mut self, opened_sender: oneshot::Sender<()>) {
         let mut connection = self.connect().await;
         drop(opened_sender);
@@ -165,7 +167,8 @@ impl EventStream {
         self.client.send(Method::GET, headers, no_body).await
     }
 
-    /// Handles events until the request `awaited_id` is answered or the connection ends.
+    /// Handles events until the request `awaited_id` is answered or the connection ends. If the
+    /// connection ends, also updates `empty_connections`.
     async fn read_connection(
         &mut self,
         mut response: Response,
@@ -226,6 +229,7 @@ impl EventStream {
                         anyhow!("an event of {url} is over the limit of {MAX_MESSAGE_MIB} MiB");
                     return Some(Err(RequestError::Lost(error)));
                 }
+                // On the background stream, no request depends on the event, so skip it.
                 Err(_) => {}
             }
         }

@@ -53,8 +53,9 @@ impl HttpConnection {
         })
     }
 
-    /// Sends a notification, and then opens the background stream. The only notification that is
-    /// sent this way is `notifications/initialized`, which ends the handshake.
+    /// Sends a notification, and then opens the background stream if the server has sessions. The
+    /// only notification that is sent this way is `notifications/initialized`, which ends the
+    /// handshake.
     pub async fn notify(&mut self, notification: &Value) -> Result<(), RequestError> {
         // A server that merely rejects the notification is still usable.
         if let Err(RequestError::Lost(error)) =
@@ -64,16 +65,24 @@ impl HttpConnection {
         }
 
         if self.client.has_session_id() {
-            let (opened_sender, opened_receiver) = oneshot::channel();
-            let stream = EventStream::new(self.client.clone());
-            self.background_stream
-                .spawn(stream.read_in_background(opened_sender));
-            let _ = timeout(BACKGROUND_STREAM_TIMEOUT, opened_receiver).await;
+            self.open_background_stream().await;
         }
         Ok(())
     }
 
-    /// Sends a request, and returns the `result` of its response.
+    /// Starts the task that reads the background stream, and waits briefly for the stream to open.
+    /// The session goes on whether or not it opens.
+    async fn open_background_stream(&mut self) {
+        let (opened_sender, opened_receiver) = oneshot::channel();
+        let stream = EventStream::new(self.client.clone());
+        self.background_stream
+            .spawn(stream.read_in_background(opened_sender));
+        let _ = timeout(BACKGROUND_STREAM_TIMEOUT, opened_receiver).await;
+    }
+
+    /// Sends a request, and returns the `result` of its response. In a session that uses
+    /// [`RoutingHeaders`], this also registers the tools in a `tools/list` result, and removes the
+    /// tools with an invalid header annotation from that result.
     pub async fn request(&mut self, id: u64, request: &Value) -> Result<Value, RequestError> {
         let method = request["method"].as_str().unwrap_or_default();
         if method == INITIALIZE {

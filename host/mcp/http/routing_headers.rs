@@ -1,7 +1,8 @@
 //! Copies parts of a request's body into HTTP headers, so that gateways can route by them. Only the
 //! no-handshake revision of MCP (2026-07-28, which has no `initialize`) has these headers:
 //!
-//! - `Mcp-Protocol-Version`, `Mcp-Method`, and for a tool call `Mcp-Name`.
+//! - `Mcp-Protocol-Version` and `Mcp-Method`, on every request.
+//! - `Mcp-Name`, on a request with a `name` parameter. We send that only in `tools/call`.
 //! - `Mcp-Param-<name>` for each argument whose schema has `"x-mcp-header": "<name>"`.
 
 use std::collections::HashMap;
@@ -76,7 +77,7 @@ impl RoutingHeaders {
     }
 
     /// Returns the routing headers for a request, which are none in a revision with a handshake.
-    /// Fails if the request calls a tool whose schema is invalid.
+    /// Fails if the request calls a tool whose schema has an invalid annotation.
     pub fn for_request(&self, request: &Value) -> Result<HeaderMap, RequestError> {
         let mut headers = HeaderMap::new();
         let Some(revision) = no_handshake_revision(request) else {
@@ -86,11 +87,12 @@ impl RoutingHeaders {
         let params = &request["params"];
         add_header(&mut headers, PROTOCOL_VERSION_HEADER, revision);
         add_header(&mut headers, METHOD_HEADER, &request["method"]);
-        add_header(&mut headers, TOOL_NAME_HEADER, &params["name"]);
 
+        // Of the requests that we send, only `tools/call` has a `name` parameter.
         let Some(tool_name) = params["name"].as_str() else {
             return Ok(headers);
         };
+        add_header(&mut headers, TOOL_NAME_HEADER, &params["name"]);
         match self.tools.get(tool_name) {
             Some(Ok(header_arguments)) => {
                 for argument in header_arguments {
@@ -99,6 +101,7 @@ impl RoutingHeaders {
                 }
             }
             Some(Err(message)) => return Err(RequestError::rejected(message.clone())),
+            // The server has not listed this tool, so no header arguments are known.
             None => {}
         }
         Ok(headers)

@@ -54,6 +54,7 @@ pub async fn error_from_response(response: Response, client: &HttpClient) -> Req
     if client.has_session_id() && means_session_expired(status, &body_text) {
         return RequestError::SessionExpired;
     }
+    // A JSON-RPC error shows that an MCP server read the request, whatever the status.
     if let Some(rpc_error) = rpc_error {
         return RequestError::Rejected(rpc_error);
     }
@@ -65,6 +66,7 @@ pub async fn error_from_response(response: Response, client: &HttpClient) -> Req
     if status.is_client_error() {
         return RequestError::rejected(reason);
     }
+    // What is left is a 5xx status, or a redirect without a valid target.
     RequestError::Lost(HttpServerError(reason).into())
 }
 

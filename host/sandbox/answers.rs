@@ -28,8 +28,8 @@ pub enum SearchAnswer {
 
 impl SearchAnswer {
     /// Converts the guest's answer. `end_lines` has the last line of each hit, in the order of the
-    /// hits. The guest sets it in a separate call, `query.set-end-lines`, so it may have fewer
-    /// entries than there are hits.
+    /// hits. The guest sends that list in a separate call, `query.set-end-lines`, so the list may
+    /// have fewer entries than there are hits.
     pub(super) fn from_wit(answer: wit::Answer, end_lines: &[Option<u32>]) -> Self {
         match answer {
             wit::Answer::Candidates(paths) => SearchAnswer::Candidates(paths),

@@ -46,7 +46,7 @@ const MAX_UNUSED_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const MIN_AGE_FOR_STAMP: Duration = Duration::from_secs(2);
 
 /// Loads a code file. Returns `None` if the file is missing or damaged, or if another user could
-/// have written it.
+/// have written it. May write the code file's stamp file.
 pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     let file = File::open(path).ok()?;
     let metadata = file.metadata().ok()?;
@@ -80,7 +80,8 @@ fn is_writable_only_by_us(metadata: &Metadata) -> bool {
 }
 
 /// Returns whether the code file is intact. Calls `verify` to find out, unless the file matches
-/// its stamp file. If the file passes `verify`, writes its stamp file.
+/// its stamp file. If the file passes `verify` and is older than `MIN_AGE_FOR_STAMP`, writes its
+/// stamp file.
 fn verify_unless_stamped(
     path: &Utf8Path,
     metadata: &Metadata,
@@ -175,22 +176,23 @@ pub fn mark_as_used(path: &Utf8Path) {
     }
 }
 
-/// Deletes the code files that are not in `files_in_use`, except for the few most recently used.
+/// Deletes the code files that are not in `files_in_use`, and their stamp files. Spares the
+/// `MAX_UNUSED_FILES` most recently used, unless their last use is over `MAX_UNUSED_AGE` ago.
 pub fn prune(dir: &Utf8Path, files_in_use: &[Utf8PathBuf], now: SystemTime) -> Result<()> {
     let mut unused_files = Vec::new();
     for path in files::list(dir, CODE_SUFFIX)? {
         if path.file_name().is_some_and(is_cache_file)
             && !files_in_use.contains(&path)
-            && let Some(age) = time_since_modified(&path, now)
+            && let Some(time_since_use) = time_since_modified(&path, now)
         {
-            unused_files.push((age, path));
+            unused_files.push((time_since_use, path));
         }
     }
 
     // The most recently used file comes first.
     unused_files.sort();
-    for (position, (age, path)) in unused_files.into_iter().enumerate() {
-        if position >= MAX_UNUSED_FILES || age > MAX_UNUSED_AGE {
+    for (position, (time_since_use, path)) in unused_files.into_iter().enumerate() {
+        if position >= MAX_UNUSED_FILES || time_since_use > MAX_UNUSED_AGE {
             files::remove(&path.with_extension(STAMP_EXTENSION))?;
             files::remove(&path)?;
         }

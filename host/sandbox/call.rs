@@ -52,7 +52,8 @@ pub struct PluginCall {
 
 impl PluginCall {
     /// Lets the call change the index in `index_dir`, and records the call's progress there for
-    /// other processes to see.
+    /// other processes to see. Also gives the lock on `index_dir` to the call's MCP server, which
+    /// makes that server a job's server.
     pub fn with_write_access(mut self, index_dir: &LockedIndexDir) -> Self {
         if let Some(data) = &mut self.access.data {
             data.dir = index_dir.data_dir();
@@ -102,7 +103,8 @@ pub enum FileAccess {
     /// The project is scanned only if the plugin asks for its files. This is for calls outside a
     /// job.
     OnDemand { root: Utf8PathBuf, ignore: Ignore },
-    /// The plugin has the `checkout` grant, but the call has no project to read.
+    /// The plugin has the `checkout` grant, but the call has no project, or the rules for which of
+    /// the project's files to ignore could not be loaded.
     NoProject,
 }
 

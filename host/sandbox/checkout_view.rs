@@ -70,8 +70,8 @@ impl CheckoutView {
         lock(&self.unread).clone()
     }
 
-    /// Writes to the journal that the index now holds these paths. Returns whether any of them had
-    /// not been acknowledged before.
+    /// Writes to the journal that the index now holds these paths, except for files that changed or
+    /// went unread. Returns whether any of the paths had not been acknowledged before.
     pub(super) fn acknowledge(&self, paths: Vec<String>) -> Result<bool, String> {
         let Some(journal) = &self.journal else {
             return Err("only `index` can acknowledge".into());
@@ -122,6 +122,8 @@ impl CheckoutView {
 
     /// Opens a file that is in the snapshot, and returns what `read` makes of it. Records the path
     /// if the file has changed since the snapshot, or cannot be read.
+    ///
+    /// `tree` is a clone of `self.tree`, because opening a file needs a mutable `Tree`.
     fn read_with<T>(
         &self,
         tree: &mut Tree,
@@ -135,6 +137,7 @@ impl CheckoutView {
                     "{path} is not a file of the checkout; only regular files that git shows can be read"
                 ));
             }
+            // The snapshot cannot be read, so the file cannot be shown to be unchanged.
             Err(error) => {
                 self.mark_changed(path);
                 return Err(format!("cannot read {path}: {error:#}"));
@@ -176,6 +179,7 @@ impl CheckoutView {
     }
 
     /// Reads up to `max_length` bytes from `offset`. With no `max_length`, reads to the file's end.
+    /// Fails if the result would be over `MAX_READ_BYTES`.
     pub(super) fn read_range(
         &self,
         path: &str,
@@ -240,9 +244,12 @@ impl CheckoutView {
                 batch_bytes = 0;
             }
         }
+        // Send the last batch, which may be empty. An error means that the reader was dropped.
         let _ = sender.send(batch);
     }
 
+    /// Reads one file for a `TextReader`. A file that is too large counts as unread, but a binary
+    /// file does not.
     fn read_text(&self, tree: &mut Tree, path: &str, max_bytes: u64) -> wit::Content {
         match self.read_with(tree, path, |open_file| open_file.read_text(max_bytes)) {
             Ok(FileContent::Text(bytes)) => wit::Content::Text(bytes),
@@ -264,6 +271,7 @@ pub struct TextReader {
 impl TextReader {
     /// Waits for the next batch. The result is empty once every file has been returned.
     pub(super) fn next_batch(&self) -> Vec<wit::File> {
+        // `recv` fails once the thread has sent its last batch and ended.
         self.receiver.recv().unwrap_or_default()
     }
 }

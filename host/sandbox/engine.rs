@@ -92,8 +92,8 @@ impl Sandbox {
         })
     }
 
-    /// Loads a plugin from the cache, or else compiles and caches it. Calls `on_cache_write` if a
-    /// file was added to the cache.
+    /// Loads a plugin from the cache. If it is not there, compiles it, runs its `describe`
+    /// function, and caches it. Calls `on_cache_write` if a file was added to the cache.
     pub fn load(&self, source: ComponentSource, on_cache_write: impl FnOnce()) -> Result<Plugin> {
         let cache_file = self.cache_file(&source.cache_key());
         if let Some((component, manifest)) = self.load_cached(&cache_file) {
@@ -178,8 +178,8 @@ impl Sandbox {
         })
     }
 
-    /// Deletes compiled code that belongs to no installed or built-in plugin, unless it was used
-    /// recently.
+    /// Deletes compiled code that belongs to no installed or built-in plugin, except for a few
+    /// recently used files.
     pub fn prune_cache<'a>(&self, installed_digests: impl Iterator<Item = &'a str>) -> Result<()> {
         let mut files_in_use = Vec::new();
         for digest in installed_digests {
@@ -256,6 +256,7 @@ fn raise_open_files_limit() {
             current: Some(OPEN_FILES_LIMIT.min(hard_limit)),
             maximum: limit.maximum,
         };
+        // A failure is ignored, since plugins still run under the lower limit.
         let _ = rustix::process::setrlimit(Resource::Nofile, raised);
     }
 }

@@ -36,8 +36,10 @@ impl GrantChecker {
         }
     }
 
-    /// Records that the guest needs `grant` and lacks it, and logs the first such denial of each
-    /// grant. Returns the error message for the guest.
+    /// Records that the guest needs `grant` and lacks it. Returns the error message for the guest.
+    ///
+    /// Unless `refused_grants` is set, this also logs the denial: once for each grant, and for at
+    /// most `MAX_REPORTED_DENIALS` grants.
     pub fn deny(&mut self, grant: &Grant) -> String {
         if let Some(refused_grants) = &self.refused_grants {
             refused_grants.insert(grant);
@@ -53,7 +55,7 @@ impl GrantChecker {
         );
         if self.denials.len() < MAX_REPORTED_DENIALS && !self.denials.contains(&message) {
             self.denials.insert(message.clone());
-            self.log.write(Level::Warn, None, &message);
+            self.log.write_host_message(Level::Warn, &message);
         }
         message
     }
@@ -68,7 +70,7 @@ impl WasiHttpHooks for GrantChecker {
         &mut self,
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
-        _: HttpFuture<()>,
+        _response_processing_result: HttpFuture<()>,
     ) -> HttpFuture<(http::Response<WasiBody>, HttpFuture<()>)> {
         let endpoint = requested_endpoint(request.uri());
         if !has_plain_authority(request.uri()) || !self.allowed_endpoints.contains(&endpoint) {

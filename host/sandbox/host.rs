@@ -57,7 +57,9 @@ pub struct Host {
 struct Placeholder;
 
 impl Host {
-    pub fn new(call: PluginCall, query: SearchQuery) -> anyhow::Result<Self> {
+    /// Sets up the state of a call. This also creates a writable data folder that is missing, and
+    /// reports each withheld grant as denied.
+    pub fn new(call: PluginCall) -> anyhow::Result<Self> {
         let log = ProviderLog::new(&call.provider);
         let stdout = GuestOutput::new(&log, Level::Info);
         let stderr = GuestOutput::new(&log, Level::Stderr);
@@ -74,7 +76,7 @@ impl Host {
         table.set_max_capacity(MAX_HANDLES);
 
         Ok(Self {
-            query,
+            query: SearchQuery::default(),
             end_lines: Vec::new(),
             manifest: Manifest::default(),
             tool_answer: ToolAnswer::default(),
@@ -113,7 +115,8 @@ impl Host {
     }
 
     /// Returns the guest's view of the project's files, and scans the project first if the call has
-    /// no view yet. The error is a message for the guest.
+    /// no view yet. Without the `checkout` grant, records a denial. The error is a message for the
+    /// guest.
     pub fn checkout_view(&mut self) -> Result<Arc<CheckoutView>, String> {
         match &self.call.access.files {
             None => Err(self.grant_checker.deny(&Grant::Checkout)),
@@ -121,9 +124,10 @@ impl Host {
             Some(FileAccess::Ready(view)) => Ok(view.clone()),
             Some(FileAccess::OnDemand { root, ignore }) => {
                 let scan = Tracker::list(root, ignore).map_err(|error| format!("{error:#}"))?;
-                let changes = Vec::new();
-                let journal = None;
-                let view = CheckoutView::new(root, scan.snapshot, changes, journal)
+                // This scan has no index to compare with, and no job to keep a journal for.
+                let no_changes = Vec::new();
+                let no_journal = None;
+                let view = CheckoutView::new(root, scan.snapshot, no_changes, no_journal)
                     .map_err(|error| format!("{error:#}"))?;
                 self.call.access.files = Some(FileAccess::Ready(view.clone()));
                 Ok(view)
@@ -152,6 +156,7 @@ impl WasiHttpView for Host {
 }
 
 /// Builds a WASI context with the granted environment variables and data folder, and no sockets.
+/// Creates the data folder if it is writable and missing.
 fn build_wasi_context(
     access: &Access,
     stdout: &GuestOutput,

@@ -85,7 +85,7 @@ fn to_wasi_error(error: reqwest::Error, log: &ProviderLog) -> Error {
     }
 
     let message = format!("{error:#}");
-    log.write(Level::Warn, None, &message);
+    log.write_host_message(Level::Warn, &message);
     // reqwest has no error types for DNS and certificate failures, so only its message shows them.
     if !is_connect_error {
         Error::HttpProtocolError

@@ -40,12 +40,14 @@ impl Default for Limits {
         Self {
             time: Duration::from_secs(10),
             memory_bytes: 512 << 20,
+            // `describe` has no data folder.
             data_bytes: 0,
         }
     }
 }
 
-/// The error with which the host stops a guest that has exceeded a limit.
+/// The error with which the host stops a guest that has exceeded a limit. It also ends a call that
+/// was cancelled, or whose tool answer is invalid, since those are not crashes either.
 #[derive(Debug)]
 pub struct LimitExceeded {
     /// The message for the user.
@@ -55,7 +57,7 @@ pub struct LimitExceeded {
 }
 
 impl LimitExceeded {
-    /// Creates the error for any limit other than the timeout.
+    /// Creates the error for any cause other than the timeout. The call will not be retried.
     pub fn new(reason: String) -> Self {
         Self {
             reason,
@@ -73,6 +75,9 @@ impl fmt::Display for LimitExceeded {
 impl std::error::Error for LimitExceeded {}
 
 /// Limits the total size of all of a component's memories, and the total size of all of its tables.
+///
+/// Growth past a limit is an error rather than `Ok(false)`, so that the call ends with a message
+/// that names the limit.
 pub struct MemoryLimiter {
     max_bytes: u64,
     used_bytes: u64,
@@ -190,6 +195,7 @@ pub fn check_data_size(data_dir: &Utf8Path, limits: Limits) -> Result<(), LimitE
 }
 
 /// Returns when the call times out, is cancelled, or has filled its data folder past the limit.
+/// Until then, it ticks `progress` at each check, to show that the call is still running.
 ///
 /// This future shares a thread with the guest. The `EpochTicker` makes a busy guest yield so that
 /// the future can run, and a sleeping guest has yielded already.

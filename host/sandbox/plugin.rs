@@ -92,7 +92,8 @@ impl Plugin {
         })
     }
 
-    /// Creates a plugin, and calls its `describe` function to get the manifest.
+    /// Creates a plugin, and calls its `describe` function to get the manifest. Fails if the
+    /// manifest declares tools and the component does not export `tools`.
     pub(super) fn from_describe_call(instance_pre: InstancePre<Host>) -> anyhow::Result<Self> {
         let mut plugin = Self::new(instance_pre, Manifest::default())?;
         plugin.manifest = plugin.describe().map_err(|failure| {
@@ -115,10 +116,12 @@ impl Plugin {
             provider: "plugin".into(),
             ..PluginCall::default()
         };
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
-            let manifest = store.data_mut().new_handle()?;
+        let finished = self.run(call, async |store, instance| {
+            let manifest_handle = store.data_mut().new_handle()?;
             let guest = self.indexer_indices.load(&mut *store, instance)?;
-            guest.call_describe(&mut *store, manifest).await?;
+            guest.call_describe(&mut *store, manifest_handle).await?;
+
+            // The guest has filled in the host's `manifest` through `manifest_handle`.
             Ok(store.data().manifest.clone())
         });
         finished.result
@@ -132,7 +135,7 @@ impl Plugin {
 
     /// Brings the project's index up to date.
     pub fn index(&self, call: PluginCall) -> IndexOutcome {
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let guest = self.indexer_indices.load(&mut *store, instance)?;
             guest.call_index(store, request).await
@@ -155,9 +158,9 @@ impl Plugin {
                     reason: guest_failure.reason,
                     is_retryable: guest_failure.retry,
                 };
-                IndexOutcome::Failed(diagnostics.explain(&failure))
+                IndexOutcome::Failed(diagnostics.apply_to(&failure))
             }
-            Err(failure) => IndexOutcome::Failed(diagnostics.explain(&failure)),
+            Err(failure) => IndexOutcome::Failed(diagnostics.apply_to(&failure)),
         }
     }
 
@@ -166,7 +169,7 @@ impl Plugin {
         let Ok(indices) = status::GuestIndices::new(&self.instance_pre) else {
             return Err(PluginError::Unsupported);
         };
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let guest = indices.load(&mut *store, instance)?;
             guest.call_status(store, request).await
@@ -179,7 +182,7 @@ impl Plugin {
         let Ok(indices) = inventory::GuestIndices::new(&self.instance_pre) else {
             return Err(PluginError::Unsupported);
         };
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let guest = indices.load(&mut *store, instance)?;
             guest.call_projects(store, request).await
@@ -192,7 +195,7 @@ impl Plugin {
         let Ok(indices) = removal::GuestIndices::new(&self.instance_pre) else {
             return Err(PluginError::Unsupported);
         };
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let guest = indices.load(&mut *store, instance)?;
             guest.call_remove(store, request).await
@@ -205,7 +208,7 @@ impl Plugin {
         let Ok(indices) = health::GuestIndices::new(&self.instance_pre) else {
             return Err(PluginError::Unsupported);
         };
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let guest = indices.load(&mut *store, instance)?;
             guest.call_check(store, request).await
@@ -222,7 +225,9 @@ impl Plugin {
         let Ok(indices) = search::GuestIndices::new(&self.instance_pre) else {
             return Err(PluginError::Unsupported);
         };
-        let finished = self.run(call, query.clone(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
+            // The guest reads the host's `query` through `query_handle`.
+            store.data_mut().query = query.clone();
             let request = store.data_mut().new_handle()?;
             let query_handle = store.data_mut().new_handle()?;
             let guest = indices.load(&mut *store, instance)?;
@@ -241,7 +246,7 @@ impl Plugin {
         let Ok(indices) = verification::GuestIndices::new(&self.instance_pre) else {
             return Err(PluginError::Unsupported);
         };
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let guest = indices.load(&mut *store, instance)?;
             guest.call_verify(store, request).await
@@ -254,7 +259,7 @@ impl Plugin {
         let Ok(indices) = tools::GuestIndices::new(&self.instance_pre) else {
             return Err(PluginError::Unsupported);
         };
-        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+        let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let call_handle = store.data_mut().new_handle()?;
             let answer_handle = store.data_mut().new_handle()?;
@@ -275,10 +280,9 @@ impl Plugin {
     fn run<T>(
         &self,
         call: PluginCall,
-        query: SearchQuery,
         call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
     ) -> FinishedCall<T> {
-        match self.set_up_and_run(call, query, call_guest) {
+        match self.set_up_and_run(call, call_guest) {
             Ok(finished) => finished,
             Err(setup_error) => FinishedCall {
                 result: Err(PluginFailure {
@@ -294,12 +298,12 @@ impl Plugin {
     fn set_up_and_run<T>(
         &self,
         call: PluginCall,
-        query: SearchQuery,
         call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
     ) -> anyhow::Result<FinishedCall<T>> {
         let handoff = call.session_handoff.clone();
+        // The ticker runs until it is dropped, at the end of this function.
         let _ticker = EpochTicker::start(self.instance_pre.engine())?;
-        let mut host = Host::new(call, query)?;
+        let mut host = Host::new(call)?;
         let (runtime, pooled_session) = take_or_create_runtime(handoff.as_ref())?;
         host.sessions = McpSessions::new(pooled_session);
 
@@ -329,16 +333,11 @@ impl Plugin {
             host.progress.clone(),
         );
 
-        let mut store = Store::new(self.instance_pre.engine(), host);
-        store.limiter(|host| &mut host.memory_limiter);
-        // Make the guest yield at every tick of the `EpochTicker`, so that `limit_exceeded_future`
-        // is polled.
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_async_yield_and_update(1);
-
+        let mut store = self.create_store(host);
         let guest_future = async {
             let instance = self.instance_pre.instantiate_async(&mut store).await?;
             let value = call_guest(&mut store, &instance).await?;
+            // `limit_exceeded_future` measures only at intervals, and so misses the last writes.
             if let Some(data_dir) = &writable_data_dir {
                 limits::check_data_size(data_dir, call_limits)?;
             }
@@ -360,6 +359,17 @@ impl Plugin {
         let sessions = std::mem::take(&mut host.sessions);
         (finished, sessions)
     }
+
+    /// Creates a store that limits the guest's memory. The store also makes the guest yield at
+    /// every tick of the `EpochTicker`, so that the other limits can be checked.
+    fn create_store(&self, host: Host) -> Store<Host> {
+        let mut store = Store::new(self.instance_pre.engine(), host);
+        store.limiter(|host| &mut host.memory_limiter);
+        let ticks_between_yields = 1;
+        store.set_epoch_deadline(ticks_between_yields);
+        store.epoch_deadline_async_yield_and_update(ticks_between_yields);
+        store
+    }
 }
 
 /// Returns the async runtime for a call, and the pooled MCP session if `handoff` has one. A
@@ -369,7 +379,7 @@ fn take_or_create_runtime(
     handoff: Option<&SessionHandoff>,
 ) -> std::io::Result<(Runtime, Option<Session>)> {
     if let Some(handoff) = handoff {
-        let handoff_state = handoff.replace(HandoffState::Empty);
+        let handoff_state = handoff.take();
         if let HandoffState::Session(pooled) = handoff_state {
             return Ok((pooled.runtime, Some(pooled.session)));
         }
@@ -422,29 +432,33 @@ impl CallDiagnostics {
         }
     }
 
-    /// Returns `failure` with the likely causes put before its reason, since a guest may not say
-    /// why it failed. Also clears `is_retryable` if the user must act first, or the server had to
-    /// be killed.
-    fn explain(&self, failure: &PluginFailure) -> PluginFailure {
+    /// Returns `failure` with an explained reason. The result is not retryable if the user must act
+    /// first, or the server had to be killed.
+    fn apply_to(&self, failure: &PluginFailure) -> PluginFailure {
+        PluginFailure {
+            reason: self.explain(&failure.reason),
+            is_retryable: failure.is_retryable && !self.needs_user && !self.server_was_killed,
+        }
+    }
+
+    /// Returns `reason` with the likely causes put before it, since a guest may not say why it
+    /// failed. If the server had to be killed, a note of that follows.
+    fn explain(&self, reason: &str) -> String {
         let mut parts: Vec<&str> = Vec::new();
         for cause in &self.likely_causes {
-            if !failure.reason.contains(cause.as_str()) {
+            if !reason.contains(cause.as_str()) {
                 parts.push(cause);
             }
         }
-        if failure.reason.trim().is_empty() {
+        if reason.trim().is_empty() {
             parts.push("the plugin failed and gave no reason");
         } else {
-            parts.push(&failure.reason);
+            parts.push(reason);
         }
         if self.server_was_killed {
             parts.push("the server ignored SIGTERM and was killed");
         }
-
-        PluginFailure {
-            reason: parts.join("; "),
-            is_retryable: failure.is_retryable && !self.needs_user && !self.server_was_killed,
-        }
+        parts.join("; ")
     }
 }
 
@@ -453,21 +467,17 @@ impl CallDiagnostics {
 fn optional_export_result<T>(
     finished: FinishedCall<Result<T, GuestError>>,
 ) -> Result<T, PluginError> {
-    let failure = match finished.result {
+    let reason = match finished.result {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(GuestError::Unsupported)) => return Err(PluginError::Unsupported),
         Ok(Err(GuestError::Damaged(reason))) => return Err(PluginError::Damaged(reason)),
-        Ok(Err(GuestError::Failed(reason))) => PluginFailure {
-            reason,
-            is_retryable: true,
-        },
-        Err(failure) => failure,
+        Ok(Err(GuestError::Failed(reason))) => reason,
+        Err(failure) => failure.reason,
     };
-    let explained = finished.diagnostics.explain(&failure);
-    Err(PluginError::Failed(explained.reason))
+    Err(PluginError::Failed(finished.diagnostics.explain(&reason)))
 }
 
-/// Describes the exceeded limit or the crash that ended a call.
+/// Describes the exceeded limit or the crash that ended a call. Also logs a crash's backtrace.
 fn trap_to_failure(error: &wasmtime::Error, stderr_tail: &str, host: &Host) -> PluginFailure {
     let mut failure = match error.downcast_ref::<LimitExceeded>() {
         Some(exceeded) => PluginFailure {
@@ -507,6 +517,7 @@ fn describe_crash(error: &wasmtime::Error, stderr_tail: &str) -> PluginFailure {
     }
     PluginFailure {
         reason,
+        // As with a `LimitExceeded`, a retry would run into the same limit.
         is_retryable: !is_stack_overflow && !is_out_of_handles,
     }
 }
@@ -525,5 +536,5 @@ fn log_backtrace(error: &wasmtime::Error, log: &ProviderLog) {
         names.push(name);
     }
     let message = format!("backtrace: {}", names.join(" < "));
-    log.write(Level::Error, None, &message);
+    log.write_host_message(Level::Error, &message);
 }

@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use wasmtime::Result;
 
 use super::limits::LimitExceeded;
-use crate::error;
+use crate::error::{format_with_remedy, needs_user_action};
 use crate::events::Progress;
 use crate::log::ProviderLog;
 use crate::mcp::pool::{HandoffState, PooledSession, SessionHandoff};
@@ -71,16 +71,16 @@ impl McpSessions {
     }
 
     /// Resumes the pooled session if there is one and this is the call's first `open`. Otherwise
-    /// stops any earlier server, and starts a new one.
+    /// stops any earlier server, and starts a new one. A job first waits for the provider's pooled
+    /// servers to stop.
     async fn resume_or_start(
         &mut self,
         server: &Server,
         log: &ProviderLog,
         progress: &Progress,
     ) -> anyhow::Result<()> {
-        if self.open_count == 1
-            && let Some(pooled_session) = &mut self.current
-        {
+        let is_first_open = self.open_count == 1;
+        if is_first_open && let Some(pooled_session) = &mut self.current {
             pooled_session.resume(progress);
             return Ok(());
         }
@@ -95,9 +95,9 @@ impl McpSessions {
 
     /// Sets `needs_user` and `busy` from a failed request. Returns the error message for the guest.
     pub fn record_failure(&mut self, error: &anyhow::Error) -> String {
-        self.needs_user = error::needs_user_action(error);
+        self.needs_user = needs_user_action(error);
         self.busy = error.downcast_ref::<Busy>().cloned();
-        error::format_with_remedy(error)
+        format_with_remedy(error)
     }
 
     /// Resets `needs_user` and `busy`, which describe only the latest request.
@@ -120,7 +120,8 @@ impl McpSessions {
         self.guest_has_handle = false;
     }
 
-    /// Stops the server and shuts down `runtime`, at the end of the call.
+    /// Stops the server and shuts down `runtime`, at the end of the call. After an indexing job,
+    /// first refreshes the cached list of the server's tools.
     ///
     /// If the session pool gave the call a `handoff` and the session is reusable, the session and
     /// its runtime go back to the pool through `handoff` instead.
@@ -130,7 +131,7 @@ impl McpSessions {
         {
             let is_reusable = session.suspend();
             if is_reusable {
-                handoff.replace(HandoffState::Session(Box::new(PooledSession {
+                handoff.put(HandoffState::Session(Box::new(PooledSession {
                     runtime,
                     session,
                 })));
@@ -138,18 +139,14 @@ impl McpSessions {
             }
             // Tell the pool if a retry with a new server could succeed.
             if session.is_lost() && !self.needs_user && self.busy.is_none() {
-                handoff.replace(HandoffState::ServerDied);
+                handoff.put(HandoffState::ServerDied);
             }
+            // Put the session back, so that `close` stops its server below.
             self.current = Some(session);
         }
 
         let shutdown_report = runtime.block_on(async {
-            // Refresh the cached tool list after an indexing job, while the server is still
-            // running. At another time, the server would have to be started just for that.
-            let is_job = self.job_priority_guard.is_some();
-            if is_job && let Some(session) = &mut self.current {
-                session.refresh_tool_list_cache().await;
-            }
+            self.refresh_tool_list_after_job().await;
             self.close().await
         });
         // Do not wait for the runtime's threads, since one may hang in a DNS lookup.
@@ -157,7 +154,17 @@ impl McpSessions {
         shutdown_report
     }
 
-    /// Closes the current session, if there is one, and waits for its server to stop.
+    /// If the call is an indexing job, refreshes the cached tool list while the server is still
+    /// running. At another time, the server would have to be started just for that.
+    async fn refresh_tool_list_after_job(&mut self) {
+        let is_job = self.job_priority_guard.is_some();
+        if is_job && let Some(session) = &mut self.current {
+            session.refresh_tool_list_cache().await;
+        }
+    }
+
+    /// Closes the current session, if there is one, and waits for its server to stop. Then lets the
+    /// provider's pooled servers run again.
     async fn close(&mut self) -> ShutdownReport {
         let Some(session) = &mut self.current else {
             return ShutdownReport::default();

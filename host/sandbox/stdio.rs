@@ -34,7 +34,8 @@ impl GuestOutput {
         Self(Arc::new(Mutex::new(state)))
     }
 
-    /// Logs any unfinished line, and returns the last few lines joined into one.
+    /// Logs any unfinished line, and returns the last few lines for an error message: joined into
+    /// one line, redacted, and cut to their last `MAX_TAIL_CHARS`.
     pub fn finish(&self) -> String {
         let mut state = self.lock();
         state.flush();
@@ -78,6 +79,7 @@ impl OutputStream for GuestOutput {
         Ok(())
     }
 
+    /// Does nothing: a line is logged once it is complete, so that a flush does not split it.
     fn flush(&mut self) -> StreamResult<()> {
         Ok(())
     }

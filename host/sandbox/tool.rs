@@ -49,7 +49,8 @@ pub struct ExposedTool {
 }
 
 impl Tool {
-    /// Validates a plugin's declaration of a tool. The error says what is wrong with it.
+    /// Validates a plugin's declaration of a tool, and joins the description into one line. The
+    /// error says what is wrong with the declaration.
     pub(super) fn new(
         name: String,
         description: &str,
@@ -163,17 +164,18 @@ impl Tool {
     /// server might accept a withheld argument under another spelling, so unknown names are refused
     /// too.
     fn check_no_withheld_arguments(&self, arguments: &Arguments) -> Result<()> {
-        let Some(exposed) = &self.exposure else {
+        let Some(exposure) = &self.exposure else {
             return Ok(());
         };
-        if exposed.withheld_arguments.is_empty() {
+        if exposure.withheld_arguments.is_empty() {
             return Ok(());
         }
-        let Some(name) = arguments.keys().find(|name| self.property(name).is_none()) else {
+        let unknown_name = arguments.keys().find(|name| self.property(name).is_none());
+        let Some(name) = unknown_name else {
             return Ok(());
         };
 
-        let reason = if exposed.withheld_arguments.contains(name) {
+        let reason = if exposure.withheld_arguments.contains(name) {
             "the provider's entry decides its value"
         } else {
             "the tool has no argument of that name"

@@ -39,9 +39,9 @@ impl wit::HostCheckout for Host {
 
     fn read(&mut self, _: CheckoutHandle, path: String) -> Result<Result<Vec<u8>, String>> {
         let view = granted_view(self)?;
-        let offset = 0;
-        let max_length = None;
-        Ok(view.read_range(&path, offset, max_length))
+        let from_start = 0;
+        let to_end = None;
+        Ok(view.read_range(&path, from_start, to_end))
     }
 
     fn read_range(

@@ -5,6 +5,7 @@ use wasmtime::component::Resource;
 
 use crate::formatting;
 use crate::mcp::RequestError;
+use crate::sandbox::ToolAnswer;
 use crate::sandbox::bindings::codeindex::sync::mcp as wit;
 use crate::sandbox::host::Host;
 use crate::sandbox::sessions::McpSessions;
@@ -35,16 +36,8 @@ impl wit::HostSession for Host {
             Err(error) => return Ok(Err(error)),
         };
 
-        // The guest never sees the parts of a reply that have no text, so the host adds a note to
-        // the tool's answer to say that they were left out.
         if reply.omitted_blocks > 0 {
-            let note = format!(
-                "left out: {} from the server without text, such as an image",
-                formatting::pluralize(reply.omitted_blocks, "part")
-            );
-            if !self.tool_answer.notes.contains(&note) {
-                self.tool_answer.notes.push(note);
-            }
+            note_omitted_blocks(&mut self.tool_answer, reply.omitted_blocks);
         }
         Ok(Ok(wit::Reply {
             text: reply.text,
@@ -77,8 +70,20 @@ impl wit::HostSession for Host {
     }
 }
 
-/// Records in `sessions` how a request to the server ended, and converts any failure to the guest's
-/// error type.
+/// Adds a note to the tool's answer which says that parts of a reply were left out for having no
+/// text. The guest cannot say so itself, because it never sees those parts.
+fn note_omitted_blocks(answer: &mut ToolAnswer, omitted_blocks: usize) {
+    let note = format!(
+        "left out: {} from the server without text, such as an image",
+        formatting::pluralize(omitted_blocks, "part")
+    );
+    if !answer.notes.contains(&note) {
+        answer.notes.push(note);
+    }
+}
+
+/// Converts any failure to the guest's error type. Also clears the failure that `sessions` has
+/// recorded, and records the new failure if the server is lost.
 fn record_result<T>(
     sessions: &mut McpSessions,
     result: Result<T, RequestError>,

@@ -32,7 +32,8 @@ impl wit_log::Host for Host {
             wit_log::Level::Warn => Level::Warn,
             wit_log::Level::Error => Level::Error,
         };
-        self.log.write(level, None, &text);
+        let no_logger = None;
+        self.log.write(level, no_logger, &text);
         Ok(())
     }
 }

@@ -141,7 +141,7 @@ fn current_remote_url(repository: &Repository) -> anyhow::Result<Option<String>>
     Ok(remote.map(|remote| remote.url))
 }
 
-/// Records that the index holds these paths, and restarts the call's timeout.
+/// Records that the index holds these paths, and restarts the call's timeout if any is new.
 fn acknowledge_paths(host: &mut Host, paths: Vec<String>) -> Result<(), String> {
     let view = host.checkout_view()?;
     let has_new_paths = view.acknowledge(paths)?;
@@ -153,9 +153,10 @@ fn acknowledge_paths(host: &mut Host, paths: Vec<String>) -> Result<(), String> 
 }
 
 /// Reads a file in the data folder, for guest languages that have no file system. Returns `None` if
-/// the file or the folder does not exist.
+/// the file does not exist, or the folder cannot be opened.
 fn load_data_file(host: &mut Host, name: &str) -> Result<Option<Vec<u8>>, String> {
     check_file_name(name)?;
+    // A file that is too large for the guest's memory must not be loaded into the host's either.
     let max_bytes = host.call.limits.memory_bytes;
     let data = granted_data_access(host)?;
 
@@ -204,6 +205,7 @@ fn check_file_name(name: &str) -> Result<(), String> {
 }
 
 /// Returns the call's data folder, or a message for the guest that says why there is none.
+/// Records a denial if the call has a project and still no data folder.
 fn granted_data_access(host: &mut Host) -> Result<&DataAccess, String> {
     match &host.call.access.data {
         Some(data) => Ok(data),

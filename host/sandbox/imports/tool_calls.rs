@@ -112,15 +112,19 @@ impl wit::HostToolAnswer for Host {
         // Add one byte for each path, so that empty paths also count towards the limit.
         let path_bytes: usize = paths.iter().map(|path| path.len() + 1).sum();
         count_towards_size_limit(self, path_bytes)?;
+        // A gap without files says nothing, so it is left out.
         if paths.is_empty() {
             return Ok(());
         }
 
+        // Code that reads a `Gap` relies on its paths being sorted.
         paths.sort();
+        // An unsafe word is dropped, and the gap is kept without it.
+        let safe_word = word.filter(|word| is_safe_in_command(word));
         let cause = GapCause::Files {
             kind: FileGap::from_name(&kind),
             reason: log::clean(&reason),
-            word: word.filter(|word| is_safe_in_command(word)),
+            word: safe_word,
         };
         let project = self.call.project.clone().unwrap_or_default();
         self.tool_answer.gaps.push(Gap::new(&project, paths, cause));
@@ -145,6 +149,7 @@ fn count_towards_size_limit(host: &mut Host, part_bytes: usize) -> Result<()> {
 }
 
 /// Returns the error that ends a call for a bad answer. `problem` completes "the tool's answer …".
+/// The error is a `LimitExceeded`, so that it is not reported as a crash of the plugin.
 fn answer_error(problem: String) -> wasmtime::Error {
     LimitExceeded::new(format!("the tool's answer {problem}")).into()
 }

@@ -33,7 +33,7 @@ impl LogFile {
     }
 
     /// Appends a line with one `write` in append mode, so that lines of several processes never
-    /// mix.
+    /// mix. First rotates the log if it is full, and reopens it if any process has rotated it.
     pub fn append(&mut self, line: &str) -> io::Result<()> {
         let inode_at_path = self.rotate_if_full();
         if let Some(open_file) = &mut self.open_file
@@ -42,6 +42,7 @@ impl LogFile {
             return open_file.file.write_all(line.as_bytes());
         }
 
+        // Close the old file first, so that it is not kept open if the new file cannot be opened.
         self.open_file = None;
         let file = open_for_append(self.path.as_str())?;
         let inode = file.metadata()?.ino();
@@ -58,6 +59,7 @@ impl LogFile {
         }
         match self.rotate() {
             Ok(()) => None,
+            // Keep appending to the full log. The next line tries to rotate it again.
             Err(_) => Some(metadata.ino()),
         }
     }
@@ -66,8 +68,8 @@ impl LogFile {
         metadata.is_file() && metadata.len() > self.max_bytes
     }
 
-    /// Renames a full log to `sync.log.1`. This never waits for the lock, because a process that
-    /// holds the lock is already rotating the log.
+    /// Renames a full log to `sync.log.1`. Fails rather than wait for the lock, because a process
+    /// that holds the lock is already rotating the log.
     fn rotate(&self) -> io::Result<()> {
         let lock_file = open_for_append(&format!("{}.lock", self.path))?;
         lock_file.try_lock()?;

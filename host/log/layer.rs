@@ -37,7 +37,8 @@ fn lock_outputs() -> MutexGuard<'static, LogOutputs> {
     OUTPUTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Starts logging to the file at `path`. A later call switches to another file.
+/// Starts logging to the file at `path`. A later call switches to another file, and resets the size
+/// limit to its default.
 pub fn init(path: Utf8PathBuf) {
     lock_outputs().file = Some(LogFile::new(path));
 
@@ -51,7 +52,7 @@ pub fn echo_to(echo: Option<EchoFn>) {
     lock_outputs().echo = echo;
 }
 
-/// Sets the size above which the log file is rotated.
+/// Sets the size above which the log file is rotated. Has no effect before `init`.
 pub fn set_max_bytes(max_bytes: u64) {
     if let Some(file) = &mut lock_outputs().file {
         file.max_bytes = max_bytes;
@@ -83,7 +84,7 @@ thread_local! {
 }
 
 /// Runs `work`. Returns its result, and the last lines that providers logged on this thread
-/// meanwhile.
+/// meanwhile. The lines are still written to the log.
 pub fn capture_provider_lines<T>(work: impl FnOnce() -> T) -> (T, Vec<CapturedLine>) {
     // Calls may be nested, so the outer call's lines are put back afterwards.
     let outer_lines = CAPTURED_LINES.replace(Some(VecDeque::new()));

@@ -21,7 +21,8 @@ pub struct LineSplitter {
     max_line_bytes: usize,
     /// The current line so far, up to `max_line_bytes`.
     line_start: Vec<u8>,
-    /// The last bytes of the current line. Empty unless the line is past the limit.
+    /// At least the last `TAIL_BYTES` of the current line, or all of a shorter line. Empty unless
+    /// the line is past the limit.
     overflow_tail: Vec<u8>,
     dropped_chars: u64,
 }
@@ -68,7 +69,9 @@ impl LineSplitter {
         self.line_start.extend_from_slice(kept);
 
         if !overflow.is_empty() {
-            self.overflow_tail = [self.line_tail(), last_bytes(overflow)].concat();
+            // Keep the previous tail too, since `overflow` may be shorter than `TAIL_BYTES`.
+            let previous_tail = self.line_tail();
+            self.overflow_tail = [previous_tail, last_bytes(overflow)].concat();
             self.dropped_chars += count_utf8_chars(overflow);
         }
     }
@@ -83,6 +86,7 @@ impl LineSplitter {
     }
 }
 
+/// Returns the last `TAIL_BYTES` of `bytes`, or all of a shorter slice.
 fn last_bytes(bytes: &[u8]) -> &[u8] {
     let start = bytes.len().saturating_sub(TAIL_BYTES);
     &bytes[start..]

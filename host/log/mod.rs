@@ -1,5 +1,6 @@
 //! The only way to write to `sync.log`. The functions here emit `tracing` events, and `layer` alone
-//! redacts, truncates and writes them.
+//! redacts, truncates and writes them. Every event has the `tracing` level `info`. The [`Level`] of
+//! a provider's line is a separate field.
 //!
 //! A line has one of two forms, where the logger and `(via …)` are optional:
 //!

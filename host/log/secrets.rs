@@ -14,8 +14,8 @@ use serde_json::Value;
 const REDACTED: &str = "[redacted]";
 /// The shortest value that is redacted. Hiding the `1` of `USE_TOKEN=1` would garble every line.
 const MIN_SECRET_CHARS: usize = 4;
-/// The shortest part of a secret that is also redacted where it appears alone. The limit keeps
-/// harmless parts, such as `Bearer` and `Basic`, readable.
+/// The shortest part of a secret, other than its last word, that is also redacted where it appears
+/// alone. The limit keeps harmless parts, such as `Bearer` and `Basic`, readable.
 const MIN_PART_BYTES: usize = 8;
 /// The shortest user name in an http URL that is taken for a token.
 const MIN_HTTP_TOKEN_BYTES: usize = 8;
@@ -122,7 +122,8 @@ fn redact_registered_secrets(text: &str) -> Cow<'_, str> {
     text
 }
 
-/// Registers a secret, in each form in which a backend may log it.
+/// Registers a secret, in each form in which a backend may log it. A form that is shorter than
+/// `MIN_SECRET_CHARS` is left out.
 pub fn hide_value(secret: &str) {
     let secret = secret.trim();
     let quoted_json = Value::from(secret).to_string();
@@ -161,6 +162,7 @@ fn escape_non_ascii(text: &str) -> String {
 /// `Bearer <token>`, or one cookie from a list of cookies.
 pub fn hide_value_and_parts(secret: &str) {
     hide_value(secret);
+    // The last word is the token in `Bearer <token>`, so `MIN_PART_BYTES` does not apply to it.
     if let Some(last_word) = secret.split_whitespace().last() {
         hide_value(last_word);
     }
@@ -221,7 +223,8 @@ fn split_into_upper_case_words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
-/// Returns the secrets inside `value`, and `value` itself if `name` suggests a secret.
+/// Returns the secrets inside `value`. Also returns `value` itself if `name` suggests a secret,
+/// unless the value is one of the `HARMLESS_VALUES`.
 fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     let mut secrets = secrets_in_text(value);
     if value.starts_with('{')
@@ -287,6 +290,7 @@ fn secrets_in_argument(previous_flag: &str, argument: &str) -> Vec<String> {
 
     let (name, value) = match split_assignment(argument) {
         Some(name_and_value) => name_and_value,
+        // A flag without `=` holds no value. Its value, if any, is the next argument.
         None if is_flag => return Vec::new(),
         None => (previous_flag, argument),
     };
@@ -346,6 +350,7 @@ fn credentials_in_urls(word: &str) -> Vec<&str> {
     } else {
         MIN_OTHER_TOKEN_BYTES
     };
+    // The first piece comes before any `://`, so it is not the rest of a URL.
     word.split("://")
         .skip(1)
         .filter_map(|after_scheme| credential_in_url(after_scheme, min_token_bytes))

@@ -59,9 +59,10 @@ pub fn clean(text: &str) -> String {
     truncate(&one_line(text), MAX_TEXT_CHARS)
 }
 
-/// Truncates text to `max_chars`, and appends a note of how many characters are missing.
+/// Truncates text to `max_chars`, and appends a note of how many characters are missing, if any.
 pub fn truncate(text: &str, max_chars: usize) -> String {
-    truncate_further(text, max_chars, 0)
+    let dropped_chars = 0;
+    truncate_further(text, max_chars, dropped_chars)
 }
 
 /// Like `truncate`, for text that has already lost `dropped_chars` characters from its end.

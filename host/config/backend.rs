@@ -77,8 +77,8 @@ impl Backend {
             }));
         }
 
-        // `url` is ignored on a built-in that uses no server. Version 1.0.0 ignored the key
-        // everywhere, so an old config may have it there.
+        // A `url` on a built-in that uses no server is ignored, and is not an error. Version 1.0.0
+        // ignored the key in every entry, so an old config may have such a `url`.
         let may_use_server = plugin == built_in::MCP.id || built_in::by_id(plugin).is_none();
         if let Some(url) = &raw.url
             && may_use_server
@@ -106,7 +106,7 @@ impl Backend {
         self.is_http()
     }
 
-    /// Returns the server's command or URL, as the user wrote it.
+    /// Returns the server's command or URL, as the user wrote it. Returns None for `Backend::None`.
     pub fn address(&self) -> Option<&str> {
         match self {
             Backend::None => None,
@@ -140,6 +140,7 @@ impl Backend {
 
 impl ServerOptions {
     fn from_raw(raw: &RawEntry) -> Self {
+        // `"keepWarmMs": 0` means the same as leaving the key out.
         let keep_warm = match raw.keep_warm_ms {
             Some(milliseconds) if milliseconds > 0.0 => Some(duration_from_millis(milliseconds)),
             _ => None,

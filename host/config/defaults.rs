@@ -15,8 +15,8 @@ pub trait PluginCatalog {
 }
 
 impl Config {
-    /// Makes the built-in search the provider of every project. Does nothing if any entry is a main
-    /// provider (one without `alongside`), or already has the built-in's name or plugin.
+    /// Makes the built-in search the main provider of every project. Does nothing if any entry is a
+    /// main provider (one without `alongside`), or already has the built-in's name or plugin.
     pub(super) fn add_default_search(&mut self) {
         let local = &built_in::LOCAL;
         for entry in &self.providers {
@@ -29,8 +29,8 @@ impl Config {
         self.providers.insert(0, entry);
     }
 
-    /// Completes the config with what depends on the installed plugins: the on-demand providers,
-    /// and each entry's `is_exact_search`.
+    /// Completes the config with what depends on the installed plugins. Adds the on-demand
+    /// providers, and sets each entry's `plugin` id, `is_exact_search` and `inherits_ignore_from`.
     pub fn resolve_plugins(&mut self, catalog: &dyn PluginCatalog) {
         for built_in in TOOL_PLUGINS {
             self.resolve_built_in_name(built_in, catalog);
@@ -56,9 +56,9 @@ impl Config {
         }
     }
 
-    /// Replaces the built-in's name with its id in each entry's `plugin`. Version 1.0.0 let users
-    /// call their own plugins `symbols` or `ranked`, so an installed or pinned plugin keeps the
-    /// name.
+    /// Replaces the built-in's name with its id in each entry's `plugin`, unless a plugin of that
+    /// name is installed or pinned. Version 1.0.0 let users call their own plugins `symbols` or
+    /// `ranked`, and their entries must keep running those plugins.
     fn resolve_built_in_name(&mut self, built_in: &BuiltIn, catalog: &dyn PluginCatalog) {
         for entry in &mut self.providers {
             if entry.plugin == built_in.name

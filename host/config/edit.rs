@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
@@ -25,7 +25,8 @@ pub struct ConfigEditor<'a> {
 }
 
 impl<'a> ConfigEditor<'a> {
-    /// Opens the file. It need not be a valid config, as long as it is JSON.
+    /// Locks and reads the file. The file need not be a valid config, as long as it is JSON. A
+    /// missing file counts as empty.
     pub fn open(file: ConfigFile<'a>, state: &State) -> Result<Self> {
         let lock = Lock::acquire(&state.lock_file("config"))?;
         let text = file::read_text(&file.locations.config_file)?.unwrap_or_default();
@@ -57,6 +58,8 @@ impl<'a> ConfigEditor<'a> {
         })
     }
 
+    /// Returns the file's top-level object. If the file holds nothing, or any other kind of value,
+    /// an empty object is put in its place.
     fn top_object(&self) -> CstObject {
         self.tree.object_value_or_set()
     }
@@ -152,27 +155,33 @@ impl<'a> ConfigEditor<'a> {
             text.insert(0, BYTE_ORDER_MARK);
         }
 
-        // Dotfile managers make the config a symlink, so write to the link's target. If the target
-        // is missing, `resolve_symlinks` leaves the link, and `read_link_utf8` follows it.
-        let mut destination = paths::resolve_symlinks(&self.file.locations.config_file);
-        if let Ok(link_target) = destination.read_link_utf8() {
-            let folder = destination
-                .parent()
-                .context("the config file has no parent folder")?;
-            destination = folder.join(link_target);
-        }
-        files::create_dir(
-            destination
-                .parent()
-                .context("the config file has no parent folder")?,
-        )?;
-        // The file is private, since a config may hold API keys.
+        let config_file = &self.file.locations.config_file;
+        let destination = path_to_write(config_file)?;
+        files::create_dir(parent_folder(&destination)?)?;
+        // A new file is private, since a config may hold API keys. An existing file keeps its mode.
         files::replace_user_file(&destination, files::PRIVATE_MODE, |file| {
             file.write_all(text.as_bytes())?;
             file.sync_all()
         })?;
-        Ok(self.file.locations.config_file.clone())
+        Ok(config_file.clone())
     }
+}
+
+/// Returns the target of `config_file` if that is a symlink, as dotfile managers make it, and
+/// `config_file` itself otherwise. Writing to the target keeps the link.
+fn path_to_write(config_file: &Utf8Path) -> Result<Utf8PathBuf> {
+    let resolved = paths::resolve_symlinks(config_file);
+    // `resolve_symlinks` does not follow a link whose target is missing.
+    if let Ok(missing_target) = resolved.read_link_utf8() {
+        return Ok(parent_folder(&resolved)?.join(missing_target));
+    }
+    Ok(resolved)
+}
+
+fn parent_folder(config_file: &Utf8Path) -> Result<&Utf8Path> {
+    config_file
+        .parent()
+        .context("the config file has no parent folder")
 }
 
 fn set_property(object: &CstObject, key: &str, value: &Value) {

@@ -50,11 +50,13 @@ pub struct ProviderEntry {
     /// Whether the provider runs in addition to a project's main provider, and does not compete for
     /// the project.
     pub alongside: bool,
-    /// Whether the module `defaults` added the entry, which is then not in the config file.
+    /// Whether the module `defaults` added the entry. Such an entry is not in the config file.
     pub is_default: bool,
     pub projects: ProjectGlobs,
     pub marker: Marker,
+    /// None for the default. See `indexes_worktrees`.
     worktrees: Option<bool>,
+    /// None for the default. See `syncs_on_save`.
     on_save: Option<bool>,
 
     pub ignore: Vec<String>,
@@ -128,8 +130,9 @@ impl ProviderEntry {
             memory_bytes: bytes_from_mib(raw.max_memory_mb.unwrap_or(DEFAULT_MEMORY_MIB)),
             data_bytes: bytes_from_mib(raw.max_data_mb.unwrap_or(DEFAULT_DATA_MIB)),
         };
+        let tools_without_hits = raw.tools.as_ref().map(Tools::without_hit_pointers);
         let index_inputs = IndexInputs {
-            settings: plugin_settings(raw, raw.tools.as_ref().map(Tools::without_hit_pointers)),
+            settings: plugin_settings(raw, tools_without_hits),
             address: backend.address().map(String::from),
             args: raw.args.iter().map(|arg| arg.to_text()).collect(),
             cwd: raw.cwd.clone(),
@@ -141,7 +144,9 @@ impl ProviderEntry {
             name: raw.name.clone(),
             description: raw.description.clone(),
             plugin: plugin.into(),
+            // `Config::parse` sets this.
             pinned_digest: None,
+            // `Config::resolve_plugins` sets this.
             is_exact_search: false,
             settings: plugin_settings(raw, raw.tools.clone()),
             env,
@@ -226,8 +231,8 @@ impl ProviderEntry {
         self.is_exact_search || self.has_built_in_tools()
     }
 
-    /// Returns whether a linked worktree is a project of its own. If not, its main checkout is
-    /// indexed.
+    /// Returns whether a linked worktree is a project of its own. If not, the main worktree is
+    /// indexed in its place.
     pub fn indexes_worktrees(&self) -> bool {
         self.worktrees.unwrap_or(self.follows_working_tree())
     }
@@ -243,7 +248,8 @@ impl ProviderEntry {
         self.on_save == Some(true)
     }
 
-    /// Returns where the backend keeps its index of `project`, as far as the entry says.
+    /// Returns the entry's `indexPaths` as absolute paths: where the backend keeps its index of
+    /// `project`.
     pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
         self.index_paths
             .iter()
@@ -261,12 +267,14 @@ impl ProviderEntry {
 
         let mut ignore = Ignore::new(&globs)?;
         ignore.add_list(self.inherited_ignore(project))?;
+        // In a checkout that contains the home folder, the untracked files include private keys.
         ignore.hides_untracked = git::is_in_home_checkout(project);
         ignore.leaves_out_untracked = self.leaves_out_untracked;
         Ok(ignore)
     }
 
-    /// Returns the `ignore` globs that this provider inherits from the exact search of `project`.
+    /// Returns the `ignore` globs that this provider inherits in `project`. They come from the
+    /// first exact search provider that claims the project.
     pub fn inherited_ignore(&self, project: &Utf8Path) -> &[String] {
         for search in &self.inherits_ignore_from {
             if search.claims(project) {
@@ -286,7 +294,7 @@ fn invalid_value_error(error: ConfigError) -> anyhow::Error {
 }
 
 /// Merges the keys that say how to drive a server with the entry's `settings`, which take
-/// precedence.
+/// precedence. `tools` is used in place of `raw.tools`.
 fn plugin_settings(raw: &RawEntry, tools: Option<Tools>) -> Map<String, Value> {
     let server_keys = [
         ("tools", json!(tools)),

@@ -31,8 +31,9 @@ pub struct ConfigFile<'a> {
 }
 
 impl ConfigFile<'_> {
-    /// Reads the file, and applies the environment variables that override it. Without a file, the
-    /// config has the built-in search and nothing else.
+    /// Reads the file, applies the environment variables that override it, and adds the default
+    /// root and the default search where they apply. Without a file, the config has the built-in
+    /// search and nothing else.
     pub fn load(self) -> Result<Config> {
         let path = &self.locations.config_file;
         let mut config = match read_text(path)? {
@@ -44,8 +45,8 @@ impl ConfigFile<'_> {
             None => Config::default(),
         };
 
-        if let Some(root) = self.locations.root()? {
-            config.root = Some(root.into());
+        if let Some(root_from_variable) = self.locations.root()? {
+            config.root = Some(root_from_variable.into());
         } else if config.root.is_none() && !config.providers.is_empty() {
             config.root = Some(default_root()?.into());
         }
@@ -74,7 +75,7 @@ impl ConfigFile<'_> {
             .map_err(|error| self.error_at(text, offset_of(&tree, &error.keys), &error))
     }
 
-    fn parse_json(self, mut json: Value) -> Result<Config, ConfigError> {
+    fn parse_json(self, json: Value) -> Result<Config, ConfigError> {
         if !json.is_object() {
             return Err(ConfigError {
                 keys: Vec::new(),
@@ -82,12 +83,27 @@ impl ConfigFile<'_> {
             });
         }
 
-        // Serde stops at its first error. If the wrong value may be ignored, remove it and parse
-        // again.
+        let (mut raw, mut warnings) = self.deserialize_leniently(json)?;
+        for entry in &mut raw.providers {
+            (self.upgrade_entry)(entry);
+        }
+        let mut config = Config::parse(&raw)?;
+        warnings.append(&mut config.warnings);
+        config.warnings = warnings;
+        Ok(config)
+    }
+
+    /// Deserializes `json`, leaving out the values of the wrong type that `ignores_wrong_type`
+    /// allows. Returns the config, and a warning for each value that was left out.
+    fn deserialize_leniently(
+        self,
+        mut json: Value,
+    ) -> Result<(RawConfig, Vec<ConfigWarning>), ConfigError> {
         let mut warnings = Vec::new();
-        let mut raw: RawConfig = loop {
+        // Serde stops at its first error, so remove one wrong value at a time, and try again.
+        loop {
             let error = match serde_path_to_error::deserialize(&json) {
-                Ok(raw) => break raw,
+                Ok(raw) => return Ok((raw, warnings)),
                 Err(error) => config_error_from_serde(&error),
             };
             if !self.is_ignorable(&error) {
@@ -102,15 +118,7 @@ impl ConfigFile<'_> {
                 remedy: "give it a value of the right type".into(),
                 is_mistake: true,
             });
-        };
-
-        for entry in &mut raw.providers {
-            (self.upgrade_entry)(entry);
         }
-        let mut config = Config::parse(&raw)?;
-        warnings.append(&mut config.warnings);
-        config.warnings = warnings;
-        Ok(config)
     }
 
     fn is_ignorable(self, error: &ConfigError) -> bool {
@@ -183,6 +191,7 @@ fn config_error_from_serde(error: &serde_path_to_error::Error<serde_json::Error>
     }
 
     let mut cause = error.inner().to_string();
+    // For a missing key, serde's path ends at the enclosing object, so add the key to the path.
     if let Some(key) = cause.strip_prefix("missing field ") {
         keys.push(key.trim_matches('`').into());
         cause = "this is required".into();
@@ -197,7 +206,7 @@ fn config_error_from_serde(error: &serde_path_to_error::Error<serde_json::Error>
     ConfigError { keys, cause }
 }
 
-/// Removes the value that `keys` lead to. Returns None if there is no such value.
+/// Removes and returns the value that `keys` lead to. Returns None if there is no such value.
 fn remove_value(json: &mut Value, keys: &[String]) -> Option<Value> {
     let (last_key, parent_keys) = keys.split_last()?;
     let pointer: String = parent_keys.iter().map(|key| format!("/{key}")).collect();

@@ -16,15 +16,18 @@ use crate::error::problem;
 use crate::{log, net, paths};
 
 const MAX_HEADER_FILE_BYTES: u64 = 16 << 10;
-/// A header value or query parameter of at least this length counts as a secret, whatever its name.
+/// `is_secret` holds for a header value or query parameter of at least this length, whatever its
+/// name.
 const MIN_SECRET_CHARS: usize = 16;
-/// The log redacts any header value of at least this length. A shorter value under a harmless name
-/// may be a common word, such as a project's name, and hiding that would garble the log.
+/// The log redacts any header value of at least this length, even if `is_secret` does not hold. A
+/// shorter value may be a common word, such as a project's name, and hiding that would garble the
+/// log.
 const MIN_REDACTED_HEADER_CHARS: usize = 8;
 
 #[derive(Clone)]
 pub struct HttpServer {
     pub url: Url,
+    /// `url` as the user wrote it, before parsing normalised it.
     pub written_url: String,
     pub headers: Vec<Header>,
     pub options: ServerOptions,
@@ -88,8 +91,8 @@ impl HttpServer {
         Ok(headers)
     }
 
-    /// A server's error may quote the URL, with or without percent-encoding, so both forms are
-    /// hidden.
+    /// Makes the log redact the secrets in the URL's query. A server's error may quote the URL with
+    /// or without percent-encoding, so both forms are hidden.
     fn hide_secrets_in_query(&self) {
         for pair in self.url.query().unwrap_or_default().split('&') {
             if let Some((name, value)) = pair.split_once('=')
@@ -160,6 +163,8 @@ impl Header {
         })
     }
 
+    /// Returns the header's value with its variables and files filled in, and makes the log redact
+    /// the secrets in that value.
     fn resolve(&self, entry: &ProviderEntry) -> Result<HeaderValue> {
         let mut text = String::new();
         for part in &self.parts {
@@ -207,7 +212,8 @@ impl Header {
     }
 
     fn read_file(&self, entry: &ProviderEntry, path: &str) -> Result<String> {
-        // A relative path starts at home. It must not lead into whichever checkout a hook runs in.
+        // A relative path starts at the home folder, since the current folder may be any checkout
+        // that a hook runs in.
         let path = paths::home_dir()?.join(paths::expand_tilde(path));
         read_header_file(&path).map_err(|cause| {
             problem(

@@ -16,7 +16,9 @@ pub struct Marker {
     pub files: Vec<String>,
     /// `markerContent`: what `claim` writes, with `${name}` standing for the project's id.
     pub template: Option<String>,
+    /// `idVariable`: how to tell the server a project's id when the marker is gone.
     pub id_variable: Option<IdVariable>,
+    /// `idPattern`: a regex that the whole of a new id must match.
     id_pattern: Option<String>,
 }
 
@@ -36,7 +38,9 @@ impl Marker {
         !self.files.is_empty()
     }
 
+    /// Returns whether `folder` has any of the `files`.
     pub fn exists_in(&self, folder: &Utf8Path) -> bool {
+        // With a leading slash, `join` would replace `folder` instead of appending to it.
         self.files
             .iter()
             .any(|name| folder.join(name.trim_start_matches('/')).exists())
@@ -63,7 +67,8 @@ impl Marker {
         Ok(path)
     }
 
-    /// Returns the marker's text, or None if `project` has no readable marker.
+    /// Returns the text of the marker at `path_in(project)`, or None if that file cannot be read.
+    /// The other `files` are not tried.
     pub fn read(&self, project: &Utf8Path) -> Option<String> {
         let path = self.path_in(project).ok()?;
         // Reading a named pipe would block.
@@ -118,11 +123,11 @@ impl Marker {
 /// may make any of its folders a symlink, so the nearest folder that exists is resolved.
 fn is_in_working_tree(file: &Utf8Path, project: &Utf8Path) -> bool {
     let mut folders = file.ancestors().skip(1);
-    let Some(existing) = folders.find(|folder| folder.symlink_metadata().is_ok()) else {
+    let Some(existing_folder) = folders.find(|folder| folder.symlink_metadata().is_ok()) else {
         return false;
     };
-    let Ok(real) = existing.canonicalize_utf8() else {
+    let Ok(real_folder) = existing_folder.canonicalize_utf8() else {
         return false;
     };
-    real.starts_with(project) && !real.starts_with(project.join(".git"))
+    real_folder.starts_with(project) && !real_folder.starts_with(project.join(".git"))
 }

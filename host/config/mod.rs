@@ -128,9 +128,9 @@ impl Config {
         }
     }
 
-    /// Returns the warning about a missing config file, if that may be the only reason why
-    /// `provider` is unknown. The provider's jobs and indexes must then be kept until the file is
-    /// back.
+    /// Returns `missing_file_warning` if no provider is called `provider`, and None otherwise. The
+    /// missing file may have configured that provider, so its jobs and indexes must be kept until
+    /// the file is back.
     pub fn missing_file_warning_for(&self, provider: &str) -> Option<&ConfigWarning> {
         if self.provider(provider).is_some() {
             return None;
@@ -138,13 +138,15 @@ impl Config {
         self.missing_file_warning.as_ref()
     }
 
-    /// Returns the folder under which hooks follow every repository.
+    /// Returns the folder under which hooks follow every repository. Returns None if `root` is
+    /// unset or empty.
     pub fn root(&self) -> Option<Utf8PathBuf> {
         let root = self.root.as_deref()?;
         if root.is_empty() {
             return None;
         }
-        // A relative root starts at home, so that it does not depend on where a hook runs.
+        // A relative root starts at home, so that it does not depend on where a hook runs. Having
+        // no home folder is not an error, since an absolute root needs none.
         let home = paths::home_dir().unwrap_or_default();
         Some(paths::resolve_symlinks(
             &home.join(paths::expand_tilde(root)),
@@ -160,7 +162,7 @@ impl Config {
         self.every_provider().find(|entry| entry.name == name)
     }
 
-    /// Like `provider`, but an unknown name is an error that lists the known ones.
+    /// Like `provider`, but an unknown name is an error that lists the configured providers.
     pub fn require_provider(&self, name: &str) -> Result<&ProviderEntry> {
         match self.provider(name) {
             Some(entry) => Ok(entry),
@@ -208,6 +210,7 @@ impl Config {
 
     /// Returns how long a job waits after its latest failure. The pause doubles with each failure.
     pub fn backoff(&self, failures: u32) -> Duration {
+        // The limit of 64 keeps the power of two finite.
         let doublings = failures.clamp(1, 64) as i32 - 1;
         let seconds = self.backoff_seconds * 2f64.powi(doublings);
         Duration::from_secs_f64(seconds.clamp(0.0, MAX_BACKOFF_SECONDS))

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::paths;
 
-/// Matches an absolute path that is not in quotes. Group 1 is the character before it, and group 2
-/// is the path, without the full stop that may end a sentence.
+/// Matches an absolute path that does not directly follow a quote mark. Group 1 is the character
+/// before the path, and group 2 is the path, without the full stop that may end a sentence.
 static PATH_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(^|[\s(\[`*])(/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#)
         .expect("the regex is a constant")
@@ -41,16 +41,17 @@ impl PathMap {
 
     /// Returns the server's name for a local path. A path outside the map stays as it is.
     pub fn to_server(&self, path: &str) -> String {
-        let prefixes = self.0.iter().map(|it| (&it.local, &it.on_server));
-        replace_prefix(path, prefixes).unwrap_or(path.into())
+        let local_to_server = self.0.iter().map(|it| (&it.local, &it.on_server));
+        replace_prefix(path, local_to_server).unwrap_or(path.into())
     }
 
     /// Returns the local name for the server's path or `file:` URL. A path outside the map stays as
     /// it is.
     pub fn to_local(&self, path: &str) -> String {
-        let from_url = path_in_file_url(path);
-        let prefixes = self.0.iter().map(|it| (&it.on_server, &it.local));
-        replace_prefix(from_url.as_deref().unwrap_or(path), prefixes).unwrap_or(path.into())
+        let path_in_url = path_in_file_url(path);
+        let server_path = path_in_url.as_deref().unwrap_or(path);
+        let server_to_local = self.0.iter().map(|it| (&it.on_server, &it.local));
+        replace_prefix(server_path, server_to_local).unwrap_or(path.into())
     }
 
     /// Translates each string in `json` that is nothing but a path.
@@ -71,8 +72,9 @@ impl PathMap {
         });
     }
 
-    /// Translates the paths in a reply. A reply may quote code, which must stay as it is, so a path
-    /// in prose is translated only if it stands outside quotes and names a local file.
+    /// Translates the paths in a reply, which is either JSON or prose. Prose may quote code, which
+    /// must stay as it is, so a path in prose is translated only if no quote mark directly precedes
+    /// it, and it names a local file.
     pub fn text_to_local<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.0.is_empty() {
             return text.into();
@@ -107,7 +109,8 @@ fn path_in_file_url(text: &str) -> Option<String> {
     path.into_os_string().into_string().ok()
 }
 
-/// Replaces the longest of the `(from, to)` prefixes that `path` has. Returns None if it has none.
+/// Finds the `(from, to)` pair with the longest `from` that is a prefix of `path`, and replaces
+/// that prefix with `to`. Returns None if no `from` is a prefix of `path`.
 fn replace_prefix<'a>(
     path: &str,
     prefixes: impl Iterator<Item = (&'a Utf8PathBuf, &'a Utf8PathBuf)>,

@@ -146,8 +146,8 @@ impl Tools {
 }
 
 impl Step {
-    /// Returns whether the step has nothing but `tool` and `hits`. It is then called as a bare name
-    /// would be.
+    /// Returns whether the step has nothing but `tool` and `hits`. The plugin treats such a step
+    /// exactly like a `Recipe::Tool`.
     fn is_name_with_hits(&self) -> bool {
         let has_rules = !self.fail_when.is_empty()
             || !self.busy_when.is_empty()
@@ -170,7 +170,8 @@ impl Recipe {
     fn remove_hit_pointers(&mut self) {
         match self {
             Recipe::Tool(_) => {}
-            // Adding `hits` to a bare name must leave the index's digest as it was.
+            // To add `hits`, a user rewrites `"name"` as `{"tool": "name", "hits": …}`. Turn that
+            // back into the bare name, so that the index's digest does not change.
             Recipe::Step(step) if step.is_name_with_hits() => {
                 *self = Recipe::Tool(step.tool.clone())
             }
@@ -246,7 +247,8 @@ pub fn split_placeholder(text: &str) -> Option<Placeholder<'_>> {
     })
 }
 
-/// Returns the index, from 0, of the step that `reply<N>/<pointer>` refers to.
+/// Returns the index, from 0, of the step that `reply<N>/<pointer>` refers to. `N` counts from 1.
+/// Returns None for any other placeholder.
 pub fn referenced_step(placeholder: &str) -> Option<usize> {
     let reference = placeholder.strip_prefix("reply")?;
     let number: usize = reference.split('/').next()?.parse().ok()?;

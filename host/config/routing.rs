@@ -9,9 +9,9 @@ use crate::model::Target;
 use crate::paths;
 
 impl Config {
-    /// Returns the targets of a sync in `dir`. The main provider gets one: it is the first provider
-    /// without `alongside` that claims the project. So does each `alongside` provider that claims
-    /// the project.
+    /// Returns the targets of a sync in `dir`. There is a target for the *main provider*, which is
+    /// the first provider without `alongside` that claims the project, and a target for each
+    /// `alongside` provider that claims the project.
     pub fn route(&self, repository: &Repository, dir: &Utf8Path) -> Vec<Target> {
         let mut targets = Vec::new();
         let mut has_main_provider = false;
@@ -64,27 +64,29 @@ impl Config {
     }
 
     /// Returns the project that `dir` belongs to for this provider: the nearest folder from `dir`
-    /// up that has a marker file (see `detectFiles`), or else the top of the checkout.
+    /// up that has a marker file (see `detectFiles`), or else the top of the checkout. Unless the
+    /// provider indexes worktrees, a `dir` in a linked worktree stands for the same folder in the
+    /// main worktree.
     pub fn project_for(
         &self,
         entry: &ProviderEntry,
         repository: &Repository,
         dir: &Utf8Path,
     ) -> Utf8PathBuf {
-        let top = if entry.indexes_worktrees() {
+        let indexed_top = if entry.indexes_worktrees() {
             repository.top.clone()
         } else {
             repository.main_worktree().top
         };
-        // If `dir` is outside the checkout, the empty path makes the loop check only `top`.
-        let below_top = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
-        for relative in below_top.ancestors() {
-            let folder = paths::normalize(&top.join(relative));
+        // If `dir` is outside the checkout, the empty path makes the loop check only `indexed_top`.
+        let dir_in_checkout = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
+        for relative in dir_in_checkout.ancestors() {
+            let folder = paths::normalize(&indexed_top.join(relative));
             if self.is_marked_for(entry, &folder) {
                 return folder;
             }
         }
-        top
+        indexed_top
     }
 
     /// Returns whether `folder` has a marker that makes it a project for `entry`. Main providers
@@ -99,7 +101,8 @@ impl Config {
             .any(|other| !other.alongside && other.marker.exists_in(folder))
     }
 
-    /// Returns whether hooks follow this folder without being asked.
+    /// Returns whether `dir` is in or under the root, and is not excluded by `excludePaths`. Hooks
+    /// follow such a folder without being asked.
     pub fn is_under_root(&self, dir: &Utf8Path) -> bool {
         let Some(root) = self.root() else {
             return false;
@@ -147,6 +150,7 @@ impl ProjectGlobs {
         if let Some(main_checkout) = &main_checkout {
             folders.extend(main_checkout.ancestors());
         }
+        // `validate` has already refused any glob that does not compile.
         for glob in &self.globs {
             if let Ok(matcher) = compile_project_glob(glob)
                 && folders.iter().any(|folder| matcher.is_match(folder))
@@ -158,8 +162,8 @@ impl ProjectGlobs {
     }
 }
 
-/// Compiles a glob of `projects`. A relative glob may match at any depth, and `dir/**` includes
-/// `dir`.
+/// Compiles a glob of `projects`. A relative glob may match at any depth. A trailing `/**` is
+/// dropped, so that `dir/**` matches `dir` itself; `ProjectGlobs::matches` covers what is below.
 pub(super) fn compile_project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
     let expanded = paths::expand_tilde(glob.strip_suffix("/**").unwrap_or(glob));
     let anchored = if expanded.is_absolute() {

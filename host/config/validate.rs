@@ -58,7 +58,8 @@ pub fn format_keys(keys: &[String]) -> String {
     text.trim_start_matches('.').into()
 }
 
-/// Checks everything but the providers' own keys, which `check_entry` does.
+/// Checks `excludePaths` and `plugins`, and that the providers' names are unique. `check_entry`
+/// checks the keys inside each provider's entry.
 pub fn check_config(config: &RawConfig) -> Result<(), ConfigError> {
     check_list("excludePaths", &config.exclude_paths, check_exclude_pattern)?;
     for (name, pin) in &config.plugins {
@@ -112,7 +113,8 @@ pub fn check_entry(entry: &RawEntry, plugin: &str, backend: &Backend) -> Result<
         check_has_server_and_tools(backend)?;
     } else if !entry.expose.is_empty() {
         let cause = "only an MCP provider has tools to expose; a plugin declares its own";
-        return Err(ConfigError::new(0, cause).under("expose"));
+        let first_item = 0;
+        return Err(ConfigError::new(first_item, cause).under("expose"));
     }
     check_amounts(entry)?;
     check_protocol_version(entry, backend)?;
@@ -265,12 +267,15 @@ fn check_tools(tools: &Tools) -> Result<(), ConfigError> {
         };
         check_recipe(recipe).map_err(|error| error.under(key))?;
 
-        // Only the last step of `search` may have `hits`, so that step is left out of the check.
-        let mut steps_to_check = recipe.steps();
+        // Only the last step object of `search` may have `hits`.
+        let mut steps_that_forbid_hits = recipe.steps();
         if key == "search" {
-            steps_to_check.pop();
+            steps_that_forbid_hits.pop();
         }
-        if steps_to_check.iter().any(|step| step.hits.is_some()) {
+        if steps_that_forbid_hits
+            .iter()
+            .any(|step| step.hits.is_some())
+        {
             let cause = "\"hits\" goes in the last step of tools.search";
             return Err(ConfigError::new(key, cause));
         }
@@ -281,7 +286,10 @@ fn check_tools(tools: &Tools) -> Result<(), ConfigError> {
 fn check_recipe(recipe: &Recipe) -> Result<(), ConfigError> {
     let list = match recipe {
         Recipe::Tool(_) => return Ok(()),
-        Recipe::Step(step) => return check_step(step, 0),
+        Recipe::Step(step) => {
+            let steps_before = 0;
+            return check_step(step, steps_before);
+        }
         Recipe::List(list) => list,
     };
     if list.is_empty() {
@@ -383,8 +391,8 @@ fn check_placeholder_name(name: &str, steps_before: usize) -> Result<(), String>
     ))
 }
 
-/// Returns a warning for each key in `raw` that had no effect on `config`, which was parsed from
-/// it.
+/// Returns a warning for each unknown key in `raw`, and for each entry whose `url` or `headers` go
+/// unused. `config` must have been parsed from `raw`.
 pub fn warn_of_ignored_keys(raw: &RawConfig, config: &Config) -> Vec<ConfigWarning> {
     let mut warnings = warn_of_unknown_keys::<RawConfig>("", &raw.unknown_keys);
     for (index, entry) in raw.providers.iter().enumerate() {
@@ -440,7 +448,7 @@ fn warn_of_unknown_keys<T: schemars::JsonSchema>(
 }
 
 /// Returns the key of `T` that `key` is probably a misspelling of. The two may differ by one edit
-/// for every four characters.
+/// for every four characters of the known key, ignoring case.
 fn most_similar_key<T: schemars::JsonSchema>(key: &str) -> Option<String> {
     let schema = Value::from(schemars::schema_for!(T));
     let known_keys = schema["properties"].as_object()?.keys();

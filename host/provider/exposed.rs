@@ -31,6 +31,7 @@ pub fn list_server_tools(
     let project = project_to_start_in(loader, entry, current_project)?;
     let mut server = Server::new(&loader.state, entry, project.as_deref())?;
     server.cap_kill_after(QUESTION_KILL_AFTER);
+    // If the caller has a deadline for waiting on a job, that deadline limits this wait too.
     let timeout = match loader.events.job_wait_deadline() {
         Some(deadline) => deadline.saturating_duration_since(Instant::now()),
         None => probe::DEFAULT_TIMEOUT,
@@ -41,7 +42,8 @@ pub fn list_server_tools(
 }
 
 /// Picks a project for a server that cannot start without one. Prefers a project that the server
-/// has already indexed, since a server may index whichever project it is started in.
+/// has already indexed, since a server may index whichever project it is started in. Returns None
+/// if the server needs no project, or if the provider claims none of the candidates.
 fn project_to_start_in(
     loader: &Loader,
     entry: &ProviderEntry,
@@ -96,18 +98,7 @@ pub fn describe_tool(
         ));
     }
 
-    // The caller must not choose the project, so `repo_arg` gets a fixed value, unless `rules`
-    // already fix or hide that argument.
-    let mut fixed = rules.arguments.clone();
-    if let Some(options) = entry.backend.options()
-        && tool.property(&options.repo_arg).is_some()
-        && !rules.hide.contains(&options.repo_arg)
-    {
-        fixed
-            .entry(&options.repo_arg)
-            .or_insert("${projectPath}".into());
-    }
-
+    let fixed = fixed_arguments(entry, rules, &tool);
     let withheld: Vec<String> = fixed.keys().chain(&rules.hide).cloned().collect();
     remove_arguments(&mut tool.input_schema, &withheld);
     tool.exposure = Some(ExposedTool {
@@ -121,6 +112,26 @@ pub fn describe_tool(
         withheld_arguments: withheld,
     });
     Ok(tool)
+}
+
+/// Returns the arguments that are sent with every call of the tool.
+fn fixed_arguments(
+    entry: &ProviderEntry,
+    rules: &ExposureRules,
+    tool: &Tool,
+) -> Map<String, Value> {
+    let mut fixed = rules.arguments.clone();
+    // The caller must not choose the project, so `repo_arg` gets a fixed value, unless `rules`
+    // already fix or hide that argument.
+    if let Some(options) = entry.backend.options()
+        && tool.property(&options.repo_arg).is_some()
+        && !rules.hide.contains(&options.repo_arg)
+    {
+        fixed
+            .entry(&options.repo_arg)
+            .or_insert("${projectPath}".into());
+    }
+    fixed
 }
 
 /// A tool is read-only if the entry or the server says so, and neither says the opposite.
@@ -170,8 +181,8 @@ fn remove_arguments(schema: &mut Map<String, Value>, names: &[String]) {
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.retain(|name, _| !names.contains(name));
     }
-    if let Some(Value::Array(required)) = schema.get_mut("required") {
-        required.retain(|required| names.iter().all(|name| required != name));
+    if let Some(Value::Array(required_names)) = schema.get_mut("required") {
+        required_names.retain(|required_name| names.iter().all(|name| required_name != name));
     }
 }
 
@@ -188,7 +199,8 @@ pub(super) fn call(
     for value in arguments.values_mut() {
         path_map.json_to_server(value);
     }
-    // The plugin fills in the placeholders of the fixed arguments.
+    // The fixed arguments travel in the settings, apart from the caller's arguments, so that the
+    // plugin can fill in their placeholders.
     let mut settings = provider.entry.settings.clone();
     settings.insert(
         recipe::FIXED_ARGUMENTS.into(),

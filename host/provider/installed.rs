@@ -29,7 +29,8 @@ pub struct InstalledPlugin {
     pub digest: String,
     /// Where `plugin update` looks.
     pub source: String,
-    /// Whether the user gave a digest. Updating to a different digest then needs their consent.
+    /// Whether the user named the digest that the plugin must have. Updating to a different digest
+    /// then needs their consent.
     #[serde(rename = "pinned")]
     pub has_user_digest: bool,
     /// The grants that the plugin asked for. The user has seen these, and may have revoked some.
@@ -109,6 +110,7 @@ impl InstalledPlugin {
             }
         }
 
+        // The user may have installed the plugin under another name than its manifest's.
         self.name = old.name.clone();
         self.has_user_digest = self.has_user_digest || old.has_user_digest;
         self.is_linked = old.is_linked;
@@ -189,12 +191,14 @@ impl InstalledPlugin {
     /// Like `require`, but a damaged record gives a blank one, so that the plugin can be replaced
     /// or removed.
     pub fn require_or_blank(state: &State, name: &str) -> Result<Self> {
+        // `find` comes first, since reading a damaged record is what marks it as damaged.
         if Self::find(state, name)?.is_none() && Self::is_damaged(state, name) {
             return Ok(Self::blank(name));
         }
         Self::require(state, name)
     }
 
+    /// Returns whether an earlier read found the record damaged, and so renamed its file.
     fn is_damaged(state: &State, name: &str) -> bool {
         is_valid_name(name) && files::has_damaged_copy(&record_file(state, name))
     }
@@ -210,7 +214,7 @@ impl InstalledPlugin {
         self.save(state)
     }
 
-    /// Deletes the record. The component stays, since another name may use it.
+    /// Deletes the record. The component stays, since it may also be installed under another name.
     pub fn delete(&self, state: &State) -> Result<()> {
         let path = record_file(state, &self.name);
         files::remove(&path)?;
@@ -227,7 +231,7 @@ impl PluginCatalog for PluginRecords<'_> {
         InstalledPlugin::exists(self.0, name)
     }
 
-    /// A plugin that can reach a network host or an MCP server does not count, even with the grant.
+    /// The plugin needs the `exact-search` grant, and no grant for a network host or an MCP server.
     /// An exact search must stay local, since every `rg` calls it and every save may run its job.
     fn is_exact_search(&self, plugin: &str) -> bool {
         let grants = self.grants_of(plugin).unwrap_or_default();

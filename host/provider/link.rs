@@ -48,6 +48,7 @@ pub fn add_providers(state: &State, config: &mut Config) {
         return;
     };
     for json in entries.values() {
+        // An invalid entry is skipped, so that it cannot stop the other providers from working.
         let Ok(entry) = ProviderEntry::from_json(json) else {
             continue;
         };
@@ -65,7 +66,9 @@ pub fn add_providers(state: &State, config: &mut Config) {
 /// the new build asks for something that needs the user's consent.
 pub(super) fn reload(loader: &Loader, old: InstalledPlugin) -> Result<InstalledPlugin> {
     let path = &old.source;
-    let bytes = source::fetch(path, None).map_err(|error| broken_link_error(&old, &error))?;
+    let no_pinned_digest = None;
+    let bytes =
+        source::fetch(path, no_pinned_digest).map_err(|error| broken_link_error(&old, &error))?;
     let digest = sandbox::sha256(&bytes);
     if digest == old.digest {
         return Ok(old);

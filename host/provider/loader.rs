@@ -22,7 +22,7 @@ pub struct Loader {
     pub state: State,
     pub events: Arc<dyn Events>,
     sandbox: Arc<OnceLock<Sandbox>>,
-    /// Keyed by a built-in's name, or by an installed plugin's digest.
+    /// Keyed by a built-in's id, or by an installed plugin's digest.
     plugins: Arc<Mutex<HashMap<String, Arc<Plugin>>>>,
     /// Keeps MCP sessions open between searches and tool calls. Only `serve` has a pool.
     pub(super) pool: Option<Arc<SessionPool>>,
@@ -70,7 +70,8 @@ impl Loader {
         self.load_with_plugin(entry, &entry.plugin)
     }
 
-    /// Returns a provider that has this entry, and runs the plugin called `name`.
+    /// Returns a provider that has this entry, but runs the plugin called `name`, which need not be
+    /// `entry.plugin`. The entry's pin is not checked.
     pub(super) fn load_with_plugin(&self, entry: &ProviderEntry, name: &str) -> Result<Provider> {
         // A built-in is granted all that it asks for.
         if let Some(built_in) = built_in::by_id(name) {
@@ -150,8 +151,8 @@ impl Loader {
         }
     }
 
-    /// Returns the record of a built-in or installed plugin. This compiles nothing, unless the
-    /// plugin is linked and has been rebuilt.
+    /// Returns the record of a built-in or installed plugin. If the plugin is linked and has been
+    /// rebuilt, the new build is compiled and installed first. Otherwise nothing is compiled.
     pub fn record(&self, name: &str) -> Result<InstalledPlugin> {
         if let Some(built_in) = built_in::by_id(name) {
             let mut record: InstalledPlugin = serde_json::from_str(built_in.record)?;

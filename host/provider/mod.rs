@@ -59,8 +59,8 @@ pub struct Provider {
     pub entry: ProviderEntry,
     pub plugin: Arc<Plugin>,
     pub grants: BTreeSet<Grant>,
-    /// The digest of a linked plugin. Each rebuild starts its indexes over, since its author may
-    /// have changed anything.
+    /// The component's digest if the plugin is linked, and None otherwise. A new digest makes the
+    /// plugin's indexes start over, since its author may have changed anything.
     pub linked_build: Option<String>,
     /// Collects the plugin's requests that the sandbox refused for lack of a grant. Only
     /// `plugin test` sets this, to report the refusals itself.
@@ -120,8 +120,8 @@ impl Provider {
         self.grants.contains(&Grant::Mcp) && !self.entry.backend.is_none()
     }
 
-    /// Returns whether the entry's `tools.update` or `tools.index` passes `${placeholder}` to the
-    /// server.
+    /// Returns whether the provider runs a server, and passes it `${placeholder}` in `tools.update`
+    /// or `tools.index`.
     fn indexes_with(&self, placeholder: &str) -> bool {
         let Some(tools) = self.entry.backend.tools() else {
             return false;
@@ -147,8 +147,8 @@ impl Provider {
         !self.grants.iter().any(Grant::allows_external_access)
     }
 
-    /// Returns whether the plugin keeps its indexes in our data folders and cannot list them
-    /// itself.
+    /// Returns whether the host lists the provider's projects from the state folder. The host does
+    /// so if the plugin keeps its indexes in our data folders, and cannot list them itself.
     fn is_listed_by_host(&self) -> bool {
         self.grants.contains(&Grant::Data) && !self.plugin.has_export(Export::Inventory)
     }
@@ -165,7 +165,8 @@ impl Provider {
         self.plugin.manifest.reads_changes_in_tools && self.grants.contains(&Grant::Checkout)
     }
 
-    /// Prepares a call with this provider's grants and limits. Its data folder is read-only.
+    /// Prepares a call with this provider's grants and limits, and a read-only data folder. Also
+    /// begins a progress task for the call, and makes the log redact the secrets in its variables.
     pub fn prepare_call(&self, project: Option<&Utf8Path>) -> PluginCall {
         let entry = &self.entry;
         let access = self.access(project);
@@ -195,7 +196,7 @@ impl Provider {
         };
         for grant in &self.grants {
             match grant {
-                Grant::Checkout => access.files = Some(self.files(project)),
+                Grant::Checkout => access.files = Some(self.file_access(project)),
                 Grant::Data => {
                     if let Some(project) = project {
                         access.data = Some(DataAccess::read_only(&self.index_dir(project)));
@@ -225,7 +226,9 @@ impl Provider {
         access
     }
 
-    fn files(&self, project: Option<&Utf8Path>) -> FileAccess {
+    /// Returns the files that a call with the `checkout` grant may read. If the `ignore` rules
+    /// cannot be built, the call may read no file, rather than files that the user has hidden.
+    fn file_access(&self, project: Option<&Utf8Path>) -> FileAccess {
         if let Some(root) = project
             && let Ok(ignore) = self.ignored_files(root)
         {
@@ -237,9 +240,11 @@ impl Provider {
         FileAccess::NoProject
     }
 
-    /// Like `prepare_call`, with the shorter deadlines of a call that someone is waiting for.
+    /// Like `prepare_call`, with the shorter deadlines of a call that someone is waiting for. Also
+    /// gives the call the project's HEAD, or None if git cannot read HEAD.
     fn prepare_question(&self, project: Option<&Utf8Path>) -> PluginCall {
-        // `with_timeouts` only lowers the deadline, so a `timeoutMs` below the cap still applies.
+        // `prepare_call` applies `timeoutMs`, and `with_timeouts` can only lower that deadline. So
+        // a `timeoutMs` below `MAX_QUESTION_TIMEOUT` still applies.
         let max_time = match self.entry.limits.timeout {
             Some(_) => MAX_QUESTION_TIMEOUT,
             None => DEFAULT_QUESTION_TIMEOUT,
@@ -326,9 +331,9 @@ impl Provider {
         is_read_only: bool,
         question: impl Fn(PluginCall) -> Result<T, PluginError>,
     ) -> Result<T, PluginError> {
-        let (answer, lost_pooled_server) = self.ask_once(project, &question);
+        let (answer, may_retry) = self.ask_once(project, &question);
         if let Err(failure) = &answer
-            && lost_pooled_server
+            && may_retry
             && is_read_only
         {
             let message = format!("asking again: {failure}");
@@ -339,7 +344,8 @@ impl Provider {
         answer
     }
 
-    /// Returns the answer, and whether the server of a pooled session died during the call.
+    /// Returns the answer, and whether the question may be retried. It may if the server of a
+    /// pooled session died during the call, and was not stopped to make way for a job.
     fn ask_once<T>(
         &self,
         project: &Utf8Path,
@@ -351,6 +357,8 @@ impl Provider {
             && let Some(idle_timeout) = options.keep_warm
             && let Some(Ok(server)) = &call.access.server
         {
+            // The record only keeps the pool from reusing a session that is older than the last
+            // job, so an unreadable record does not fail the question.
             let record = self.index_dir(project).load_record().unwrap_or(None);
             let request = PoolRequest {
                 target: self.target(project),
@@ -363,7 +371,8 @@ impl Provider {
                 with_backend_log(|| question(call))
             });
         }
-        (with_backend_log(|| question(call)), false)
+        let may_retry = false;
+        (with_backend_log(|| question(call)), may_retry)
     }
 
     /// Lists the projects that the provider has indexed.
@@ -378,7 +387,9 @@ impl Provider {
                 .projects_in_state_folder()
                 .map_err(|error| PluginError::Failed(format!("{error:#}")));
         }
-        let mut projects = with_backend_log(|| self.plugin.projects(self.prepare_question(None)))?;
+        let no_project = None;
+        let mut projects =
+            with_backend_log(|| self.plugin.projects(self.prepare_question(no_project)))?;
         for project in &mut projects {
             project.path = self.entry.path_map.to_local(&project.path);
         }
@@ -397,6 +408,7 @@ impl Provider {
                 path: target.project.into(),
                 collection: None,
                 files: record.as_ref().map(|record| record.file_count.to_string()),
+                // `.0` leaves out the fraction of a second.
                 last_indexed_at: record.map(|record| format!("{:.0}", record.indexed_at)),
                 bytes: Some(data_folder::size(&index_dir.data_dir())),
                 incomplete: index_dir.is_unfinished(),
@@ -431,8 +443,8 @@ pub fn endpoint_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoin
     }
 }
 
-/// Runs `call`. If that fails, the last warnings and errors that the backend logged are added to
-/// the reason.
+/// Runs `call`. If it returns `PluginError::Failed`, the last warnings and errors that the backend
+/// logged are added to the reason, except those that the reason already quotes.
 fn with_backend_log<T>(call: impl FnOnce() -> Result<T, PluginError>) -> Result<T, PluginError> {
     let (answer, lines) = log::capture_provider_lines(call);
     let Err(PluginError::Failed(mut reason)) = answer else {

@@ -10,7 +10,8 @@ use crate::sandbox::PluginError;
 use crate::track::{StoredBaseline, inventory};
 
 pub enum Removal {
-    /// The provider's listing no longer has the project.
+    /// The index is gone: the provider no longer lists the project, or the index was in a folder
+    /// that has been deleted.
     Confirmed,
     /// The backend accepted the removal. The text says why no listing confirms it.
     Unverified(String),
@@ -22,7 +23,10 @@ pub enum Removal {
     LeftOnSharedServer,
 }
 
-/// Removes the project's index, and its index directory.
+/// Removes the project's index, and its index directory. Both stay if the result is
+/// `Removal::Impossible` or `Removal::SharedWith`.
+///
+/// The project's clones may share the index, so their baselines are deleted too.
 pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
     // The set is sorted, so the removals of two clones take their locks in one order and cannot
     // deadlock.
@@ -59,6 +63,7 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
     }
     let removal = match with_backend_log(|| provider.plugin.remove(call)) {
         Err(PluginError::Unsupported) if was_deleted_with_project => Removal::Confirmed,
+        // The server keeps its index, so return before the index directory is deleted.
         Err(PluginError::Unsupported) if provider.runs_server() => return Ok(Removal::Impossible),
         // A plugin needs no `remove` if all of its index is in the index directory.
         Ok(()) | Err(PluginError::Unsupported) => confirm_removal(provider, project)?,
@@ -70,6 +75,7 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
 
 /// Checks that the provider no longer lists the project.
 fn confirm_removal(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
+    // The host's listing comes from the index directory, which the caller is about to delete.
     if provider.is_listed_by_host() {
         return Ok(Removal::Confirmed);
     }
@@ -92,16 +98,19 @@ fn kept_index_inside(provider: &Provider, project: &Utf8Path) -> Result<bool> {
     let StoredBaseline::Usable(baseline) = provider.index_dir(project).load_baseline()? else {
         return Ok(false);
     };
-    let recorded_files = baseline.index_files.backend_files_in_place();
-    if recorded_files.unwrap_or_default().is_empty() {
+    // There is one flag for each backend file that the last job saw. Only their number matters.
+    let in_place_flags = baseline.index_files.backend_files_in_place();
+    let has_seen_backend_files = in_place_flags.is_some_and(|flags| !flags.is_empty());
+    if !has_seen_backend_files {
         return Ok(false);
     }
     let index_paths = provider.entry.index_paths(project);
     Ok(index_paths.iter().all(|path| path.starts_with(project)))
 }
 
-/// Returns the synced projects whose marker file has the same text as that of `project`. A server
-/// may keep a single index for all of them.
+/// Returns the synced projects whose marker file has the same text as that of `project`, which may
+/// be among them. A server may keep a single index for all of them. Returns an empty set if the
+/// provider runs no server.
 fn clones_of(provider: &Provider, project: &Utf8Path) -> Result<BTreeSet<Utf8PathBuf>> {
     let mut clones = BTreeSet::new();
     let marker = &provider.entry.marker;

@@ -14,8 +14,8 @@ use crate::model::{Change, ChangeKind};
 use crate::track::{IndexDir, IndexSource};
 use crate::{formatting, paths};
 
-/// The names under which a remote's default branch is looked up. A repository that was not cloned
-/// has no `HEAD` for its remote.
+/// The names under which a remote's default branch is looked up, in order. `main` and `master` are
+/// guesses for a repository that was not cloned, and so has no `HEAD` for its remote.
 const DEFAULT_BRANCH_NAMES: [&str; 3] = ["HEAD", "main", "master"];
 const SHORT_COMMIT_CHARS: usize = 12;
 
@@ -106,6 +106,8 @@ impl Upstream {
         Ok(upstream)
     }
 
+    /// Records the remote's URL and the commit that the server would fetch in `source`, and sets
+    /// `difference`. If that revision has not been pushed, sets `blocker` in place of the commit.
     fn compare_with_remote(
         &mut self,
         provider: &Provider,
@@ -177,7 +179,7 @@ fn uncommitted_files(
 
 /// Returns the change list for a server that fetches `commit`. The list ignores the working tree,
 /// so that one user's edits do not reach an index that others share. With `includes_unchanged`,
-/// every other file is listed as modified.
+/// the files that have not changed are listed too, as modified.
 pub fn changes_on_remote(
     provider: &Provider,
     index_dir: &IndexDir,
@@ -196,8 +198,10 @@ pub fn changes_on_remote(
         .pop_first();
 
     let mut kind_by_path = BTreeMap::new();
+    // Without an indexed commit, the changes below already list every file.
     if includes_unchanged && indexed_commit.is_some() {
-        let all_files = checkout.changes_between(None, commit)?;
+        let empty_tree = None;
+        let all_files = checkout.changes_between(empty_tree, commit)?;
         for (path, _) in all_files {
             kind_by_path.insert(path, ChangeKind::Modified);
         }

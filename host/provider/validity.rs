@@ -70,14 +70,15 @@ fn is_backend_index_lost(entry: &ProviderEntry, index_dir: &IndexDir, baseline: 
         let are_all_in_place = in_place_flags.iter().all(|&is_in_place| is_in_place);
         return !are_all_in_place;
     }
-    // A baseline from version 1.0.0 did not record these files, so only check that one of them
-    // exists.
+    // A baseline from version 1.0.0 did not record these files, so the index counts as lost only if
+    // none of them exists.
     let paths = entry.index_paths(&index_dir.target().project);
     !paths.is_empty() && !paths.iter().any(|path| path.exists())
 }
 
-/// Returns whether the index directory was copied from another state folder, as a CI cache does. A
-/// stdio server keeps its index elsewhere, so that index did not come along.
+/// Returns whether the provider runs a stdio server, and its index directory was copied from
+/// another state folder, as a CI cache does. Such a server keeps its index outside the state
+/// folder, so that index was not copied.
 fn was_restored_without_backend(provider: &Provider, index_dir: &IndexDir) -> Result<bool> {
     if !runs_stdio_server(provider) {
         return Ok(false);
@@ -88,7 +89,8 @@ fn was_restored_without_backend(provider: &Provider, index_dir: &IndexDir) -> Re
     Ok(recorded_id != provider.state.id()?)
 }
 
-/// Returns the state folder's id if a job must record it, for `was_restored_without_backend`.
+/// Returns the state folder's id, which a job records for `was_restored_without_backend`. Returns
+/// None unless the provider runs a stdio server.
 pub fn state_id_to_record(provider: &Provider) -> Result<Option<String>> {
     if !runs_stdio_server(provider) {
         return Ok(None);
@@ -110,27 +112,13 @@ pub fn index_config(provider: &Provider) -> IndexConfig {
     let mut settings = inputs.settings.clone();
     settings.retain(|key, _| !manifest.ignored_settings.contains(key));
 
-    let mut plain_variables = BTreeMap::new();
-    let mut secret_looking_variables = BTreeMap::new();
-    for (name, value) in &entry.env {
-        // Credentials are left out of the digests, since a new API key still reaches the same
-        // index.
-        if is_credential(name, value) || is_sent_in_header(entry, name) {
-            continue;
-        }
-        if looks_like_secret(name) {
-            secret_looking_variables.insert(name, value);
-        } else {
-            plain_variables.insert(name, value);
-        }
-    }
-
+    let variables = group_variables(entry);
     let mut values = vec![
         json!(settings),
         json!(inputs.address),
         json!(inputs.args),
         json!(inputs.cwd),
-        json!(plain_variables),
+        json!(variables.plain),
     ];
     // An entry without `pathMap` must keep the digest that it had before that key existed.
     if !inputs.path_map.is_empty() {
@@ -145,8 +133,34 @@ pub fn index_config(provider: &Provider) -> IndexConfig {
         plugin,
         index_version: manifest.index_version,
         settings: digest(values.into()),
-        variables: Some(digest(json!(secret_looking_variables))),
+        variables: Some(digest(json!(variables.named_like_secrets))),
     }
+}
+
+/// The variables in an entry's `env` that may affect its indexes, grouped by their digest.
+#[derive(Default)]
+struct IndexVariables<'a> {
+    /// These are part of `IndexConfig::settings`.
+    plain: BTreeMap<&'a String, &'a String>,
+    /// These make up `IndexConfig::variables`. An example is `TOKENIZER`.
+    named_like_secrets: BTreeMap<&'a String, &'a String>,
+}
+
+fn group_variables(entry: &ProviderEntry) -> IndexVariables<'_> {
+    let mut variables = IndexVariables::default();
+    for (name, value) in &entry.env {
+        // Credentials are left out of the digests, since a new API key still reaches the same
+        // index.
+        if is_credential(name, value) || is_sent_in_header(entry, name) {
+            continue;
+        }
+        if looks_like_secret(name) {
+            variables.named_like_secrets.insert(name, value);
+        } else {
+            variables.plain.insert(name, value);
+        }
+    }
+    variables
 }
 
 fn digest(mut json: Value) -> String {

@@ -14,8 +14,8 @@ use crate::error::problem;
 use crate::sandbox::{Export, Findings, PluginCall, PluginError, Repair, VerificationReport};
 use crate::track::LockedIndexDir;
 
-/// The most that is read of a project's marker file, or of a file that may be blank. A larger file
-/// counts as neither.
+/// The size limit for reading a project's marker file, or a file that may be blank. A larger marker
+/// counts as missing, and any other larger file as not blank.
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -50,9 +50,8 @@ impl Verifier {
         })
     }
 
-    /// Returns the `project` argument for each call to `check` that is needed to cover every
-    /// project. If the plugin lists its own projects, that is one call with None, which checks them
-    /// all.
+    /// Returns the arguments to call `check` with, in order to verify every project. If the plugin
+    /// lists its own projects, the only argument is None, which makes the plugin verify them all.
     pub fn every_project(&self) -> Result<Vec<Option<Utf8PathBuf>>> {
         if !self.provider.is_listed_by_host() {
             return Ok(vec![None]);
@@ -68,7 +67,8 @@ impl Verifier {
     }
 
     pub fn check(&self, project: Option<&Utf8Path>) -> Result<Findings, PluginError> {
-        let call = self.prepare_call(project, &[]);
+        let nothing_to_repair = &[];
+        let call = self.prepare_call(project, nothing_to_repair);
         let mut findings = with_backend_log(|| self.provider.plugin.verify(call))?;
         if self.is_server_verifier {
             for report in &mut findings.reports {
@@ -78,8 +78,8 @@ impl Verifier {
         Ok(findings)
     }
 
-    /// Lets the plugin repair what `reports` found. Returns None if the plugin leaves that to a
-    /// sync.
+    /// Lets the plugin repair what `reports` found, and deletes the baseline if the plugin may have
+    /// changed the index. Returns None if the plugin leaves the repair to a sync.
     pub fn repair(
         &self,
         index_dir: &LockedIndexDir,
@@ -115,8 +115,8 @@ impl Verifier {
         call
     }
 
-    /// Reads through a `Tree`, so that a symlink in the repository cannot hand another file to the
-    /// plugin.
+    /// Returns the text of the project's marker file. The file is read through a `Tree`, so that a
+    /// symlink in the repository cannot hand another file to the plugin.
     fn read_marker(&self, project: &Utf8Path) -> Option<String> {
         let name = self.provider.entry.marker.files.first()?;
         let mut tree = Tree::new(project).ok()?;

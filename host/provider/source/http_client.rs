@@ -68,7 +68,7 @@ impl HttpRequest {
     }
 }
 
-/// Sends the request, and follows redirects. The response may have an error status.
+/// Sends the request, and follows redirects. A response with an error status is returned as `Ok`.
 ///
 /// Fails if a request with a body is redirected to another origin, since the body may hold a
 /// secret.

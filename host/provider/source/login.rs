@@ -59,6 +59,7 @@ impl Login {
             Err(error) => return Self::anonymous(format!("{error:#}")),
         };
 
+        // The notes are written now, but are shown only if the registry later denies access.
         let mut notes = Vec::new();
         if let Some(helper) = credential_helper_name(&config, registry_key) {
             match run_credential_helper(helper, registry_key) {
@@ -72,6 +73,7 @@ impl Login {
             }
         }
 
+        // The helper has been tried, so hide it from `find_credential`, which would run it again.
         let config_without_helpers = json!({"auths": config["auths"]});
         match find_credential(&config_without_helpers, registry_key) {
             Ok(credential) => {
@@ -112,7 +114,8 @@ impl Login {
     }
 
     /// Returns the `Authorization` header with which to retry after a 401 response, or `None` if
-    /// there is nothing to try. `default_scope` is requested if the challenge names no scope.
+    /// there is nothing to try. For a `Bearer` challenge, this asks the token server for a token,
+    /// with `default_scope` if the challenge names no scope.
     pub async fn authorization_for(
         &self,
         response: &Response,
@@ -275,6 +278,7 @@ fn run_credential_helper(helper: &str, registry_key: &str) -> Result<DockerCrede
     let config = json!({"credsStore": helper});
     let registry_key = registry_key.to_owned();
     let (sender, receiver) = std::sync::mpsc::channel();
+    // `find_credential` runs the helper with no timeout, so it gets a thread that can be abandoned.
     std::thread::spawn(move || sender.send(find_credential(&config, &registry_key)));
 
     let Ok(result) = receiver.recv_timeout(CREDENTIAL_HELPER_TIMEOUT) else {

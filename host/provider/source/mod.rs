@@ -85,14 +85,16 @@ pub fn from_config(source: &str, config_file: &Utf8Path) -> String {
     if !is_file(source) {
         return source.into();
     }
+    // An empty file name leaves the file's folder.
     let config_dir = paths::resolve_symlinks(config_file).with_file_name("");
     config_dir.join(paths::expand_tilde(source)).into()
 }
 
 /// Reads or downloads a component.
 ///
-/// If `pinned_sha256` is given, a registry is asked for that component, wherever the source's tag
-/// now points. The result may still be another component, so the caller must compare the digests.
+/// If `pinned_sha256` is given, a registry is first asked for that component, wherever the source's
+/// tag now points. A file or a URL ignores `pinned_sha256`. The result is never checked against
+/// `pinned_sha256`, so the caller must compare the digests.
 pub fn fetch(source: &str, pinned_sha256: Option<&str>) -> Result<Vec<u8>> {
     if is_file(source) {
         return read_component_file(source);

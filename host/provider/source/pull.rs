@@ -37,8 +37,8 @@ struct Descriptor {
     platform: Value,
 }
 
-/// Downloads the component with the digest `pinned_sha256`. If there is no pin, or the registry
-/// does not have that component, downloads the component that `reference` names.
+/// Downloads the component with the digest `pinned_sha256`. If there is no pin, or that download
+/// fails for any reason, downloads the component that `reference` names.
 pub async fn pull_component(reference: &str, pinned_sha256: Option<&str>) -> Result<Vec<u8>> {
     let mut repository = OciRepository::connect(reference, "pull").await?;
 

@@ -37,8 +37,8 @@ pub struct OciRepository {
 }
 
 impl OciRepository {
-    /// Creates a client for `reference`, which has no `oci://` prefix. `actions` is `pull` or
-    /// `pull,push`.
+    /// Creates a client for `reference`, which has no `oci://` prefix. `actions` is the access to
+    /// ask a token server for: `pull` or `pull,push`.
     pub async fn connect(reference: &str, actions: &str) -> Result<Self> {
         let reference = reference
             .parse::<Reference>()

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Git;
 
-/// The files that exist while git writes its index or moves HEAD.
+/// The files that exist while git writes its index, or moves HEAD or ORIG_HEAD.
 const LOCK_FILES: [&str; 3] = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"];
 /// The files and folders that a rebase modifies at each step.
 const REBASE_PROGRESS_FILES: [&str; 4] = [
@@ -29,6 +29,7 @@ const REBASE_STOP_FILES: [&str; 3] = [
 /// no such command. No git command reports this, so it is inferred from the files in `git_dir`.
 pub(super) fn last_progress_time(top: &Utf8Path, git_dir: &Utf8Path) -> Option<SystemTime> {
     let mut file_names: Vec<&str> = Vec::new();
+    // A rebase that waits for the user is not changing the checkout, so it counts as finished.
     if !is_rebase_waiting_for_user(top, git_dir) {
         file_names.extend(REBASE_PROGRESS_FILES);
     }

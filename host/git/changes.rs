@@ -23,7 +23,8 @@ struct UncheckedFile<'a> {
     staged_hash: &'a [u8],
 }
 
-/// Returns the paths where the working tree at `top` differs from HEAD.
+/// Returns the paths where the working tree at `top`, or git's index, differs from HEAD. Untracked
+/// files are included, unless git ignores them.
 pub(super) fn list_uncommitted(top: &Utf8Path) -> Result<BTreeSet<Vec<u8>>> {
     let filter_sections = list_filter_sections(top)?;
     let status = git_without_filters(top, &filter_sections).run(&[
@@ -157,7 +158,7 @@ fn list_edits_hidden_from_status(
 
 /// Parses an entry of `git ls-files -v --stage`, which has the form
 /// `<tag> <mode> <hash> <stage>\t<path>`. Returns `None` if `git status` examines the file, or if
-/// the file cannot be hashed.
+/// the file cannot be hashed: it is missing, is not a regular file, or has a newline in its path.
 fn parse_unchecked_file<'a>(top: &Utf8Path, entry: &'a [u8]) -> Option<UncheckedFile<'a>> {
     // The tag `H` stands for a tracked file without any mark.
     if entry.starts_with(b"H") {

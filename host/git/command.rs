@@ -94,8 +94,9 @@ impl Git {
         }
     }
 
-    /// Prepares a git command that runs in a submodule's top folder. It sets the same variables as
-    /// git does there, so that the superproject's `safe.directory` entry is enough.
+    /// Prepares a git command that runs in a submodule's top folder. It names the git folder
+    /// explicitly, as git does when it enters a submodule. Git then skips its ownership check, so
+    /// the submodule needs no `safe.directory` entry of its own.
     pub fn in_submodule(top: impl AsRef<Path>) -> Self {
         Self::in_dir(top)
             .with_env("GIT_DIR", ".git")
@@ -155,6 +156,8 @@ impl Git {
             // A separate thread writes the input, since git may fill its stdout pipe before it has
             // read all of its stdin.
             let input = self.input;
+            // A write error is dropped: it means that git has closed its stdin, and git's exit code
+            // is checked below.
             std::thread::spawn(move || stdin.write_all(&input));
         }
 

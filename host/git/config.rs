@@ -69,8 +69,8 @@ impl GitConfig<'_> {
     }
 
     /// Returns a file that sets `key` for some repositories through an `includeIf`, but has no
-    /// effect because the global value of `key` comes later. Always returns `None` for the local
-    /// level.
+    /// effect because the global value of `key` comes after that `includeIf` in git's config. The
+    /// global config must set `key`. Always returns `None` for the local level.
     pub fn find_overridden_include(self, key: &str) -> Result<Option<Utf8PathBuf>> {
         let GitConfig::Global = self else {
             return Ok(None);
@@ -91,6 +91,7 @@ impl GitConfig<'_> {
             if !entry.is_conditional_include() {
                 continue;
             }
+            // An empty file name leaves the file's folder, where a relative include starts.
             let including_folder = entry.file.with_file_name("");
             let included_file = including_folder.join(paths::expand_tilde(&entry.value));
             let value =
@@ -153,8 +154,8 @@ impl GitConfig<'_> {
         let mut git = Git::in_dir(self.base_dir());
         let mut args = vec!["config"];
         match self {
-            // Git reads two global files, but `--global` selects only one of them. So run outside
-            // any repository, and turn off the system config.
+            // Git reads two global files, but `--global` selects only one of them. So read every
+            // level instead, with the system config turned off. `base_dir` has no local config.
             GitConfig::Global => git = git.with_env("GIT_CONFIG_NOSYSTEM", "1"),
             GitConfig::Local(_) => args.push("--local"),
         }

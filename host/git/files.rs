@@ -51,11 +51,13 @@ impl FileListing {
     fn list_with_untracked(git: Git, subfolder: &str, extra_args: &[&str]) -> Result<Self> {
         let mut args = vec!["ls-files", "-z", "-t", "--others", "--exclude-standard"];
         args.extend_from_slice(extra_args);
+        // Unlike `run`, `run_expecting` also returns stderr.
         let output = git.run_expecting(&args, &[0])?;
         let mut entries = output.stdout;
 
-        // Git only warns about a folder that it cannot read. Add the untracked entry `folder/*` for
-        // each such folder, so that the caller gets the error when it opens that path.
+        // Git only warns about a folder that it cannot read, and lists nothing in it. Add the
+        // made-up untracked path `folder/*` for each such folder. Opening that path fails with
+        // "permission denied", which is how the caller learns of the folder.
         let warning_prefix = format!(
             "warning: could not open directory '{}",
             folder_prefix(subfolder)
@@ -93,8 +95,8 @@ fn parse_entry(entry: &[u8]) -> Option<ListedPath<'_>> {
     }
 }
 
-/// Returns the `paths` that an ignore rule matches, even if they hold tracked files or do not
-/// exist.
+/// Returns the `paths` that git's ignore rules exclude. Only the rules count, so a path is returned
+/// even if it is tracked, holds tracked files, or does not exist.
 pub fn find_ignored<'a, P>(git: Git, paths: &[&'a P]) -> Result<HashSet<&'a P>>
 where
     P: AsRef<[u8]> + Eq + Hash + ?Sized,

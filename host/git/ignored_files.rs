@@ -108,7 +108,8 @@ pub fn find_irreplaceable(
     Ok(None)
 }
 
-/// Returns whether the entry is a folder that only tools write to, so that the walk can skip it.
+/// Returns whether the entry is a folder that only tools write to, so that the walk can skip it. It
+/// either has a cache folder's name, or is two levels below one of the `CACHE_MARKER_FILES`.
 fn is_folder_without_user_files(entry: &DirEntry) -> bool {
     if !entry.file_type().is_dir() {
         return false;
@@ -139,7 +140,8 @@ fn has_cache_marker_file(folder: &Path) -> bool {
         .any(|marker| folder.join(marker).is_file())
 }
 
-/// Returns whether a tool is known to generate `file`, which is relative to `worktree`.
+/// Returns whether a tool is known to generate `file`, which is relative to `worktree`. A file in a
+/// cache or output folder counts as generated, unless its name suggests a secret or a database.
 fn is_generated(worktree: &Path, file: &Path) -> bool {
     if has_extension_in(file, GENERATED_EXTENSIONS) || has_name_in(file, GENERATED_FILE_NAMES) {
         return true;

@@ -61,11 +61,13 @@ fn find_value<'a>(entries: &[(&'a str, &'a str)], key: &str) -> Option<&'a str> 
     None
 }
 
-/// Returns a remote's URL without its password, query or user name. An SSH URL keeps its user name.
+/// Returns a remote's URL without its password and query. The user name is removed too, except from
+/// an SSH URL.
 fn without_credentials(remote_url: &str) -> String {
     if let Ok(mut url) = Url::parse(remote_url)
         && url.has_host()
     {
+        // The setters fail only for a URL that cannot hold credentials, such as a `file:` URL.
         let _ = url.set_password(None);
         // Over SSH the user name is part of the address. Over HTTP it is often a token.
         if !url.scheme().contains("ssh") {

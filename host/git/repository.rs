@@ -19,8 +19,8 @@ use crate::paths;
 /// The number of hex digits in a SHA-1 commit id. A SHA-256 id is longer.
 const MIN_COMMIT_ID_LENGTH: usize = 40;
 
-/// How many commits `Repository::lineage` walks back. Finding the root of a long history takes
-/// seconds.
+/// How many commits `Repository::lineage` walks back at most. It does not go on to the first
+/// commit, since that takes seconds in a long history.
 const MAX_LINEAGE_DEPTH: u32 = 1000;
 
 /// A checkout: one working tree of a git repository. All of its paths have their symlinks resolved.
@@ -121,8 +121,8 @@ impl Repository {
         self.git_dir != self.common_dir
     }
 
-    /// Returns the repository's main worktree. A bare repository has no main worktree, so each of
-    /// its linked worktrees returns itself.
+    /// Returns the repository's main worktree. Returns this checkout if `common_dir` is not the
+    /// `.git` of any checkout, as in a linked worktree of a bare repository.
     pub fn main_worktree(&self) -> Self {
         if self.is_linked()
             && let Some(parent) = self.common_dir.parent()
@@ -246,7 +246,8 @@ impl Repository {
         let oldest_commit = commits.lines().next_back().unwrap_or(&head);
 
         let folder = project.strip_prefix(&self.top)?;
-        let default_remote = self.remote(None)?;
+        let no_branch = None;
+        let default_remote = self.remote(no_branch)?;
         Ok(Some(Lineage {
             folder: folder.into(),
             ancestor: oldest_commit.into(),
@@ -276,8 +277,8 @@ impl Repository {
         Ok(existing_ids.map(str::to_owned).collect())
     }
 
-    /// Returns the paths where the working tree differs from HEAD, relative to `top`. A submodule
-    /// counts as changed only if it has another commit checked out.
+    /// Returns the paths that have uncommitted changes or are untracked, relative to `top`. A
+    /// submodule counts as changed only if it has another commit checked out.
     pub fn uncommitted_paths(&self) -> Result<BTreeSet<Vec<u8>>> {
         changes::list_uncommitted(&self.top)
     }
@@ -388,8 +389,8 @@ fn has_standard_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
     true
 }
 
-/// Returns false if a line of git's config may make the repository bare, or move its working tree
-/// away from `top`.
+/// Returns whether a line of git's config certainly leaves the repository non-bare, with its
+/// working tree at `top`.
 fn is_standard_config_line(line: &str, top: &Utf8Path, git_dir: &Utf8Path) -> bool {
     if !may_set_bare_or_worktree(line) {
         return true;
@@ -424,7 +425,7 @@ fn may_set_bare_or_worktree(line: &str) -> bool {
     false
 }
 
-/// Asks git whether `dir` is the top of a working tree.
+/// Asks git whether `dir` is the top of a working tree. Returns true if git fails.
 fn is_top_level_according_to_git(dir: &Utf8Path) -> bool {
     match Git::in_dir(dir).run_for_text(&["rev-parse", "--is-inside-work-tree", "--show-prefix"]) {
         // The prefix is empty at the top level, so only the first answer is printed there.

@@ -38,12 +38,7 @@ impl IgnoreSources {
     /// Reads the sources from git's config. `new_git` must return a command that runs in
     /// `repository`.
     pub fn load(repository: &Repository, new_git: impl Fn() -> Git) -> Result<Self> {
-        let mut config_files = user_config_files();
-        config_files.push(repository.common_dir.join("config").into());
-        config_files.push(repository.git_dir.join("config.worktree").into());
-        if let Some(file) = missing_system_config_file(new_git()) {
-            config_files.push(file);
-        }
+        let mut config_files = standard_config_files(repository, new_git());
 
         // The listing alternates between an entry's origin and the entry, which is `key\nvalue`.
         let listing = new_git().run(&["config", "--list", "--null", "--show-origin"])?;
@@ -56,15 +51,15 @@ impl IgnoreSources {
             let entry_text = String::from_utf8_lossy(entry);
             let (key, value) = entry_text.split_once('\n').unwrap_or((&entry_text, ""));
 
-            // The key is `include.path`, or `includeif.<condition>.path`.
+            // The key of an include is `include.path` or `includeif.<condition>.path`.
             if key.starts_with("include") {
                 config_files.push(included_file(repository, origin_file.as_deref(), value));
             } else if KEYS_THAT_AFFECT_LISTING.contains(&key) {
                 settings.extend_from_slice(entry);
             }
             if key.starts_with("includeif.onbranch:") {
-                // This include depends on the current branch. With reftable, switching branches
-                // changes the list of tables, and not the file `HEAD`.
+                // This include depends on the current branch, so the file that names the branch
+                // counts as a config file. That is `HEAD` or, with reftable, the list of tables.
                 config_files.push(repository.git_dir.join("HEAD").into());
                 config_files.push(repository.git_dir.join("reftable/tables.list").into());
             }
@@ -85,6 +80,18 @@ impl IgnoreSources {
             ignores_case: ignore_case_value.is_some_and(|value| value.starts_with(b"true")),
         })
     }
+}
+
+/// Returns the config files that git looks for without any include, whether or not they exist. An
+/// existing system config is left out, since `git config --show-origin` names that file.
+fn standard_config_files(repository: &Repository, git: Git) -> Vec<PathBuf> {
+    let mut files = user_config_files();
+    files.push(repository.common_dir.join("config").into());
+    files.push(repository.git_dir.join("config.worktree").into());
+    if let Some(file) = missing_system_config_file(git) {
+        files.push(file);
+    }
+    files
 }
 
 /// Returns the file that an origin from `git config --show-origin` names, or `None` if the entry

@@ -85,8 +85,8 @@ pub fn branches_whose_upstream_is_gone(top: &Utf8Path) -> Result<Vec<String>> {
 }
 
 impl Worktree {
-    /// Returns why this worktree and its `branch` must not be removed, or `None` if nothing would
-    /// be lost. `main_top` is the top folder of the main worktree.
+    /// Returns why this worktree and its `branch` must not be removed, or `None` if they are safe
+    /// to remove. `main_top` is the top folder of the main worktree.
     pub fn reason_to_keep(&self, main_top: &Utf8Path, branch: &str) -> Result<Option<String>> {
         if self.is_locked {
             return Ok(Some("it is locked".into()));
@@ -147,7 +147,8 @@ impl Worktree {
         Ok(!status.is_empty())
     }
 
-    /// Returns whether there are changes that `git status` misses.
+    /// Returns whether there are changes that `git status` misses: hidden edits, or files in the
+    /// folder of a submodule.
     ///
     /// Git's index can hide an edit through skip-worktree, assume-unchanged or stale timestamps. So
     /// the files are compared against a temporary index that is built from HEAD.
@@ -157,7 +158,8 @@ impl Worktree {
         self.git_with_index(&index_file)
             .run(&["read-tree", "HEAD"])?;
 
-        // Git also lists the files that a sparse checkout leaves out, so only existing files count.
+        // The files that a sparse checkout leaves out are listed as modified too. They are missing
+        // from the disk, so only existing files count.
         let modified_paths = self.list_paths(&index_file, &["ls-files", "-z", "--modified"])?;
         if modified_paths
             .iter()

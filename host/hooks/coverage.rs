@@ -30,6 +30,7 @@ pub enum Coverage {
 /// Checks the hooks that apply at one level of git's config.
 pub fn check(git_config: GitConfig) -> Result<Coverage> {
     let remedy = reinstall_remedy(git_config)?;
+    // These are the settings in the sections that `declared::config_section` names.
     let hook_entries = git_config.matching_entries(r"^hook\.codeindex-sync-")?;
     let are_hooks_declared = TRIGGERS
         .into_iter()
@@ -90,8 +91,8 @@ fn check_declared_hooks(
     check_hook_code(git_config, hook_code, install_method, remedy)
 }
 
-/// Returns an `enabled` key that is false, and so turns off one of the declared hooks or its whole
-/// event.
+/// Returns an `enabled` key that is false. Such a key turns off either one of our declared hooks,
+/// or every hook of an event such as `post-commit`.
 fn find_disabling_key(git_config: GitConfig) -> Result<Option<String>> {
     for hook in TRIGGERS {
         let hook_key = format!("{}.enabled", declared::config_section(hook));
@@ -117,10 +118,12 @@ fn check_dispatchers(
     let hooks_path = dispatcher::hooks_path(git_config)?;
     let hooks_dir = hooks_path.map(|path| git_config.base_dir().join(path));
 
-    let dir = match hooks_dir.as_deref() {
+    let dispatchers_dir = match hooks_dir.as_deref() {
         Some(dir) if dispatcher::contains_dispatchers(dir) => dir,
-        other_dir => {
-            return match explain_missing_dispatchers(git_config, other_dir, are_hooks_declared)? {
+        other_dir_or_none => {
+            let cause =
+                explain_missing_dispatchers(git_config, other_dir_or_none, are_hooks_declared)?;
+            return match cause {
                 Some(cause) => Ok(Coverage::Broken { cause, remedy }),
                 None => Ok(Coverage::NotInstalled),
             };
@@ -128,7 +131,7 @@ fn check_dispatchers(
     };
 
     for hook in TRIGGERS {
-        let file = dir.join(hook);
+        let file = dispatchers_dir.join(hook);
         if !is_executable(&file) || !dispatcher::is_dispatcher(&file) {
             let cause = format!("{file} is missing, not executable, or another tool's");
             return Ok(Coverage::Broken { cause, remedy });
@@ -136,8 +139,9 @@ fn check_dispatchers(
     }
 
     // All the dispatchers are written together, so one script's code is enough to check.
-    let hook_code = dispatcher::read_dispatcher(&dir.join(TRIGGERS[0])).unwrap_or_default();
-    let install_method = format!("dispatchers in {dir}");
+    let first_script = dispatchers_dir.join(TRIGGERS[0]);
+    let hook_code = dispatcher::read_dispatcher(&first_script).unwrap_or_default();
+    let install_method = format!("dispatchers in {dispatchers_dir}");
     check_hook_code(git_config, &hook_code, install_method, remedy)
 }
 
@@ -170,8 +174,9 @@ fn explain_missing_dispatchers(
     Ok(None)
 }
 
-/// Checks the shell code of a hook that git does run: whether the program that it calls exists, and
-/// whether the current version wrote it. `install_method` is the text for `Coverage::Covered`.
+/// Checks a hook that git does run: whether the program that `hook_code` calls exists, and whether
+/// the hook's code and folder are those of the current version. `install_method` is the text for
+/// `Coverage::Covered`.
 fn check_hook_code(
     git_config: GitConfig,
     hook_code: &str,
@@ -204,6 +209,7 @@ fn check_hook_code(
             remedy,
         });
     }
+    // A hook without this argument was written by version 1.0.0.
     if !hook_code.contains(script::GIT_PID_ARGUMENT) {
         let shortcoming = compat::hooks::SHORTCOMING_OF_1_0;
         return Ok(Coverage::Outdated {

@@ -28,8 +28,8 @@ pub fn install(git_config: GitConfig) -> Result<()> {
 
         // The command is set first, since an event without a command makes every git command fail.
         git_config.set(&command_key(hook), Some(&command))?;
-        // If one hook of an event is not marked parallel, git runs all of that event's hooks in
-        // turn.
+        // Git runs an event's hooks in parallel only if all of them are marked so. Without this
+        // mark, our hook would make the user's hooks run one at a time.
         git_config.set(&format!("{section}.parallel"), Some("true"))?;
         git_config.set(&format!("{section}.event"), Some(hook))?;
     }

@@ -70,8 +70,8 @@ pub(super) struct InstallRecord {
     /// The outermost folder that the installation created, or `None` if it created no folder.
     #[serde(rename = "created")]
     pub created_dir: Option<Utf8PathBuf>,
-    /// The user's files for the hooks in `per_ref::HOOKS`. While such a file exists, the dispatcher
-    /// of that name stays active.
+    /// The user's files for the hooks in `per_ref::HOOKS`. `write_files` activates the dispatcher
+    /// for such a hook only if a file of that name is listed here.
     #[serde(default)]
     pub per_ref_hooks: BTreeSet<Utf8PathBuf>,
 }
@@ -81,7 +81,8 @@ pub struct InstalledDispatchers {
     /// The folder that holds the scripts.
     pub dir: Utf8PathBuf,
     pub(super) record: InstallRecord,
-    /// Whether the folder has no record file, which means that version 0.5 wrote the dispatchers.
+    /// Whether the folder has no valid record file. Version 0.5 wrote none, but the file may also
+    /// have been damaged or deleted.
     is_from_0_5: bool,
 }
 
@@ -110,7 +111,8 @@ impl InstalledDispatchers {
         let is_from_0_5 = stored_record.is_none();
         let mut record = stored_record.unwrap_or(fallback_record);
 
-        // Any other hooks in the dispatchers' folder are run by git too, and must keep running.
+        // Git also runs any hooks that other tools have put in the dispatchers' folder. List the
+        // folder as displaced, so that those hooks keep running after a new installation.
         if contains_foreign_hooks(&dir) {
             record.displaced_folders.push(dir.to_string());
         }
@@ -152,8 +154,8 @@ impl InstalledDispatchers {
         !self.is_for_one_repository() || self.record.original_hooks_path.is_none()
     }
 
-    /// Returns the folder that was chosen for the dispatchers. It is `dir`, or its parent if the
-    /// dispatchers are in `SUBFOLDER`.
+    /// Returns the folder that was chosen for the dispatchers. That is the parent of `dir` if the
+    /// dispatchers are in `SUBFOLDER`, and `dir` itself otherwise.
     pub fn base_dir(&self) -> &Utf8Path {
         if self.dir.ends_with(SUBFOLDER)
             && let Some(parent) = self.dir.parent()
@@ -163,7 +165,7 @@ impl InstalledDispatchers {
         &self.dir
     }
 
-    /// Returns whether `base_dir` holds other hooks that would stop running if the original
+    /// Returns whether `base_dir` holds other tools' hooks that would stop running if the original
     /// `core.hooksPath` were restored.
     pub fn has_dependent_foreign_hooks(&self) -> bool {
         let base_dir = self.base_dir();
@@ -191,7 +193,7 @@ impl InstalledDispatchers {
         &self.record.displaced_folders
     }
 
-    /// Returns whether version 0.5 wrote these dispatchers.
+    /// Returns whether these dispatchers have no record file, and so are taken to be from 0.5.
     pub fn is_from_0_5(&self) -> bool {
         self.is_from_0_5
     }
@@ -246,7 +248,8 @@ impl InstalledDispatchers {
         self.record.per_ref_hooks = hook_files;
     }
 
-    /// Writes the record file and all the scripts.
+    /// Writes the record file and all the scripts. Deletes the active dispatcher of any per-ref
+    /// hook that the user does not have.
     pub(super) fn write_files(&self) -> Result<()> {
         files::write_json(&self.dir.join(RECORD_FILE), &self.record)?;
 
@@ -263,7 +266,7 @@ impl InstalledDispatchers {
     }
 
     /// Writes a per-ref dispatcher under its dormant name, which git does not run. Writes it under
-    /// the hook's real name too, but only if the user has that hook.
+    /// the hook's real name too if the user has that hook, and otherwise deletes that copy.
     fn write_per_ref_script(&self, hook: &str, code: &str) -> Result<()> {
         self.write_script(&per_ref::dormant_name(hook), code)?;
 
@@ -316,6 +319,7 @@ impl InstalledDispatchers {
     fn remove_created_dirs(&self) {
         let outermost_dir = match &self.record.created_dir {
             Some(created_dir) => created_dir,
+            // 0.5 did not record which folders it created, so only its own folder is deleted.
             None if self.is_from_0_5 => &self.dir,
             None => return,
         };

@@ -37,15 +37,11 @@ pub fn install(
     let previous_install = InstalledDispatchers::find(git_config)?;
     let mut record = match &previous_install {
         Some(previous_install) => previous_install.record.clone(),
-        None => InstallRecord {
-            original_hooks_path: git_config.own_value(HOOKS_PATH_KEY)?,
-            displaced_folders: active_hook_folders(git_config)?,
-            ..InstallRecord::default()
-        },
+        None => record_current_hooks(git_config)?,
     };
 
     let has_foreign_hooks = contains_foreign_hooks(base_dir);
-    let dir = if has_foreign_hooks {
+    let scripts_dir = if has_foreign_hooks {
         base_dir.join(SUBFOLDER)
     } else {
         base_dir.to_owned()
@@ -57,46 +53,64 @@ pub fn install(
     // A dispatcher must not run the hooks in its own folder, or it would call itself.
     record
         .displaced_folders
-        .retain(|folder| !is_same_folder(Utf8Path::new(folder), &dir));
+        .retain(|folder| !is_same_folder(Utf8Path::new(folder), &scripts_dir));
     record.displaced_folders.dedup();
 
     // A previous installation in the same folder is overwritten. In another folder, it must be
     // deleted.
     let obsolete_install = match previous_install {
-        Some(previous) if !is_same_folder(&previous.dir, &dir) => Some(previous),
+        Some(previous) if !is_same_folder(&previous.dir, &scripts_dir) => Some(previous),
         _ => None,
     };
 
-    let outermost_missing_dir = dir
-        .ancestors()
-        .take_while(|ancestor| !ancestor.exists())
-        .last();
-    if let Some(missing_dir) = outermost_missing_dir {
+    if let Some(missing_dir) = outermost_missing_dir(&scripts_dir) {
         record.created_dir = Some(missing_dir.into());
     } else if obsolete_install.is_some() {
         // The copied record names a folder that was created for the obsolete installation.
         record.created_dir = None;
     }
 
-    let mut dispatchers = InstalledDispatchers::new(dir.clone(), record);
+    let mut dispatchers = InstalledDispatchers::new(scripts_dir.clone(), record);
     dispatchers.update_per_ref_hooks(known_repositories);
-    dispatchers.write_files()?;
-
-    if let Err(error) = set_hooks_path(git_config, &dispatchers) {
-        // If git used this folder before, it still does, so the scripts must stay.
-        let is_in_use = hooks_path(git_config)?.as_deref() == Some(dir.as_str());
-        if !is_in_use {
-            dispatchers.delete_files()?;
-        }
-        return Err(error);
-    }
+    write_and_activate(git_config, &dispatchers)?;
 
     if let Some(obsolete_install) = obsolete_install {
         obsolete_install
             .delete_files()
             .context("cannot delete the earlier hooks")?;
     }
-    Ok(dir)
+    Ok(scripts_dir)
+}
+
+/// Returns the record for a first installation, which describes how hooks are set up now.
+fn record_current_hooks(git_config: GitConfig) -> Result<InstallRecord> {
+    Ok(InstallRecord {
+        original_hooks_path: git_config.own_value(HOOKS_PATH_KEY)?,
+        displaced_folders: active_hook_folders(git_config)?,
+        ..InstallRecord::default()
+    })
+}
+
+/// Returns the outermost folder that creating `dir` would create, or `None` if `dir` exists.
+fn outermost_missing_dir(dir: &Utf8Path) -> Option<&Utf8Path> {
+    dir.ancestors()
+        .take_while(|ancestor| !ancestor.exists())
+        .last()
+}
+
+/// Writes the dispatchers' files, and points `core.hooksPath` at them. If the setting cannot be
+/// changed, deletes the files again, unless git is using them.
+fn write_and_activate(git_config: GitConfig, dispatchers: &InstalledDispatchers) -> Result<()> {
+    dispatchers.write_files()?;
+    if let Err(error) = set_hooks_path(git_config, dispatchers) {
+        // If git used this folder before, it still does, so the scripts must stay.
+        let is_in_use = hooks_path(git_config)?.as_deref() == Some(dispatchers.dir.as_str());
+        if !is_in_use {
+            dispatchers.delete_files()?;
+        }
+        return Err(error);
+    }
+    Ok(())
 }
 
 fn is_same_folder(a: &Utf8Path, b: &Utf8Path) -> bool {
@@ -111,8 +125,8 @@ fn active_hook_folders(git_config: GitConfig) -> Result<Vec<String>> {
         return Ok(Vec::new());
     };
 
-    // The global dispatchers may be uninstalled later, so use the folders that they displaced
-    // instead.
+    // If the path is that of our global dispatchers, return the folders that they displaced, since
+    // the global dispatchers may be uninstalled while the new ones stay.
     if let Some(global_dispatchers) = global_dispatchers
         && effective_path == global_dispatchers.dir.as_str()
     {
@@ -122,7 +136,8 @@ fn active_hook_folders(git_config: GitConfig) -> Result<Vec<String>> {
 }
 
 /// Points `core.hooksPath` at the dispatchers. If that conflicts with another config file, restores
-/// the previous value and fails.
+/// the previous value and fails. In a repository's config, also saves the original value under
+/// `BACKUP_KEY`.
 fn set_hooks_path(git_config: GitConfig, dispatchers: &InstalledDispatchers) -> Result<()> {
     let previous_value = git_config.own_value(HOOKS_PATH_KEY)?;
     git_config.set(HOOKS_PATH_KEY, Some(dispatchers.dir.as_str()))?;

@@ -7,7 +7,8 @@ use super::{TRIGGERS, per_ref};
 use crate::error::shell_quote;
 use crate::{locations, program};
 
-/// The line that identifies a script as a dispatcher. Version 0.5 wrote the same line.
+/// The line that identifies a script as a dispatcher (see [`dispatcher`]). Version 0.5 wrote the
+/// same line.
 pub const SIGNATURE: &str = "# codeindex-sync dispatcher";
 
 /// The text that precedes this program's path in a hook.
@@ -18,8 +19,8 @@ const PROGRAM_ASSIGNMENT: &str = "program=";
 pub const GIT_PID_ARGUMENT: &str = r#"--git-pid "$PPID""#;
 
 /// Shell code that returns early from `post-index-change` when git passes 0, which means that only
-/// git's index changed, as in `git add`. `git sparse-checkout` also passes 0, so the code does not
-/// return in a sparse checkout.
+/// git's index changed, as in `git add`. `git sparse-checkout` passes 0 even though it changes the
+/// working tree, so the code does not return in a sparse checkout.
 const RETURN_IF_ONLY_INDEX_CHANGED: &str = r#"sparse="${GIT_DIR:-.git}/info/sparse-checkout"; [ "$1" = 1 ] || [ -f "$sparse" ] || [ -f "$sparse.lock" ] || return 0"#;
 
 /// Shell code that sets `$common` to the git folder that all of the repository's worktrees share.
@@ -29,8 +30,8 @@ const FIND_COMMON_DIR: &str = r#"if [ -z "$GIT_DIR" ] && [ -d .git ]; then commo
 /// `$common` is empty, the path is under `/dev/null`, where no hook can exist.
 const REPOSITORY_HOOKS_FOLDER: &str = r#""${common:-/dev/null}/hooks""#;
 
-/// The hooks of Git LFS. It cannot install them in a repository while `core.hooksPath` hides the
-/// repository's hooks folder.
+/// The hooks of Git LFS. LFS cannot install them in a repository while `core.hooksPath` hides the
+/// repository's hooks folder, so the dispatchers for these hooks install and run them.
 const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-merge"];
 
 /// A shell condition that is true if the repository uses Git LFS.
@@ -62,8 +63,8 @@ pub fn notify_function(hook: &str) -> Result<String> {
         statements.push(RETURN_IF_ONLY_INDEX_CHANGED.into());
     }
 
-    // A GUI client runs hooks without a login shell, so this program's variables may be unset
-    // there.
+    // A GUI client runs hooks without a login shell, where this program's variables may be unset.
+    // So the hook sets each unset variable to the value that it has at installation.
     for (name, path) in locations::variables_for_hooks()? {
         let quoted_path = shell_quote(path);
         statements.push(format!(
@@ -121,16 +122,7 @@ pub fn dispatcher(
         }
     }
 
-    // The shell function `theirs` runs the user's hook. If there is none, it runs the fallback
-    // code.
-    script += "theirs() {\n";
-    script += &run_first_user_hook(hook, &folder_list);
-    if runs_repository_hooks && LFS_HOOKS.contains(&hook) {
-        script += &run_lfs_hook(hook);
-    } else if hook == "push-to-checkout" {
-        script += DEFAULT_PUSH_TO_CHECKOUT;
-    }
-    script += "}\n";
+    script += &theirs_function(hook, &folder_list, runs_repository_hooks);
     script += "theirs \"$@\"\n";
 
     // The script's exit status is always the status of the user's hook.
@@ -142,6 +134,20 @@ pub fn dispatcher(
         script += "exit $status\n";
     }
     Ok(script)
+}
+
+/// Returns shell code that defines the function `theirs`, which runs the user's hook. If `folders`
+/// have no such hook, the function does what Git LFS or git itself would do without a dispatcher.
+fn theirs_function(hook: &str, folders: &str, runs_repository_hooks: bool) -> String {
+    let mut code = String::from("theirs() {\n");
+    code += &run_first_user_hook(hook, folders);
+    if runs_repository_hooks && LFS_HOOKS.contains(&hook) {
+        code += &run_lfs_hook(hook);
+    } else if hook == "push-to-checkout" {
+        code += DEFAULT_PUSH_TO_CHECKOUT;
+    }
+    code += "}\n";
+    code
 }
 
 /// Returns shell code that runs the first executable `hook` in `folders`, and then returns from the
@@ -176,7 +182,7 @@ fi
 /// the `folders` has that hook. The code refuses the push if the activation fails.
 ///
 /// A repository that only receives pushes never calls this program, so `install` cannot know about
-/// its per-ref hooks. They must run all the same, since they may enforce policy.
+/// its per-ref hooks (see `per_ref`). They must run all the same, since they may enforce policy.
 fn activate_dormant_dispatcher(hook: &str, folders: &str) -> String {
     let dormant = per_ref::dormant_name(hook);
     // `${0%/*}` is the folder that holds the running script.

@@ -104,7 +104,7 @@ impl Verdict {
 }
 
 /// Runs every check in `scratch_dir`, and calls `report` with the name and verdict of each. The
-/// test indexes are removed afterwards, if the plugin can remove them.
+/// check of `Export::Removal` also removes the test repository's index, if the plugin can do that.
 pub fn run(
     provider: &Provider,
     scratch_dir: &Utf8Path,
@@ -127,6 +127,7 @@ pub fn run(
     let result = checker.check_interrupted_job();
     report("interrupted run", Verdict::from_result(result));
 
+    // `Extent::Everything` makes the job rebuild the index, which must then lack the deleted file.
     let result = checker.check_commit(&[Edit::Delete("new.py")], Extent::Everything);
     report("starting over", Verdict::from_result(result));
 
@@ -197,8 +198,8 @@ impl Checker<'_> {
         let _ = run_job(&provider_with_short_timeout, project, Extent::Changes);
         run_job(self.provider, project, Extent::Changes)?;
 
-        // Put back the old record of what the index holds, as if the second job had been killed
-        // just before its end.
+        // Put back the old record of what the index holds, with the edited paths marked as in doubt
+        // (`dirty`). A job that is killed just before its end leaves the same record.
         for edit in INTERRUPTED_EDITS {
             old_baseline.dirty.insert(edit.path().into());
         }
@@ -219,9 +220,9 @@ impl Checker<'_> {
         let mut copy = TestRepository::create(copy_root.into())?;
         copy.commit(self.repository.words_by_path.clone())?;
 
-        // The copy's index is removed even if indexing or searching fails.
-        let fresh_result = run_job(self.provider, &copy.root, Extent::Changes)
-            .and_then(|()| record_all_answers(self.provider, &copy));
+        let fresh_result = index_and_record_answers(self.provider, &copy);
+        // The copy's index is removed even if indexing or searching has failed. A failure to remove
+        // it is ignored, since the check of `Export::Removal` tests removal.
         let _ = remove_index(self.provider, &copy.root);
         let fresh_answers = fresh_result?;
 
@@ -237,7 +238,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Calls an optional export, and checks that its answer fits a fully indexed project.
+    /// Calls an optional export, and checks that its answer fits a fully indexed project. For
+    /// `Export::Removal`, this removes the project's index.
     fn check_export(&self, export: Export) -> Result<()> {
         let provider = self.provider;
         let project = self.repository.root.as_path();
@@ -303,6 +305,7 @@ fn check_verification(provider: &Provider, project: &Utf8Path) -> Result<()> {
 
 /// Runs one attempt of an indexing job, as the worker would.
 fn run_job(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
+    // The job scans the test repository itself, and asks no watcher what has changed.
     let reliance = WatcherReliance::None;
     let attempt = AttemptOptions {
         trigger: Trigger::User,
@@ -320,6 +323,14 @@ fn run_job(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()
         IndexingResult::Busy(reason) => bail!("it was busy: {reason}"),
         IndexingResult::Failed(failure) => bail!(failure.reason),
     }
+}
+
+fn index_and_record_answers(
+    provider: &Provider,
+    repository: &TestRepository,
+) -> Result<Vec<RecordedAnswer>> {
+    run_job(provider, &repository.root, Extent::Changes)?;
+    record_all_answers(provider, repository)
 }
 
 /// Returns every searchable word that any file has at any point in the history.

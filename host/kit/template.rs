@@ -25,8 +25,8 @@ macro_rules! example {
 
 /// Makes the entry for a file of the `guest` crate, which is not published and so is copied.
 ///
-/// The file is read through a symlink in `plugins/examples/rust/guest`, because Cargo leaves the
-/// crate's own folder out of our package, as it does any folder with a `Cargo.toml`.
+/// The file is read through a symlink in `plugins/examples/rust/guest`. Cargo leaves any folder
+/// with a `Cargo.toml` out of our package, so the package lacks the `guest` crate's own folder.
 macro_rules! guest_file {
     ($path:literal) => {
         (

@@ -59,7 +59,7 @@ pub fn record_tool_answers(
         if !tool.is_read_only {
             continue;
         }
-        // `check_tool` reports a tool that has no sample arguments.
+        // A tool without sample arguments is left out here, since `check_tool` reports it.
         let Ok(calls) = sample_calls(provider, tool, words) else {
             continue;
         };
@@ -88,12 +88,13 @@ fn call_and_validate(
     tool: &Tool,
     arguments: &Arguments,
 ) -> Result<ToolAnswer> {
-    let view = None;
+    // Without a view, the project is scanned if the tool asks for its files.
+    let no_view = None;
     let has_index = true;
     // Only the error's text is kept, so that `PluginError::Unsupported` fails the check instead of
     // skipping it.
     let answer = provider
-        .call_tool(project, view, has_index, tool, arguments)
+        .call_tool(project, no_view, has_index, tool, arguments)
         .map_err(|error| anyhow!("{error}"))
         .with_context(|| format!("with {}", Value::from(arguments.clone())))?;
 
@@ -131,7 +132,8 @@ fn answer_to_strings(answer: ToolAnswer) -> Vec<String> {
 /// Returns the arguments of each call to make. They are the schema's own `examples`, or else the
 /// required arguments, generated once for each of `words`.
 ///
-/// Fails with `ToolSkipped` if calling the tool is unsafe, or no valid arguments can be generated.
+/// Fails with `ToolSkipped` if the tool may change something on a host or server, or if no valid
+/// arguments can be generated. Invalid `examples` are an ordinary error.
 fn sample_calls(
     provider: &Provider,
     tool: &Tool,

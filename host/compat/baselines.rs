@@ -49,7 +49,8 @@ enum JournalEntry {
     Acknowledge(Amendment),
 }
 
-/// Returns false if a baseline remains to be converted, because its index directory is locked.
+/// Converts each baseline in format 1 to the current format. Returns whether all were converted:
+/// a baseline whose index directory is locked is left for the next run.
 pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
     // `all_targets` misses an index whose first job never finished, so add the targets of the
     // queued and parked jobs.
@@ -66,14 +67,14 @@ pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
         if load(&index_dir)?.is_none() {
             continue;
         }
-        let Some(index_dir) = index_dir.try_lock()? else {
+        let Some(locked_dir) = index_dir.try_lock()? else {
             is_complete = false;
             continue;
         };
         // The baseline is read again, since a job may have replaced it before the lock was taken.
-        if let Some(baseline) = load(&index_dir)? {
-            index_dir.store_baseline(&baseline)?;
-            files::remove(&index_dir.snapshot_file().with_file_name("members"))?;
+        if let Some(baseline) = load(&locked_dir)? {
+            locked_dir.store_baseline(&baseline)?;
+            files::remove(&locked_dir.snapshot_file().with_file_name("members"))?;
         }
     }
     Ok(is_complete)
@@ -89,7 +90,8 @@ fn load(index_dir: &IndexDir) -> Result<Option<Baseline>> {
             // The snapshot is damaged, or is not in format 1.
             None => return Ok(None),
         },
-        // Only 1.0.0 wrote a journal without a snapshot, so such a journal is in format 1.
+        // There may still be a journal. Only 1.0.0 wrote a journal without a snapshot, so such a
+        // journal is in format 1.
         None => None,
     };
     match journal_bytes {
@@ -111,6 +113,8 @@ fn decode_snapshot(bytes: &[u8]) -> Option<Baseline> {
 
 /// Applies the journal to the `stored` baseline, which is `None` if `snapshot` is missing.
 fn replay_journal(stored: Option<Baseline>, journal_bytes: &[u8]) -> Result<Baseline> {
+    // A journal exists only after an unfinished job. Without a snapshot, nothing is known of what
+    // the index held before that job.
     let mut baseline = match stored {
         Some(stored) => Baseline {
             last_job: LastJob::Unfinished,
@@ -118,6 +122,7 @@ fn replay_journal(stored: Option<Baseline>, journal_bytes: &[u8]) -> Result<Base
         },
         None => empty_baseline_starting_over(),
     };
+    // Without the journal's entries, the job may have changed any file in the index.
     let Some(entries) = parse_entries(journal_bytes) else {
         baseline.last_job = LastJob::StartingOver;
         return Ok(baseline);

@@ -34,6 +34,7 @@ pub fn ignores_wrong_type(keys: &[&str]) -> bool {
     match *keys {
         [key] => LENIENT_KEYS.contains(&key),
         ["providers", _index, key] => LENIENT_PROVIDER_KEYS.contains(&key),
+        // `update` is the only required tool.
         ["providers", _index, "tools", operation] => operation != "update",
         ["providers", _index, "detectFiles", _item] => false,
         ["providers", _index, key, _item] => LENIENT_PROVIDER_KEYS.contains(&key),
@@ -42,7 +43,7 @@ pub fn ignores_wrong_type(keys: &[&str]) -> bool {
 }
 
 /// Gives an entry that was written from a preset the keys that the preset has gained since. The
-/// keys that the user has set stay as they are.
+/// values that the user has set are kept.
 pub fn upgrade_entry(entry: &mut RawEntry) {
     let Some(preset) = preset_of(entry) else {
         return;
@@ -83,11 +84,13 @@ fn preset_of(entry: &RawEntry) -> Option<Preset> {
     None
 }
 
+/// Adds the variables, markers and tools that the preset has and the entry lacks.
 fn upgrade_from_0_5(entry: &mut RawEntry, preset_entry: &RawEntry) {
     for (name, value) in &preset_entry.env {
         entry.env.entry(name.clone()).or_insert(value.clone());
     }
-    // An empty `busyMarkers` turns the detection of a busy server off, and must stay empty.
+    // The preset's markers are added to the user's own. An empty `busyMarkers` turns the detection
+    // of a busy server off, and must stay empty.
     if let Some(markers) = &mut entry.busy_markers
         && !markers.is_empty()
     {

@@ -22,9 +22,9 @@ pub const SHORTCOMING_IN_STATE: &str =
 pub const SHORTCOMING_OF_1_0: &str =
     "the hooks of 1.0.0, which miss sparse checkouts and can slow git";
 
-/// Returns a message that tells the user what is wrong with the hooks of 0.5. Those hooks find this
-/// program through PATH, so the message is an `Err` if the program is not on PATH and they cannot
-/// work at all.
+/// Returns a message that tells the user what is wrong with the hooks of 0.5. The message is `Ok`
+/// if the hooks work despite their shortcoming. It is `Err` if they cannot work at all, because
+/// they look for this program on PATH and it is not there.
 pub fn shortcoming_of_0_5() -> Result<&'static str, String> {
     match which::which(program::NAME) {
         Ok(_) => Ok("the hooks of 0.5, which miss resets and stashes"),

@@ -22,6 +22,8 @@ struct OldJob {
     failed_at: Timestamp,
 }
 
+/// Queues or parks each job of 0.5, and deletes its file. A file that names no project is left in
+/// place.
 pub(super) fn migrate(state: &State, config: &Config, queue: Queue) -> Result<()> {
     for folder in ["queue", "processing", "failed"] {
         for file in files::list(&state.dir().join(folder), ".job")? {
@@ -53,6 +55,7 @@ fn parse(text: &str) -> Option<OldJob> {
     };
     let is_full = value_of(text, "full") == "1";
     let extent = Extent::from(is_full);
+    // A number that does not fit in a `u16` counts as damaged.
     let attempts: u16 = value_of(text, "attempts").parse().unwrap_or(0);
     let last_error = match value_of(text, "last_error") {
         "" => "unknown error",
@@ -79,6 +82,7 @@ fn value_of<'a>(text: &'a str, key: &str) -> &'a str {
     ""
 }
 
+/// Returns the current time if the value of `key` is missing or damaged.
 fn time_of(text: &str, key: &str) -> Timestamp {
     value_of(text, key).parse().unwrap_or(Timestamp::now())
 }
@@ -94,8 +98,8 @@ fn enqueue(old: &OldJob, config: &Config, queue: Queue) -> Result<()> {
 
 /// Stores a job that 0.5 gave up on as a parked job, which has used up its attempts.
 fn park(old: OldJob, config: &Config, queue: Queue) -> Result<()> {
-    // 0.5 had no `alongside` providers, so sort them last, and give the failure to the first
-    // target.
+    // The failure goes to a single target. Prefer the main provider's, since 0.5 had no `alongside`
+    // providers. `false` sorts before `true`.
     let mut targets = targets_of(&old.project, config);
     targets.sort_by_key(|target| {
         let entry = config.provider(&target.provider);

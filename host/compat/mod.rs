@@ -1,8 +1,8 @@
 //! Reads what earlier releases stored: 0.5, the Node tool that this one replaces, and 1.0.0.
 //!
-//! The state folder is migrated once, by `migrate`. The config, the hooks and the timer belong to
-//! the user, so they are never rewritten unasked. The modules `config` and `hooks` recognise their
-//! old forms instead. `docs/switching.md` describes the upgrade for users.
+//! The state folder is migrated once, by `migrate`. The config, the hooks and the timer that runs
+//! `sync --all` belong to the user, so they are never rewritten unasked. Their old forms are
+//! recognised instead. `docs/switching.md` describes the upgrade for users.
 
 mod baselines;
 pub mod config;
@@ -33,6 +33,7 @@ pub fn migrate(state: &State, config: &Config, queue: Queue) -> Result<()> {
 
     jobs::migrate(state, config, queue)?;
     let is_complete = baselines::migrate(state, queue)?;
+    // Without `migrated_file`, the next call tries the remaining baselines again.
     if is_complete {
         files::write(&migrated_file, "")?;
     }

@@ -11,7 +11,8 @@ use super::{SYNC_ARGUMENTS, TimerSettings, run_command};
 pub const PLIST_FILE: &str = "Library/LaunchAgents/dev.codeindex.sync.plist";
 const AGENT_LABEL: &str = "dev.codeindex.sync";
 
-/// How long to wait for a previously loaded agent to stop. launchd itself allows an agent 20 s.
+/// How long to wait for a previously loaded agent to stop. This is longer than the 20 s after which
+/// launchd kills the agent.
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -95,7 +96,7 @@ fn reload_agent(
 
     let bootstrap_result = launchctl(&["bootstrap", &domain_target(), plist_file.as_str()]);
     if bootstrap_result.is_err() {
-        // Over SSH there is no GUI domain to bootstrap into.
+        // `bootstrap` fails over SSH, where there is no GUI session, so try the older `load`.
         launchctl(&["load", plist_file.as_str()])?;
     }
     Ok(())

@@ -95,8 +95,8 @@ impl Scheduler {
     /// Stops the timer and deletes its files. The files are deleted even if the scheduler is
     /// unreachable.
     pub fn remove(self) -> Result<()> {
-        // Stopping fails if the timer is not loaded or the scheduler is unreachable, which is
-        // ignored.
+        // A failure to stop is ignored, since the timer may not be loaded, and the scheduler may be
+        // unreachable.
         let _ = match self {
             Self::Systemd => systemd::systemctl(&["disable", "--now", systemd::TIMER_UNIT]),
             Self::Launchd => launchd::launchctl_on_agent("bootout"),
@@ -107,6 +107,7 @@ impl Scheduler {
         }
 
         if let Self::Systemd = self {
+            // This makes systemd forget the deleted units. As above, systemd may be unreachable.
             let _ = systemd::systemctl(&["daemon-reload"]);
         }
         Ok(())

@@ -75,6 +75,7 @@ fn quote(text: &str) -> String {
                 quoted.push('\\');
                 quoted.push(character);
             }
+            // A single `%` starts one of systemd's placeholders, such as `%h`.
             '%' => quoted.push_str("%%"),
             _ if character.is_ascii_control() => {
                 quoted += &format!("\\x{:02x}", u32::from(character));

@@ -36,9 +36,9 @@ pub struct TextRegions {
     pub near_errors: Vec<Range<usize>>,
 }
 
-/// Returns the end of the last top-level definition or statement before the first error. The parse
-/// of all later text is in doubt, since one open quote, bracket or comment can change its meaning
-/// without causing another error.
+/// Returns the end of the last top-level definition or statement before the first error, or 0 if
+/// there is none. All the text after that may be parsed wrongly, since one open quote, bracket or
+/// comment can change its meaning without causing another error.
 pub fn end_of_error_free_prefix(root: Node) -> usize {
     if root.is_error() {
         return 0;
@@ -109,6 +109,9 @@ pub fn find_mentions(
 }
 
 /// Returns the mentions in C or C++, where every name in the code is a use already.
+///
+/// `simplified_text` is what the grammar parsed: `original_text` with its directives, its skipped
+/// branches and most function bodies overwritten by spaces. Both texts have the same offsets.
 pub fn find_c_mentions(
     original_text: &[u8],
     simplified_text: &[u8],
@@ -130,6 +133,7 @@ pub fn find_c_mentions(
             mentions.push((word, Mention::UseInSkippedBranch));
         }
     }
+    // A syntax error can affect only the words that the grammar saw.
     for word in words_in_ranges(simplified_text, &regions.near_errors) {
         if covers(&definitions, word.start) {
             mentions.push((word, Mention::DefinitionNearError));

@@ -23,10 +23,10 @@ pub use languages::Language;
 use mentions::TextRegions;
 use walk::{PendingText, TreeWalker};
 
-/// Limits the parser's work. The parser reports progress after each hundred steps, and is stopped
-/// if it makes more than one report for this many bytes of text. Real code takes under one report
-/// for 20 bytes, while noise can take so many that one file would cost minutes. The limit counts
-/// steps, and not seconds, so that every machine builds the same index.
+/// Limits the parser's work. The parser reports progress after each hundred steps. It is stopped
+/// once its reports outnumber the text's length divided by this number. Real code takes under one
+/// report for every 20 bytes, while noise can take so many that one file would cost minutes. The
+/// limit counts steps, and not seconds, so that every machine builds the same index.
 const BYTES_PER_PROGRESS_REPORT: usize = 4;
 /// The parser gets the text in chunks, so that a scanner (a grammar's tokenizer) that reads the
 /// same lines again and again can be noticed and stopped.
@@ -95,12 +95,13 @@ fn parse_with_grammar(
 ) -> Option<ParsedFile> {
     let mut walked = parse_and_walk(parser, grammar, text)?;
     if walked.has_errors {
-        // An error puts all the text after it in doubt.
+        // An error, such as an open quote, can change how all the text after it is parsed.
         let start = mentions::end_of_error_free_prefix(walked.tree.root_node());
         walked.regions.near_errors.push(start..text.len());
     }
-    walked.uses.sort_by_key(|name| name.start);
 
+    // `find_mentions` searches the uses by bisection.
+    walked.uses.sort_by_key(|name| name.start);
     let mentions = mentions::find_mentions(text, &walked.regions, &walked.uses, &walked.symbols);
     Some(ParsedFile {
         symbols: walked.symbols,
@@ -110,7 +111,8 @@ fn parse_with_grammar(
     })
 }
 
-/// Parses C or C++, after simplifying the text.
+/// Parses C or C++, after simplifying the text. The uses, the strings and the symbols of macros are
+/// found while simplifying, and the other symbols come from the syntax tree.
 fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<ParsedFile> {
     let simplified = c_text::simplify(text);
     let grammar = match language {
@@ -138,7 +140,8 @@ fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parse
 }
 
 /// Builds and walks the tree of the whole text, and then of each part that a rule asks to parse
-/// again.
+/// again. After a syntax error, also adds the symbols that `recovery` finds. Returns `None` in the
+/// same cases as `parse`.
 fn parse_and_walk(
     parser: &mut Parser,
     grammar: &'static Grammar,
@@ -147,6 +150,7 @@ fn parse_and_walk(
     let language = (grammar.language)();
     let prepared_text = (grammar.prepare_text)(text)?;
     let text: &[u8] = &prepared_text;
+    // This fails only for a grammar that was generated for an incompatible tree-sitter.
     parser.set_language(&language).ok()?;
 
     let mut walker = TreeWalker::new(grammar, &language, text);
@@ -158,6 +162,7 @@ fn parse_and_walk(
         walker.walk_tree(&part_tree, &part);
     }
 
+    // Errors in the parts do not count, since the body of a macro call need not be valid code.
     let has_errors = tree.root_node().has_error();
     if has_errors {
         recovery::add_missing_symbols(text, grammar.definition_keywords, &mut walker.symbols);
@@ -180,6 +185,7 @@ fn build_tree(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<
         start_point: Point::new(0, 0),
         end_point: Point::new(u32::MAX as usize, 0),
     };
+    // If the parser was stopped in an earlier text, it would otherwise resume that parse.
     parser.reset();
     parser.set_included_ranges(&[included_range]).ok()?;
 
@@ -207,15 +213,15 @@ fn build_tree(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<
 
     let old_tree = None;
     let tree = parser.parse_with_options(&mut read_chunk, old_tree, Some(options));
-    // The parser was told too early that the text had ended, so the tree is incomplete.
+    // `read_chunk` may have ended the text early, so the tree cannot be trusted.
     if reads_left == 0 {
         return None;
     }
     tree
 }
 
-/// Sorts symbols that were found in several passes by their start, and updates each `parent` to
-/// match.
+/// Sorts the symbols by their start, and updates each `parent` to the parent's new position. The
+/// sort is stable, so a parent stays before a child with the same start.
 fn sort_symbols(symbols: Vec<Symbol>) -> Vec<Symbol> {
     let mut with_old_positions: Vec<(usize, Symbol)> = symbols.into_iter().enumerate().collect();
     with_old_positions.sort_by_key(|(_, symbol)| symbol.whole.start);

@@ -29,8 +29,8 @@ const MODIFIERS: [&str; 14] = [
 /// `type A struct`.
 const WORDS_AFTER_NAME: [&str; 4] = [" extends ", " implements ", " struct", " interface"];
 
-/// Adds a symbol for each line that has one of the `keywords` and then a name, unless `symbols` has
-/// that definition already. The new symbol covers only that line.
+/// Adds a symbol for each line that starts with any `MODIFIERS`, one of the `keywords` and a name,
+/// unless `symbols` has that definition already. The new symbol covers only that line.
 pub fn add_missing_symbols(
     text: &[u8],
     keywords: &[(&str, SymbolKind)],
@@ -49,12 +49,13 @@ pub fn add_missing_symbols(
 
         let line_start = offset_in(text, line);
         let line_end = line_start + line.len() as u32;
+        let signature_end = line_end;
         symbols.push(Symbol::without_parent(
             kind,
             name,
             name_offset,
             line_start..line_end,
-            line_end,
+            signature_end,
         ));
     }
 }

@@ -47,7 +47,7 @@ struct Scope {
     depth: usize,
     /// The position in `TreeWalker::symbols` of the parent for the symbols in the scope.
     symbol: Option<u32>,
-    /// Whether the scope is inside a function, whose local variables are not symbols.
+    /// Whether the scope is inside a function or a block, whose local variables are not symbols.
     is_local: bool,
 }
 
@@ -240,6 +240,8 @@ impl<'a> TreeWalker<'a> {
         }
     }
 
+    /// Records the node if it is a name, a decorator, a string or a comment, and then applies the
+    /// language's rules to it.
     fn visit(&mut self, visited: VisitedNode) {
         if self.grammar.name_kinds.contains(&visited.kind) {
             self.add_use(visited.node.byte_range());
@@ -247,6 +249,7 @@ impl<'a> TreeWalker<'a> {
             let start = self.start_with_decorators(visited.node.start_byte());
             self.latest_decorators = start..visited.node.end_byte();
         } else if self.is_first_pass() {
+            // The first pass covers the whole file, so a later pass would only add duplicates.
             self.record_string_or_comment(visited);
         }
 
@@ -287,15 +290,15 @@ impl<'a> TreeWalker<'a> {
         }
     }
 
-    /// Adds a symbol. The first container that a node defines is the parent of the symbols below
-    /// that node.
+    /// Adds a symbol whose parent is the current `container`. If the current node defines several
+    /// symbols with `is_container`, the first becomes the parent of the symbols below that node.
     pub fn define(&mut self, definition: Definition) {
         let parent = self.current_scope().symbol;
         self.define_with_parent(parent, definition);
     }
 
-    /// Adds a field that the enclosing constructor declares to the constructor's class, unless the
-    /// class has a member with that name already.
+    /// Adds a field that is declared in a constructor, with the constructor's class as its parent.
+    /// Does nothing if the class has a member with that name already.
     pub fn define_member(&mut self, mut definition: Definition) {
         let Some(class) = self.container().and_then(|constructor| constructor.parent) else {
             return;
@@ -313,6 +316,9 @@ impl<'a> TreeWalker<'a> {
         }
     }
 
+    /// Adds a symbol, unless its name is empty or too long, and opens its scope if it is a
+    /// container. A function directly in a type becomes a method, and a top-level symbol without
+    /// owners gets the `file_namespace` as its owners.
     fn define_with_parent(&mut self, parent: Option<u32>, definition: Definition) {
         if definition.name.is_empty() || definition.name.len() > MAX_NAME_BYTES {
             return;
@@ -344,7 +350,7 @@ impl<'a> TreeWalker<'a> {
         if definition.is_container {
             // What a function or a local variable holds is local. A type's members never are, even
             // if the type is inside a function.
-            let is_local = kind.is_callable() || (kind.is_data() && self.is_in_function());
+            let is_local = kind.is_callable() || (kind.is_data() && self.is_in_local_scope());
             self.open_scope(Some(position), is_local);
         }
     }
@@ -390,7 +396,8 @@ impl<'a> TreeWalker<'a> {
         self.open_scope(self.current_scope().symbol, is_local);
     }
 
-    /// Queues a part of the text to be parsed as if it were a file of its own.
+    /// Queues a part of the text to be parsed as if it were a file of its own. Does nothing if the
+    /// part has been parsed `MAX_PASSES` times already.
     pub fn parse_later(&mut self, range: Range<usize>) {
         if self.pass < MAX_PASSES {
             self.pending.push(PendingText {
@@ -428,11 +435,12 @@ impl<'a> TreeWalker<'a> {
     /// Returns the scope that the current node is in, and not the scope that the node opens.
     fn current_scope(&self) -> Scope {
         let enclosing = self.scopes.iter().rfind(|scope| scope.depth < self.depth);
+        // Only the root has no enclosing scope. It gets the scope of the whole tree.
         *enclosing.unwrap_or(&self.scopes[0])
     }
 
     /// Returns whether a variable at the current node is local to a function or a block.
-    pub fn is_in_function(&self) -> bool {
+    pub fn is_in_local_scope(&self) -> bool {
         self.current_scope().is_local
     }
 
@@ -440,7 +448,7 @@ impl<'a> TreeWalker<'a> {
     fn is_directly_in_type(&self) -> bool {
         self.container()
             .is_some_and(|container| container.kind.has_methods())
-            && !self.is_in_function()
+            && !self.is_in_local_scope()
     }
 
     /// Returns the innermost symbol that the current node is written in.
@@ -476,8 +484,8 @@ impl<'a> TreeWalker<'a> {
         &self.text[start..node.start_byte()]
     }
 
-    /// Moves `start` back to the start of the latest decorators, if only whitespace lies in
-    /// between.
+    /// Returns the start of `latest_decorators` if only whitespace lies between them and `start`.
+    /// Otherwise returns `start`.
     fn start_with_decorators(&self, start: usize) -> usize {
         if !self.latest_decorators.is_empty()
             && let Some(between) = self.text.get(self.latest_decorators.end..start)

@@ -1,6 +1,6 @@
-//! Blanks (overwrites with spaces) the preprocessor's lines, and the branches of an `#if` that
-//! cannot be parsed after an earlier branch. All other branches stay, so that each defines its
-//! symbols.
+//! Blanks (overwrites with spaces) the preprocessor's lines, each `#if 0` branch, and the branches
+//! of an `#if` that cannot be parsed after an earlier branch. All other branches stay, so that each
+//! defines its symbols.
 
 use super::SimplifiedSource;
 use super::tokens::Token;
@@ -31,7 +31,7 @@ struct Preprocessor<'a> {
 }
 
 /// Blanks the directives and the skipped branches, and returns the tokens that are left. Also
-/// records the file's uses, strings and `#define`s in `source`.
+/// records the file's uses, strings, skipped lines and `#define`s in `source`.
 pub fn blank_directives<'a>(
     tokens: &'a [Token<'a>],
     source: &mut SimplifiedSource,
@@ -55,6 +55,8 @@ impl<'a> Preprocessor<'a> {
             .is_some_and(|conditional| conditional.is_skipping)
     }
 
+    /// Records a line's uses and strings. Then blanks the line if its branch is skipped, and
+    /// otherwise keeps its tokens.
     fn handle_code(&mut self, line: &[&'a Token<'a>], source: &mut SimplifiedSource) {
         source.record_uses_and_strings(line);
         if self.is_skipping() {
@@ -73,6 +75,8 @@ impl<'a> Preprocessor<'a> {
         self.kept_tokens.extend_from_slice(line);
     }
 
+    /// Blanks a line that starts with `#`. Also tracks the `#if`s, and records the line's macro,
+    /// uses and strings.
     fn handle_directive(&mut self, line: &[&Token], source: &mut SimplifiedSource) {
         source.blank(line);
         let [_hash, directive, arguments @ ..] = line else {

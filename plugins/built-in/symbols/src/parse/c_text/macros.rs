@@ -127,7 +127,7 @@ fn is_attribute(before: &[&Token], word: &Token, next: Option<&Token>) -> bool {
         .last()
         .is_some_and(|last| word_role(last) == WordRole::TypeKeyword);
     let precedes_type_name = follows_type_keyword && next.is_word();
-    // As in `PRINTF(1, 2) void log(…)`.
+    // As in `PRINTF(1, 2) void log(…)`. A macro call that ends its line is left to `statements`.
     let precedes_built_in_type = word_role(next) == WordRole::CompletesType && !next.starts_line;
 
     ends_signature || follows_variable || precedes_type_name || precedes_built_in_type
@@ -160,7 +160,7 @@ fn ends_with_type_and_name(tokens: &[&Token]) -> bool {
 }
 
 /// Blanks the names in `words` that look like macros, but leaves as many names as a declaration
-/// needs: `EXPORT HANDLE open();` needs two, so it loses only one of its macros.
+/// needs: `EXPORT HANDLE open();` needs a type and a name, so only one of its macros is blanked.
 ///
 /// `words` are consecutive words, with any `*` and `&` among them. `previous` is the token before
 /// them in the same statement, and `following` is all the code after them.
@@ -182,19 +182,20 @@ pub fn blank_surplus_macros(
         return;
     }
 
-    let mut names: Vec<&Token> = words.iter().copied().filter(|word| is_name(word)).collect();
+    // The names that may be blanked, in the order in which they are tried.
+    let mut candidates: Vec<&Token> = words.iter().copied().filter(|word| is_name(word)).collect();
     let needed_count = needed_name_count(previous, words, following);
-    let mut surplus_count = names.len().saturating_sub(needed_count);
+    let mut surplus_count = candidates.len().saturating_sub(needed_count);
     if needed_count > 0 && starts_with_any(following, &["(", "[", "{", "<", "::", ")"]) {
         // The last name is the one that the bracket or `::` belongs to, such as a function's name.
         // Never blank it, even if it looks like a macro.
-        names.pop();
+        candidates.pop();
         // Blank from right to left. The signature that an answer shows starts at the first word
         // that is not blanked, so this order keeps the signature whole where possible.
-        names.reverse();
+        candidates.reverse();
     }
 
-    for name in names {
+    for name in candidates {
         if surplus_count > 0 && looks_like_macro(name) {
             source.blank(&[name]);
             surplus_count -= 1;

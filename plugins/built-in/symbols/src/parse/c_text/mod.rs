@@ -71,6 +71,8 @@ impl SimplifiedSource {
     }
 }
 
+/// Returns a copy of `text` that the grammar can parse, with the uses, strings and macros that were
+/// found in `text`.
 pub fn simplify(text: &[u8]) -> SimplifiedSource {
     let mut source = SimplifiedSource {
         text: text.into(),

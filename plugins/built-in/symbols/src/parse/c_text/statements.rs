@@ -14,19 +14,17 @@ const ACCESS_KEYWORDS: [&str; 3] = ["public", "protected", "private"];
 /// How many tokens before a `{` are searched for `enum`, as in `enum class Size : unsigned int {`.
 const MAX_ENUM_HEAD_TOKENS: usize = 6;
 
+/// Blanks the macro statements, the macros in declarations and the bodies in `code`. Also adds a
+/// symbol to `source` for each function whose head is a macro call.
 pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
     let closing_positions = match_brackets(code);
-    // The constructor of a class such as `URL` looks just like a macro call. Collect the names of
-    // the file's types, so that such a constructor is not blanked.
-    let type_names: HashSet<&[u8]> = code
-        .windows(2)
-        .filter(|pair| pair[0].is_any(&TYPE_KEYWORDS))
-        .map(|pair| pair[1].text)
-        .collect();
+    let type_names = find_type_names(code);
 
     let mut position = 0;
     let mut statement_start = 0;
     while let Some(&token) = code.get(position) {
+        // The constructor of a class such as `URL` looks just like a macro call, so a statement
+        // that starts with a type's name is kept.
         if position == statement_start
             && !type_names.contains(token.text)
             && let Some(next_statement) =
@@ -48,8 +46,10 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
             continue;
         }
 
-        // Skip an enum's members, a function's body or a value. The loop goes on into any other
-        // braces, such as a class's, since they hold more declarations.
+        let ends_statement = token.is_any(&[";", "{", "}"]) || ends_access_label(code, position);
+
+        // Skip an enum's members, and blank a function's body or a value. The loop goes on into any
+        // other braces, such as a class's, since they hold more declarations.
         if token.is("{")
             && let Some(closing_brace) = closing_positions[position]
         {
@@ -61,13 +61,24 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
             }
         }
 
-        let ends_access_label =
-            token.is(":") && position > 0 && code[position - 1].is_any(&ACCESS_KEYWORDS);
         position += 1;
-        if token.is_any(&[";", "{", "}"]) || ends_access_label {
+        if ends_statement {
             statement_start = position;
         }
     }
+}
+
+/// Returns the text of each token that follows one of the `TYPE_KEYWORDS`.
+fn find_type_names<'a>(code: &[&Token<'a>]) -> HashSet<&'a [u8]> {
+    code.windows(2)
+        .filter(|pair| pair[0].is_any(&TYPE_KEYWORDS))
+        .map(|pair| pair[1].text)
+        .collect()
+}
+
+/// Returns whether the token at `position` is the colon of a label such as `public:`.
+fn ends_access_label(code: &[&Token], position: usize) -> bool {
+    code[position].is(":") && position > 0 && code[position - 1].is_any(&ACCESS_KEYWORDS)
 }
 
 /// Returns how many tokens at the start are words, `*` or `&`.
@@ -87,7 +98,8 @@ fn is_macro_call(code: &[&Token], position: usize) -> bool {
 }
 
 /// Blanks the statement at `start` if it is only a macro, and returns the position of the next
-/// statement. Returns `None`, and changes nothing, for any other statement.
+/// statement. For a macro call with a body, such as `TEST(a, b) { … }`, also adds a symbol. Returns
+/// `None`, and changes nothing, for any other statement.
 fn blank_macro_statement(
     code: &[&Token],
     closing_positions: &[Option<usize>],

@@ -1,6 +1,8 @@
 //! The rules for C and C++. They see the text as `c_text` leaves it: without directives, and
 //! without most bodies of functions.
 
+use std::ops::Range;
+
 use tree_sitter::Node;
 
 use super::Grammar;
@@ -24,7 +26,8 @@ const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
     }
 }
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -65,6 +68,7 @@ fn rules<'tree>(
 }
 
 /// Returns the definition of a type or a namespace, or `None` if the node has no body or no name.
+/// Without a body, as in `struct point origin;`, the node only refers to the type.
 fn type_or_namespace<'tree>(
     walker: &TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -97,21 +101,21 @@ fn declarator_definition<'tree>(
 ) -> Option<Definition<'tree>> {
     let declared = unwrap_declarator(declarator)?;
     let (owners, name) = split_qualified_name(walker, declared.qualified_name);
-    let is_conversion_operator = name.kind() == "operator_cast";
     let is_function_definition = statement.kind == "function_definition";
 
     let kind = if statement.kind == "type_definition" {
         SymbolKind::Type
-    } else if walker.is_in_function() && !is_function_definition {
-        // A local declaration is no symbol.
+    } else if walker.is_in_local_scope() && !is_function_definition {
+        // A variable or a prototype inside a function is not a symbol.
         return None;
-    } else if declared.is_function || is_conversion_operator {
+    } else if declared.is_function || is_conversion_operator(name) {
         function_kind(walker, &owners, name)
     } else if statement.kind == "field_declaration" {
         SymbolKind::Field
     } else if statement.kind == "declaration" {
         SymbolKind::Variable
     } else {
+        // The grammar took the statement for a function, but the declarator names no function.
         return None;
     };
     let is_declaration = if kind.is_callable() {
@@ -120,20 +124,31 @@ fn declarator_definition<'tree>(
         is_extern(walker, statement.node)
     };
 
-    // `operator bool() const` is named `operator bool`.
-    let mut name_text = walker.node_bytes(name);
-    if is_conversion_operator && let Some(parenthesis) = memchr::memchr(b'(', name_text) {
-        name_text = &name_text[..parenthesis];
-    }
-    let name_end = name.start_byte() + name_text.trim_ascii_end().len();
-
     Some(Definition {
-        name: name.start_byte()..name_end,
+        name: name_range(walker, name),
         body: node_after_signature(statement),
         owners,
         is_declaration,
         ..Definition::new(kind, name, with_templates(statement))
     })
+}
+
+/// Returns whether the name is that of an operator such as `operator bool`.
+fn is_conversion_operator(name: Node) -> bool {
+    name.kind() == "operator_cast"
+}
+
+/// Returns the range of a declared name. The node of a conversion operator spans all of
+/// `operator bool() const`, but its name is only `operator bool`.
+fn name_range(walker: &TreeWalker, name: Node) -> Range<usize> {
+    let mut name_text = walker.node_bytes(name);
+    if is_conversion_operator(name)
+        && let Some(parenthesis) = memchr::memchr(b'(', name_text)
+    {
+        name_text = &name_text[..parenthesis];
+    }
+    let start = name.start_byte();
+    start..start + name_text.trim_ascii_end().len()
 }
 
 /// The name at the core of a declarator.
@@ -175,7 +190,7 @@ fn is_declarator_or_name(node: &Node) -> bool {
 }
 
 /// Returns whether a function is a constructor, a method or a free function. Its class is its last
-/// owner, or else the type that it is written in.
+/// owner (the `B` of `A::B::f`) or, if it has no owner, the type that it is written in.
 fn function_kind(walker: &TreeWalker, owners: &[String], name: Node) -> SymbolKind {
     let class_name = if let Some(owner) = owners.last() {
         owner

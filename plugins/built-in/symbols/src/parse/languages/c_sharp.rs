@@ -25,7 +25,8 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -46,6 +47,7 @@ fn rules<'tree>(
         "method_declaration" => Definition::from_node_with_optional_body(SymbolKind::Method, node),
         "property_declaration" | "event_declaration" => {
             let mut definition = Definition::from_node(SymbolKind::Property, node)?;
+            // The signature ends at the `{ get; set; }` or, without accessors, at the value.
             definition.body = visited
                 .field("accessors")
                 .or_else(|| visited.field("value"));

@@ -24,7 +24,8 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -114,7 +115,7 @@ fn record_cgo_preamble(walker: &mut TreeWalker, import: Node) {
 
 /// Defines each name in a list such as `var a, b int`, except for local variables and `_`.
 fn define_each_name(walker: &mut TreeWalker, visited: VisitedNode, kind: SymbolKind) {
-    if walker.is_in_function() {
+    if walker.is_in_local_scope() {
         return;
     }
     for name in visited.fields("name") {

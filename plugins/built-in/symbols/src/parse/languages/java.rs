@@ -18,7 +18,8 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,

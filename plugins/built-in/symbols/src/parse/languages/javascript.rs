@@ -40,7 +40,8 @@ const MAX_CHAIN_LENGTH: usize = 8;
 /// The parts of an assignment's left side that name no container.
 const NON_OWNER_NAMES: [&str; 4] = ["module", "exports", "prototype", "this"];
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -68,6 +69,7 @@ fn rules<'tree>(
         "enum_declaration" => named_definition(visited, SymbolKind::Enum),
         "enum_assignment" => named_definition(visited, SymbolKind::Variant),
         "internal_module" | "module" => named_definition(visited, SymbolKind::Namespace),
+        // The properties of an inline type, such as a parameter's, are not symbols.
         "property_signature" if is_in_interface_or_type(walker) => {
             named_definition(visited, SymbolKind::Property)
         }
@@ -76,7 +78,8 @@ fn rules<'tree>(
             Definition::new(SymbolKind::Variant, visited.node, visited.node),
         ),
         "field_definition" | "public_field_definition" => class_field_definition(visited),
-        // A `key: value` in an object literal.
+        // A `key: value` in an object literal is a symbol only if the value is a function or a
+        // class.
         "pair" => {
             let name = without_quotes(visited.field("key")?);
             let value = visited.field("value")?;
@@ -223,7 +226,8 @@ fn is_non_empty_object(value: Node) -> bool {
 }
 
 /// Returns the function or class that a `const`, `let` or `var` declarator defines. For any other
-/// value, defines the declarator's variables and returns `None`.
+/// value, returns `None` after defining the declarator's variables. Local variables, loop variables
+/// and `require` imports are left out.
 fn handle_variable<'tree>(
     walker: &mut TreeWalker,
     declarator: VisitedNode<'_, 'tree>,
@@ -247,7 +251,7 @@ fn handle_variable<'tree>(
 
     // An object literal does the work of a class or a module in JavaScript, so its name is a symbol
     // even inside a function.
-    let is_local = walker.is_in_function() && !value.is_some_and(is_non_empty_object);
+    let is_local = walker.is_in_local_scope() && !value.is_some_and(is_non_empty_object);
     let is_import = value.is_some_and(|value| walker.node_bytes(value).starts_with(b"require("));
     let is_loop_variable = statement.has_parent_of_kind(&["for_statement"]);
     if is_local || is_import || is_loop_variable {
@@ -311,6 +315,7 @@ fn handle_assignment<'tree>(
         return function_or_class_definition(SymbolKind::Function, target, whole, value);
     }
 
+    // Any other target that defines something has the form `object.name`.
     let name = target.child_by_field_name("property")?;
     let object = walker.node_as_name(target.child_by_field_name("object")?);
     // `module.exports = …` gives its value no name.
@@ -321,7 +326,18 @@ fn handle_assignment<'tree>(
         walker.define_member(Definition::new(SymbolKind::Field, name, whole));
         return None;
     }
+    property_definition(walker, &object, name, whole, value)
+}
 
+/// Returns the definition that `object.name = value` makes. Returns `None` unless the value is a
+/// function, a class, an object literal with members, or an export.
+fn property_definition<'tree>(
+    walker: &TreeWalker,
+    object: &str,
+    name: Node,
+    whole: Node<'tree>,
+    value: Node<'tree>,
+) -> Option<Definition<'tree>> {
     let is_export = object.ends_with("exports");
     // `exports.a = a` is no definition, since it only passes on an `a` that is defined elsewhere.
     let exports_new_value = is_export && walker.node_bytes(value) != walker.node_bytes(name);
@@ -362,7 +378,8 @@ fn named_expression_definition<'tree>(
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
     let name = visited.field("name")?;
-    // The assignments around the expression are the latest symbols, and they end after `name`.
+    // The symbols of the assignments around the expression were defined last. Unlike an earlier
+    // symbol with the same name, they end after `name`.
     let mut latest_symbols = walker.symbols.iter().rev().take(MAX_CHAIN_LENGTH);
     let is_already_defined = latest_symbols.any(|symbol| {
         symbol.name.as_bytes() == walker.node_bytes(name)

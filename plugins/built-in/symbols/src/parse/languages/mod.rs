@@ -36,7 +36,8 @@ pub struct Grammar {
     /// text would crash the grammar's scanner, which is its tokenizer.
     pub prepare_text: fn(&[u8]) -> Option<Cow<'_, [u8]>>,
     /// Is called for each named node, and returns what the node defines. For a node that defines
-    /// several symbols, the function calls `TreeWalker::define` itself and returns `None`.
+    /// several symbols, the function calls `TreeWalker::define` itself and returns `None`. It may
+    /// also record uses, text regions and local scopes in the walker.
     pub rules: for<'tree> fn(&mut TreeWalker, VisitedNode<'_, 'tree>) -> Option<Definition<'tree>>,
 }
 

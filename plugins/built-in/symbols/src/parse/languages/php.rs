@@ -21,7 +21,8 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -71,7 +72,8 @@ fn property_name<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Node<'tree>> 
 }
 
 /// Defines a namespace: for `namespace A\B`, the name `B` with the owner `A`. A namespace without a
-/// body holds the rest of the file, up to the next namespace.
+/// body holds the rest of the file, up to the next namespace, so this also replaces
+/// `walker.file_namespace`.
 fn define_namespace(walker: &mut TreeWalker, visited: VisitedNode) {
     walker.file_namespace.clear();
     let Some(full_name) = visited.field("name") else {

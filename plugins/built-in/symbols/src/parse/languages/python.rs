@@ -58,7 +58,8 @@ fn has_triple_quote(line: &[u8]) -> bool {
         .any(|bytes| bytes == b"\"\"\"" || bytes == b"'''")
 }
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -67,6 +68,7 @@ fn rules<'tree>(
         "class_definition" => class_or_function(visited, SymbolKind::Class),
         "function_definition" => {
             let mut definition = class_or_function(visited, SymbolKind::Function)?;
+            // An `@overload` gives only a signature. Another definition has the real body.
             definition.is_declaration = is_overload(walker, visited.node);
             Some(definition)
         }
@@ -100,8 +102,9 @@ fn is_overload(walker: &TreeWalker, function: Node) -> bool {
         .any(|word| word == b"@overload" || word.ends_with(b".overload"))
 }
 
-/// Returns the function that `name = lambda …` defines. For any other assignment, defines its
-/// fields or variables and returns `None`.
+/// Returns the function that `name = lambda …` defines. For any other assignment, returns `None`
+/// after defining its symbols: a field for `self.name = …` in `__init__`, or variables outside any
+/// function.
 fn handle_assignment<'tree>(
     walker: &mut TreeWalker,
     assignment: VisitedNode<'_, 'tree>,
@@ -127,7 +130,7 @@ fn handle_assignment<'tree>(
         if is_in_constructor && let Some(name) = target.child_by_field_name("attribute") {
             walker.define_member(Definition::new(SymbolKind::Field, name, assignment.node));
         }
-    } else if !walker.is_in_function() {
+    } else if !walker.is_in_local_scope() {
         define_variables(walker, target, assignment.node);
     }
     None
@@ -155,6 +158,7 @@ fn define_variables(walker: &mut TreeWalker, target: Node, assignment: Node) {
             SymbolKind::Variable
         };
         walker.define(Definition {
+            // In `a = b = 0`, `b` is a sibling of `a`, so `a` must not contain it.
             is_container: false,
             ..Definition::new(kind, name, assignment)
         });

@@ -22,7 +22,9 @@ pub static GRAMMAR: Grammar = Grammar {
     string_kinds: &[
         "string_content",
         "heredoc_content",
+        // The `key` of `key: value`.
         "hash_key_symbol",
+        // The text after `__END__`.
         "uninterpreted",
     ],
     decorator_kinds: &[],
@@ -76,7 +78,8 @@ fn heredoc_name_length(after_operator: &[u8]) -> Option<usize> {
     Some(name.len())
 }
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,

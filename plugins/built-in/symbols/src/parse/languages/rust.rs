@@ -55,7 +55,8 @@ const FORMATTING_MACROS: [&str; 17] = [
     "writeln!",
 ];
 
-/// Implements `Grammar::rules`.
+/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
+/// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -114,17 +115,11 @@ fn handle_token_tree(walker: &mut TreeWalker, visited: VisitedNode) {
     let token_tree = visited.node;
     // A macro that is called outside any function, such as `thread_local!`, often wraps plain
     // items.
-    if !walker.is_in_function() && visited.has_parent_of_kind(&["macro_invocation"]) {
+    if !walker.is_in_local_scope() && visited.has_parent_of_kind(&["macro_invocation"]) {
         find_items_in_macro(walker, token_tree, MAX_WRAPPING_BRACES);
     }
 
-    // In a macro's arguments the grammar takes these names for keywords, even in
-    // `Config::default()`. The walker skips keywords, so add their uses here.
-    for token in token_tree.children(&mut token_tree.walk()) {
-        if matches!(token.kind(), "default" | "union" | "gen") {
-            walker.add_use(token.byte_range());
-        }
-    }
+    add_uses_of_keyword_names(walker, token_tree);
 
     if ends_with_formatting_macro(walker.text_before(token_tree)) {
         for argument in named_children(token_tree) {
@@ -135,8 +130,19 @@ fn handle_token_tree(walker: &mut TreeWalker, visited: VisitedNode) {
     }
 }
 
+/// Adds a use for each name in a token tree that the grammar takes for a keyword, as it does with
+/// the `default` of `Config::default()`. The walker skips keywords, so it would miss these uses.
+fn add_uses_of_keyword_names(walker: &mut TreeWalker, token_tree: Node) {
+    for token in token_tree.children(&mut token_tree.walk()) {
+        if matches!(token.kind(), "default" | "union" | "gen") {
+            walker.add_use(token.byte_range());
+        }
+    }
+}
+
 /// Queues the inside of a token tree to be parsed again, if it holds items or macro calls. If not,
-/// searches the braces in it, `levels_left` levels deep.
+/// searches the braces in it, `levels_left` levels deep. In both cases, also defines the untyped
+/// constants in those braces.
 fn find_items_in_macro(walker: &mut TreeWalker, token_tree: Node, levels_left: u8) {
     let tokens = all_children(token_tree);
     // A `!` shows a nested macro call, which may hold items in turn.
@@ -168,9 +174,13 @@ fn define_untyped_constants(walker: &mut TreeWalker, token_tree: Node) {
     for window in all_children(token_tree).windows(3) {
         if window[0].kind() == "const" && window[2].kind() == "=" {
             let name = window[1];
+            // The tokens are a flat list, so no node spans the whole constant.
+            let whole = name;
             walker.define(Definition {
+                // The current node is all of the macro's arguments, which the constant must not
+                // contain.
                 is_container: false,
-                ..Definition::new(SymbolKind::Constant, name, name)
+                ..Definition::new(SymbolKind::Constant, name, whole)
             });
         }
     }

@@ -22,7 +22,7 @@ use crate::spellings;
 use crate::words::{words, words_after_escapes};
 
 /// The size of the largest file whose words are indexed. A larger file is not read at all, and
-/// every answer reports it as a gap.
+/// every answer reports it as a gap. A higher `maxFileBytes` setting replaces this limit.
 const MAX_SCANNED_BYTES: u64 = 32 << 20;
 
 /// A list of extensions, separated by spaces.
@@ -63,6 +63,8 @@ impl Indexer for SymbolIndexer {
     fn add(&mut self, path: String, content: Content) {
         let record = match content {
             Content::Text(bytes) => self.record_for_text(path, bytes),
+            // A binary file with the name of a source file may hold code, so it is a gap. Any other
+            // binary file, such as an image, is not.
             Content::Binary if is_named_like_source(&path) => {
                 record_for_unread_file(path, ParseStatus::Binary)
             }
@@ -107,12 +109,9 @@ impl SymbolIndexer {
         };
         record.checksum = checksum;
         // In another encoding, a name that is not ASCII has other bytes, so no lookup would find
-        // it.
+        // it. Mark the file, so that it is a gap for every such name.
         if str::from_utf8(&text).is_err() {
-            record.uses.push(UseEntry {
-                hash: NON_UTF8_FILE_HASH,
-                offset: 0,
-            });
+            record.uses.push(UseEntry::for_marker(NON_UTF8_FILE_HASH));
         }
         record
     }
@@ -121,17 +120,15 @@ impl SymbolIndexer {
 /// Returns the record of a file whose words are unknown, so that it is a gap for every name.
 fn record_for_unread_file(path: String, status: ParseStatus) -> FileRecord {
     let mut record = FileRecord::new(path, status);
-    record.uses = vec![UseEntry {
-        hash: UNREAD_FILE_HASH,
-        offset: 0,
-    }];
+    record.uses = vec![UseEntry::for_marker(UNREAD_FILE_HASH)];
     record
 }
 
 /// Returns a record that has only the file's words, so that it is a gap for the names among them.
 fn record_for_unparsed_file(path: String, status: ParseStatus, text: &[u8]) -> FileRecord {
+    // `words` would split a tag such as `<my-button>`, which may mean the component `MyButton`.
     let mut extra_words = spellings::hyphenated_tags(text);
-    // A notebook keeps its code in JSON strings.
+    // A notebook keeps its code in JSON strings, where a word may directly follow `\n` or `\t`.
     if path.ends_with(".ipynb") {
         extra_words.extend(words_after_escapes(text, 0..text.len()));
     }
@@ -157,6 +154,7 @@ fn record_for_parsed_file(path: String, parsed: ParsedFile, text: &[u8]) -> File
     record
 }
 
+/// Returns the status of a parsed file. A file has only one status, so the first that applies wins.
 fn parse_status(parsed: &ParsedFile) -> ParseStatus {
     if parsed.has_errors {
         ParseStatus::ParsedInPart

@@ -47,22 +47,22 @@ impl indexer::Guest for Plugin {
 
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
-        let mut status = status::IndexStatus {
+        let mut index_status = status::IndexStatus {
             indexed: catalog().exists(),
             incomplete: false,
             files: None,
             chunks: None,
             notes: Vec::new(),
         };
-        if !status.indexed {
-            return Ok(status);
+        if !index_status.indexed {
+            return Ok(index_status);
         }
 
         let files = Index::new(catalog().open()?).file_summaries()?;
         let parsed_count = files.iter().filter(|file| file.status.is_parsed()).count();
-        status.files = Some(parsed_count as u64);
-        status.notes = status_notes(&files, max_file_bytes(&request)?);
-        Ok(status)
+        index_status.files = Some(parsed_count as u64);
+        index_status.notes = status_notes(&files, max_file_bytes(&request)?);
+        Ok(index_status)
     }
 }
 
@@ -72,6 +72,7 @@ impl guest::exports::tools::Guest for Plugin {
     }
 }
 
+/// Returns the list of the segments (the immutable files) that make up the project's index.
 fn catalog() -> Catalog {
     Catalog::in_data_folder(index::FORMAT)
 }
@@ -81,8 +82,8 @@ fn max_file_bytes(request: &Request) -> Result<u64, PluginError> {
     guest::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
 }
 
-/// Returns the notes that the `list` command shows: the number of symbols, and the numbers of files
-/// that were not fully parsed.
+/// Returns the notes that the `list` command shows: the number of symbols, the number of files
+/// with syntax errors, and the number of skipped files for each reason.
 fn status_notes(files: &[FileSummary], max_file_bytes: u64) -> Vec<String> {
     let symbol_count: u64 = files.iter().map(|file| u64::from(file.symbol_count)).sum();
     let plural_ending = if symbol_count == 1 { "" } else { "s" };

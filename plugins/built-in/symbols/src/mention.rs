@@ -1,7 +1,7 @@
 //! Mentions: occurrences of a word that may or may not be a use or a definition.
 //!
 //! The index keeps the words of files that are not parsed, and of strings, comments and code with
-//! syntax errors. An answer can then report the files that may hold more results without a scan.
+//! syntax errors. An answer can then say which files may hold more results, without reading them.
 
 /// Where a mention is, or how it is spelt. The index stores a variant by its position, so a new
 /// variant goes last.
@@ -11,7 +11,8 @@ pub enum Mention {
     InUnparsedFile,
     /// In a part of the file that has another language, as a script in a PHP page does.
     InEmbeddedCode,
-    /// In a branch of an `#if` that was not parsed.
+    /// In a skipped branch: a branch of an `#if` that was not parsed. C and C++ have
+    /// `UseInSkippedBranch` instead.
     InSkippedBranch,
     /// In a skipped branch of C or C++, where every name counts as a use.
     UseInSkippedBranch,
@@ -58,30 +59,32 @@ impl Mention {
     }
 
     /// Returns whether the mention may be a definition that the `definition` tool has missed.
-    /// Unlikely mentions count only if `is_nothing_found`, that is, if the tool has no results.
-    pub fn may_hide_definition(self, is_nothing_found: bool) -> bool {
+    /// A mention in a string counts only if `includes_unlikely` is set.
+    pub fn may_hide_definition(self, includes_unlikely: bool) -> bool {
         match self {
             // This definition is among the results already.
             Self::DefinitionNearError => false,
+            // Neither a comment nor a known use defines anything.
             Self::InComment | Self::UseWithPrefix | Self::UseInAnyCase => false,
             // Code can define a name from a string, but seldom does.
-            Self::InNameString | Self::InMessage => is_nothing_found,
+            Self::InNameString | Self::InMessage => includes_unlikely,
             _ => true,
         }
     }
 
-    /// Returns whether the mention may be a use that the `references` tool has missed. Unlikely
-    /// mentions count only if `is_nothing_found`, that is, if the tool has no results.
-    pub fn may_hide_use(self, is_nothing_found: bool) -> bool {
+    /// Returns whether the mention may be a use that the `references` tool has missed. A
+    /// mention in a message or a comment counts only if `includes_unlikely` is set.
+    pub fn may_hide_use(self, includes_unlikely: bool) -> bool {
         match self {
             // These uses are among the results already.
             Self::UseInSkippedBranch | Self::UseNearError => false,
+            // A known definition is not a use.
             Self::DefinitionWithPrefix => false,
             // `gaps::report_other_spellings` looks these up, by the name in lower case.
             Self::UseInAnyCase => false,
             // Only a few messages and comments are code, such as inline templates and JSDoc's
             // types.
-            Self::InMessage | Self::InComment => is_nothing_found,
+            Self::InMessage | Self::InComment => includes_unlikely,
             _ => true,
         }
     }

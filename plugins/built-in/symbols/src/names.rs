@@ -33,7 +33,8 @@ impl<'a> QualifiedName<'a> {
         Self { qualifiers, name }
     }
 
-    /// Returns whether the qualifiers are the innermost of these containers.
+    /// Returns whether the qualifiers are the last of the `containers`, which are the names
+    /// around a symbol, outermost first. A name without qualifiers matches any containers.
     pub fn matches_exactly(&self, containers: &[&str]) -> bool {
         containers.ends_with(&self.qualifiers)
     }
@@ -106,7 +107,8 @@ pub fn normalized_bytes(name: &str) -> impl Iterator<Item = u8> {
         .map(|byte| byte.to_ascii_lowercase())
 }
 
-/// Returns by how many edits a suggestion may differ from a normalized name of this length.
+/// Returns by how many edits a suggestion may differ from a normalized name of this length: one
+/// edit for every three bytes, and at most two.
 pub fn max_edits(length: usize) -> usize {
     (length / 3).min(2)
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 const EXTENSIONS_WITH_PROPERTIES: [&str; 5] = [".kt", ".kts", ".groovy", ".gradle", ".jsp"];
 
 /// Returns the property that a getter or setter stands for: `size` for `getSize` and `setSize`.
+/// Returns `None` unless `accessor` starts with `get` or `set` and then a capital.
 pub fn property_name(accessor: &str) -> Option<String> {
     let property = accessor
         .strip_prefix("get")

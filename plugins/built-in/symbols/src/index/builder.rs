@@ -24,7 +24,7 @@ pub struct FileRecord {
     pub checksum: u64,
     pub status: ParseStatus,
     pub symbols: Vec<Symbol>,
-    /// The file's uses and mentions.
+    /// The file's uses, mentions and markers.
     pub uses: Vec<UseEntry>,
 }
 
@@ -55,6 +55,15 @@ impl UseEntry {
         Self {
             hash: format::mention_hash(word),
             offset: mention as u32,
+        }
+    }
+
+    /// Creates a marker: an entry that records a fact about the whole file, under a reserved hash
+    /// such as `UNREAD_FILE_HASH`. Its offset means nothing.
+    pub fn for_marker(reserved_hash: u64) -> Self {
+        Self {
+            hash: reserved_hash,
+            offset: 0,
         }
     }
 }
@@ -92,14 +101,14 @@ pub struct SegmentBuilder {
 impl SegmentBuilder {
     /// Adds a file. Files must be added in order of path.
     pub fn add(&mut self, file: FileRecord) {
-        let document = self.documents.len() as DocumentId;
+        let document_number = self.documents.len() as DocumentId;
         let symbol_count = file.symbols.len() as u32;
         let weight = DOCUMENT_WEIGHT + SYMBOL_WEIGHT * symbol_count + file.uses.len() as u32;
 
         self.uses
             .extend(file.uses.into_iter().map(|entry| SegmentUse {
                 hash: entry.hash,
-                document,
+                document: document_number,
                 offset: entry.offset,
             }));
         self.documents.push(Document {
@@ -152,9 +161,9 @@ impl SegmentBuilder {
     }
 
     fn write_symbols(&self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
-        for (document, symbols) in self.symbols.iter().enumerate() {
+        for (document_number, symbols) in self.symbols.iter().enumerate() {
             if !symbols.is_empty() {
-                let key = format::symbols_key(document as DocumentId);
+                let key = format::symbols_key(document_number as DocumentId);
                 writer.put(key, &append_encoded(Vec::new(), symbols))?;
             }
         }
@@ -181,14 +190,14 @@ impl SegmentBuilder {
 
     fn sorted_definitions(&self) -> Vec<SegmentDefinition<'_>> {
         let mut definitions = Vec::new();
-        for (document, symbols) in self.symbols.iter().enumerate() {
+        for (document_number, symbols) in self.symbols.iter().enumerate() {
             for (position, symbol) in symbols.iter().enumerate() {
                 if symbol.kind.defines_name() {
                     definitions.push(SegmentDefinition {
                         key: format::definition_key(&symbol.name),
                         name: &symbol.name,
                         symbol: SymbolId {
-                            document: document as DocumentId,
+                            document: document_number as DocumentId,
                             position: position as u32,
                         },
                     });
@@ -229,7 +238,7 @@ fn encode_used_name(uses: &[SegmentUse]) -> UsedName {
     }
 }
 
-/// Writes the live documents of `segments`, which are those not deleted, into new segments.
+/// Copies the documents of `segments` into new segments, leaving out the deleted documents.
 pub fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError> {
     let mut files = Vec::new();
     for segment in segments {
@@ -253,22 +262,23 @@ pub fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, P
     Ok(merged)
 }
 
-/// Reads a segment's live documents back into the records that they were written from.
+/// Reads a segment's live (not deleted) documents back into the records that they were written
+/// from.
 fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, PluginError> {
     let mut uses_by_document = read_uses_by_document(&mut segment)?;
     let summaries: Vec<FileSummary> = read_list(&mut segment, SUMMARIES_KEY)?;
     let live = segment.live().clone();
 
     let mut files = Vec::new();
-    for number in live.iter() {
-        let document = segment.document(number)?;
-        let symbols = read_list(&mut segment, format::symbols_key(number))?;
+    for document_number in live.iter() {
+        let document = segment.document(document_number)?;
+        let symbols = read_list(&mut segment, format::symbols_key(document_number))?;
         files.push(FileRecord {
             path: document.path,
             checksum: document.checksum,
-            status: summaries[usize::from(number)].status,
+            status: summaries[usize::from(document_number)].status,
             symbols,
-            uses: std::mem::take(&mut uses_by_document[usize::from(number)]),
+            uses: std::mem::take(&mut uses_by_document[usize::from(document_number)]),
         });
     }
     Ok(files)

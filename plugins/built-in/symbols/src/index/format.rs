@@ -1,8 +1,8 @@
 //! The stored format: the keys of a segment's table, and the values under them.
 //!
-//! A segment's documents are all the files of the project, whether they were parsed or not. A
-//! segment has no source text. Its values are encoded with postcard, so the order of fields and
-//! variants is part of the format, and their names are not.
+//! A segment is an immutable part of the index. Each file of the project, parsed or not, is a
+//! document in a segment. A segment has no source text. Its values are encoded with postcard, so
+//! the order of fields and variants is part of the format, and their names are not.
 //!
 //! | Key | Value |
 //! |---|---|
@@ -22,12 +22,13 @@ use twox_hash::XxHash3_64;
 
 use crate::names;
 
-/// The version of the stored format. Raise it whenever the same file would get other symbols or
-/// uses, so that existing indexes are rebuilt.
+/// The version of the stored format. Increment it whenever the same file would get different
+/// symbols or uses, so that existing indexes are rebuilt.
 pub const FORMAT: u32 = 2;
 
 pub const SUMMARIES_KEY: u32 = 0;
-/// Leaves room below for the keys under which `guest::segments` stores the documents.
+/// The keys between `SUMMARIES_KEY` and this key are left to `guest::segments`, which stores the
+/// documents there.
 const FIRST_SYMBOLS_KEY: u32 = 1 << 22;
 const FIRST_DEFINITION_KEY: u32 = 1 << 30;
 pub const FIRST_USE_KEY: u32 = 1 << 31;

@@ -45,8 +45,8 @@ impl Index {
         let mut live_summaries = Vec::new();
         for segment in &mut self.segments {
             let summaries: Vec<FileSummary> = read_list(segment, SUMMARIES_KEY)?;
-            for number in segment.live().iter() {
-                live_summaries.push(summaries[usize::from(number)]);
+            for document_number in segment.live().iter() {
+                live_summaries.push(summaries[usize::from(document_number)]);
             }
         }
         Ok(live_summaries)
@@ -62,7 +62,10 @@ impl Index {
         // `find_files` pairs each file with a value. None is needed here, so the value is `()`.
         let files = self.find_files(|segment| {
             let documents = segment.documents_within(path)?;
-            Ok(documents.iter().map(|number| (number, ())).collect())
+            Ok(documents
+                .iter()
+                .map(|document_number| (document_number, ()))
+                .collect())
         })?;
         Ok(files.into_iter().map(|(file, ())| file).collect())
     }
@@ -85,8 +88,8 @@ impl Index {
         })
     }
 
-    /// Returns the files that have a relevant mention of `word`, each with the first such
-    /// `Mention`.
+    /// Returns the files that have a relevant mention of `word`, each with one such `Mention`: the
+    /// variant that is declared first.
     pub fn mentions(
         &mut self,
         word: &str,
@@ -134,8 +137,8 @@ impl Index {
         Ok(())
     }
 
-    /// Runs `search` on each segment, to get document numbers that each come with a value. Returns
-    /// the live documents among them, with their values.
+    /// Runs `search` on each segment. `search` returns the number of each matching document, paired
+    /// with a value. Returns the files of the live documents, in order of path, with their values.
     fn find_files<T>(
         &mut self,
         search: impl Fn(&mut Segment) -> Result<Vec<(DocumentId, T)>, PluginError>,
@@ -143,7 +146,7 @@ impl Index {
         let mut files = Vec::new();
         for (segment_position, segment) in self.segments.iter_mut().enumerate() {
             let mut found = search(segment)?;
-            found.retain(|(number, _)| segment.live().contains(*number));
+            found.retain(|(document_number, _)| segment.live().contains(*document_number));
             if found.is_empty() {
                 continue;
             }

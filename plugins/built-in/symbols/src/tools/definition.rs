@@ -20,13 +20,14 @@ const MAX_SUGGESTIONS: usize = 5;
 struct Candidate {
     is_test: bool,
     is_declaration: bool,
-    /// Whether the symbol's kind is less likely to be meant: a constructor ranks below its class,
-    /// and a field below a function.
+    /// Whether the symbol's kind is less likely to be meant: a constructor or a namespace ranks
+    /// below a class, and a field below a function.
     is_minor_kind: bool,
     /// The position of the symbol's file in `Matches::files`.
     file_position: usize,
     /// The position of the symbol in its file's list of symbols.
     symbol_position: usize,
+    /// See `QualifiedName::matches_exactly`. This field never decides the order.
     matches_exactly: bool,
 }
 
@@ -50,8 +51,11 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     if is_nothing_found {
         explain_miss(context, qualified.name, matches.rejected_names)?;
     }
+
+    // Unlikely mentions, which are those in strings, are reported only if there are no results.
+    let includes_unlikely = is_nothing_found;
     gaps::report_for_name(context, qualified.name, |mention| {
-        mention.may_hide_definition(is_nothing_found)
+        mention.may_hide_definition(includes_unlikely)
     })
 }
 
@@ -77,6 +81,7 @@ fn find_with_fallbacks(
     for fallback in [unsplit, without_dollar] {
         if matches.candidates.is_empty() && fallback != *qualified {
             let fallback_matches = find_matches(context, &fallback)?;
+            // Keep the `rejected_names` of the first lookup, which `explain_miss` shows.
             matches.files = fallback_matches.files;
             matches.candidates = fallback_matches.candidates;
         }
@@ -97,6 +102,7 @@ fn find_matches(
 
         let symbols = context.index.symbols(&file)?;
         let path = &file.document.path;
+        let file_position = matches.files.len();
         for position in positions {
             let symbol = &symbols[position as usize];
             let containers = symbol::container_names(&symbols, symbol);
@@ -105,7 +111,7 @@ fn find_matches(
                     is_test: paths::is_test(path) || is_in_test_module(&symbols, symbol),
                     is_declaration: symbol.is_declaration,
                     is_minor_kind: is_minor_kind(symbol.kind),
-                    file_position: matches.files.len(),
+                    file_position,
                     symbol_position: position as usize,
                     matches_exactly: qualified.matches_exactly(&containers),
                 });
@@ -136,7 +142,8 @@ fn is_minor_kind(kind: SymbolKind) -> bool {
     kind.is_data() || matches!(kind, SymbolKind::Constructor | SymbolKind::Namespace)
 }
 
-/// Adds the requested page of the candidates to the answer.
+/// Adds the requested page of the candidates to the answer. Fails if the call's cursor is invalid
+/// or out of date.
 fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), PluginError> {
     let total = matches.candidates.len();
     let mut page = context.requested_page(total)?;
@@ -184,8 +191,9 @@ fn definition_hit(
     hit
 }
 
-/// Adds notes that help after nothing was found: the name's other qualifiers, similar names, or the
-/// files that use the name.
+/// Adds notes that help after nothing was found. If `name` is defined with other qualifiers, a note
+/// lists those `rejected_names`. Otherwise, notes list similar names and the files that use `name`.
+/// Fails if the `path` argument matches no indexed file.
 fn explain_miss(
     context: &mut CallContext,
     name: &str,
@@ -230,10 +238,10 @@ fn may_be_defined_in_unparsed_code(
     context: &mut CallContext,
     name: &str,
 ) -> Result<bool, PluginError> {
-    // Nothing was found, but `true` would also count mentions in strings, which are not code.
-    let is_nothing_found = false;
+    // The unlikely mentions are those in strings, which are not code.
+    let includes_unlikely = false;
     let mentions = context.index.mentions(name, |mention| {
-        mention.may_hide_definition(is_nothing_found)
+        mention.may_hide_definition(includes_unlikely)
     })?;
     Ok(mentions
         .iter()
@@ -250,8 +258,8 @@ fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>
     Ok(paths)
 }
 
-/// Returns the defined names that differ from `name` only by case, underscores or a typo, the
-/// closest first.
+/// Returns up to `MAX_SUGGESTIONS` defined names that differ from `name` only by case, underscores
+/// or a typo, the closest first.
 fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, PluginError> {
     let normalized = normalized_name(name);
     let characters = character_set(name);

@@ -84,7 +84,7 @@ impl GapList {
 }
 
 /// Reports the gaps of the `definition` or `references` tool for a name. A file is a gap if it has
-/// a mention of the name for which `may_hide_result` returns true.
+/// a mention of the name for which `may_hide_result` returns true, or if its words are unknown.
 pub fn report_for_name(
     context: &mut CallContext,
     name: &str,
@@ -117,6 +117,7 @@ fn report_files_with_unknown_words(
     name: &str,
 ) -> Result<(), PluginError> {
     let mut gaps = GapList::default();
+    // The index marks each of these files with one "use" under a reserved hash.
     for (file, _) in context.index.uses(UNREAD_FILE_HASH)? {
         if context.is_in_requested_path(&file) {
             gaps.add_by_status(context, &file);
@@ -133,7 +134,8 @@ fn report_files_with_unknown_words(
     Ok(())
 }
 
-/// Reports the files that may use the name under another spelling.
+/// Reports the files that may use the name under another spelling. `is_nothing_found` is whether
+/// the `references` tool has no results.
 pub fn report_other_spellings(
     context: &mut CallContext,
     name: &str,

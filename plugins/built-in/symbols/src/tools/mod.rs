@@ -121,7 +121,8 @@ impl CallContext<'_> {
         Page::new(&self.arguments.paging, DEFAULT_LIMIT, total)
     }
 
-    /// Reads a file's text. Returns `None` if the file has changed since it was indexed.
+    /// Reads a file's text. If the file has changed since it was indexed, returns `None`, and notes
+    /// the file so that the answer reports the change.
     fn read_source(&mut self, file: &IndexedFile) -> Option<SourceFile> {
         let text = self.quoted_files.read(&file.document)?;
         Some(SourceFile::new(&file.document.path, text))

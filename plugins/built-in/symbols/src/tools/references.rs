@@ -33,8 +33,10 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
 
     let name = uses.name;
     let is_nothing_found = uses.count() == 0;
+    // If `requested` was found as one name, such as `r#type`, it only looked qualified.
     let were_qualifiers_ignored = !qualified.qualifiers.is_empty() && name != requested;
     if is_nothing_found {
+        // A wrong `path` is an error, and not an empty answer.
         context.check_requested_path()?;
     } else if were_qualifiers_ignored {
         context.answer.add_note(&format!(
@@ -42,14 +44,17 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         ));
     }
 
+    // Unlikely mentions, such as those in comments, are reported only if there are no results.
+    let includes_unlikely = is_nothing_found;
     gaps::report_for_name(context, name, |mention| {
-        mention.may_hide_use(is_nothing_found)
+        mention.may_hide_use(includes_unlikely)
     })?;
     gaps::report_other_spellings(context, name, is_nothing_found)
 }
 
-/// Tries several spellings of the name, and returns the uses of the first that has any.
-/// `unqualified` is the last part of `requested`, and becomes `Uses::name` if none has uses.
+/// Tries several spellings of the name, and returns the uses of the first spelling that has any.
+/// `unqualified` is the last part of `requested`: `total` for `Cart.total`. If no spelling has
+/// uses, the result has the name `unqualified` and no files.
 fn find_uses<'a>(
     index: &mut Index,
     requested: &'a str,
@@ -71,7 +76,8 @@ fn find_uses<'a>(
     })
 }
 
-/// Adds the requested page of the uses to the answer.
+/// Adds the requested page of the uses to the answer. Fails if the call's cursor is invalid or out
+/// of date.
 fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), PluginError> {
     let mut page = context.requested_page(uses.count())?;
     let mut uses_before = 0;

@@ -128,7 +128,8 @@ impl SourceFile {
             .replace(" )", ")")
     }
 
-    /// Returns the symbol's source, with the indentation of its first line.
+    /// Returns the symbol's source, cut to `MAX_BODY_BYTES` and with `\n` as its line ending. The
+    /// first line keeps its indentation, unless other code comes before the symbol on that line.
     pub fn body(&self, symbol: &Symbol) -> String {
         let symbol_start = symbol.whole.start as usize;
         let line_start = self.line_range(symbol.whole.start).start;
@@ -146,6 +147,7 @@ impl SourceFile {
     }
 
     /// Returns the text in `range`. Text longer than `max_bytes` is cut there, and ends with `…`.
+    /// A range that is reversed or out of bounds gives an empty string.
     fn truncated_text(&self, range: Range<usize>, max_bytes: usize) -> String {
         let bytes = self.text.get(range).unwrap_or_default();
         if bytes.len() <= max_bytes {
@@ -171,21 +173,21 @@ impl SourceFile {
         } else {
             format!("lines {start_line}-{end_line}")
         };
-        let declaration = if symbol.is_declaration {
+        let kind_suffix = if symbol.is_declaration {
             " declaration"
         } else {
             ""
         };
         let text = match style {
             HitStyle::WithContainer if container.is_empty() => {
-                format!("{signature}  [{kind}{declaration}, {lines}]")
+                format!("{signature}  [{kind}{kind_suffix}, {lines}]")
             }
             HitStyle::WithContainer => {
-                format!("{signature}  [{kind}{declaration} in {container}, {lines}]")
+                format!("{signature}  [{kind}{kind_suffix} in {container}, {lines}]")
             }
             HitStyle::Indented => {
                 let indentation = "  ".repeat(depth);
-                format!("{indentation}{signature}  [{kind}{declaration}, {lines}]")
+                format!("{indentation}{signature}  [{kind}{kind_suffix}, {lines}]")
             }
         };
 
@@ -203,6 +205,7 @@ impl SourceFile {
         }
         Hit {
             path: self.path.clone(),
+            // A hit points at the name. `start_line` may be earlier, such as a decorator's line.
             first_line: name_line,
             last_line: end_line,
             text,

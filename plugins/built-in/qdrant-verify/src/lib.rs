@@ -46,6 +46,7 @@ impl indexer::Guest for Plugin {
 
 impl verification::Guest for Plugin {
     fn verify(request: Request) -> Result<Findings, Error> {
+        // Settings that do not parse become JSON null, which has no `marker`.
         let settings: Value = serde_json::from_str(&request.settings()).unwrap_or_default();
         // The host passes `marker` only when this plugin verifies an MCP provider. Without
         // `marker`, the plugin is configured as a provider itself, and has no index to verify.
@@ -57,7 +58,7 @@ impl verification::Guest for Plugin {
 }
 
 /// Verifies or repairs the index of the request's project. If the request has no project, verifies
-/// every index in Qdrant.
+/// every index in Qdrant and repairs none.
 fn verify_or_repair(request: &Request, settings: &Value) -> Result<Findings, String> {
     let store = SocratiCodeStore::from_environment()?;
     let mut findings = Findings {
@@ -73,6 +74,7 @@ fn verify_or_repair(request: &Request, settings: &Value) -> Result<Findings, Str
         return Ok(findings);
     }
 
+    // A project without a marker file gets empty text, since the environment may still give its id.
     let marker_text = settings["marker"].as_str().unwrap_or_default();
     let project_id = find_project_id(marker_text)?;
     let collection = store.collection_name(&project_id);
@@ -99,6 +101,7 @@ fn find_project_id(marker_text: &str) -> Result<String, &'static str> {
         return Ok(id_from_variable.to_owned());
     }
 
+    // Text that is not JSON has no `projectId`, and so leads to one of the errors below.
     let marker: Value = serde_json::from_str(marker_text).unwrap_or_default();
     let id_from_marker = marker["projectId"].as_str().unwrap_or_default().trim();
     if !id_from_marker.is_empty() {

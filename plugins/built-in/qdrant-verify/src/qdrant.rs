@@ -28,7 +28,7 @@ pub struct QdrantClient {
     /// The server's URL without any user name or password, for messages.
     pub endpoint: String,
     scheme: Scheme,
-    /// The host and the port.
+    /// The result of `request_authority`: the host, usually with a port.
     authority: String,
     /// The path that comes before every route, without a trailing slash.
     base_path: String,
@@ -147,7 +147,7 @@ impl QdrantClient {
     /// Fetches one page of points for `scroll`, or returns `None` if the collection does not exist.
     ///
     /// In strict mode Qdrant refuses large pages, so this halves the `limit` in `request_body`
-    /// until Qdrant accepts the request.
+    /// until Qdrant accepts the request. Later pages reuse the lower limit.
     fn fetch_page(
         &self,
         encoded_collection: &str,
@@ -165,15 +165,15 @@ impl QdrantClient {
         }
     }
 
-    /// Turns the outcome of `send` into the response's `result`, `None` for "not found", or an
-    /// error message that starts with `request_label`.
+    /// Returns the `result` field of the response that `send` gave, or `None` if Qdrant answers
+    /// "not found". An error's message starts with `request_label`, such as `GET /collections/a`.
     fn parse_response(
         &self,
         request_label: &str,
-        response: Result<HttpResponse, Box<dyn Error>>,
+        send_result: Result<HttpResponse, Box<dyn Error>>,
     ) -> Result<Option<Value>, String> {
         let endpoint = &self.endpoint;
-        let response = match response {
+        let response = match send_result {
             Ok(response) => response,
             Err(error) => {
                 let remedy = match error.downcast_ref::<ErrorCode>() {
@@ -188,16 +188,17 @@ impl QdrantClient {
             }
         };
 
-        let mut json: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        // A body that is not JSON becomes JSON null, and the errors below report the response.
+        let mut json_body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         if (200..300).contains(&response.status)
-            && let Some(result) = json.get_mut("result")
+            && let Some(result) = json_body.get_mut("result")
         {
             return Ok(Some(result.take()));
         }
 
         // Qdrant's own errors have `status.error`. A 404 without it means that the URL is wrong,
         // and not that a collection is missing.
-        let is_qdrant_error = json["status"]["error"].is_string();
+        let is_qdrant_error = json_body["status"]["error"].is_string();
         let quoted_body: String = String::from_utf8_lossy(&response.body)
             .chars()
             .take(MAX_QUOTED_CHARACTERS)
@@ -291,7 +292,8 @@ fn trimmed_variable(name: &str) -> String {
     std::env::var(name).unwrap_or_default().trim().to_owned()
 }
 
-/// Returns the `host:port` to connect to, without any `user:password@` that the URL has.
+/// Returns the `host:port` to connect to, without any `user:password@` that the URL has. If the URL
+/// has no port, `http` gets `DEFAULT_PORT`, and any other scheme gets only the host.
 fn request_authority(scheme: &http::uri::Scheme, authority: &http::uri::Authority) -> String {
     let host = authority.host();
     match authority.port() {

@@ -77,14 +77,19 @@ impl SocratiCodeStore {
             "with_payload": true,
             "with_vector": false,
         });
+        // If the metadata collection or the point is missing, indexing gives JSON null.
         let points = self.client.post(&route, &body)?.unwrap_or_default();
         Ok(points[0]["payload"].clone())
     }
 
     /// Compares the files that the metadata claims are indexed with the files that have chunks.
+    /// In the report, a *stranded* file is claimed but has no chunks, and an *orphaned* file has
+    /// chunks but is not claimed. If the collection or its metadata is missing, the report has no
+    /// files, and its details say which is `missing`.
     pub fn verify(&self, collection: &str) -> Result<Report, String> {
         let encoded_collection = percent_encode(collection);
         let route = format!("/collections/{encoded_collection}");
+        // This is JSON null if the collection does not exist.
         let collection_info = self.client.get(&route)?.unwrap_or_default();
         let metadata = self.fetch_metadata(collection)?;
 
@@ -96,13 +101,7 @@ impl SocratiCodeStore {
             missing_part = Some("collection");
         } else if let Some(file_hashes) = parse_file_hashes(&metadata) {
             claimed_paths.extend(file_hashes.into_iter().map(|(path, _hash)| path));
-            page_count = self
-                .client
-                .scroll(&encoded_collection, &["relativePath"], |chunk| {
-                    if let Some(path) = chunk["relativePath"].as_str() {
-                        present_paths.insert(path.to_owned());
-                    }
-                })?;
+            (present_paths, page_count) = self.fetch_paths_with_chunks(&encoded_collection)?;
         } else {
             missing_part = Some("metadata");
         }
@@ -128,14 +127,33 @@ impl SocratiCodeStore {
         })
     }
 
+    /// Returns the paths of the files that have chunks, and the number of pages that were read.
+    fn fetch_paths_with_chunks(
+        &self,
+        encoded_collection: &str,
+    ) -> Result<(BTreeSet<String>, usize), String> {
+        let mut paths = BTreeSet::new();
+        let page_count = self
+            .client
+            .scroll(encoded_collection, &["relativePath"], |chunk| {
+                if let Some(path) = chunk["relativePath"].as_str() {
+                    paths.insert(path.to_owned());
+                }
+            })?;
+        Ok((paths, page_count))
+    }
+
     /// Removes the `stranded_paths`, which are recorded as indexed but have no chunks, from the
-    /// metadata's `fileHashes`. The next update then indexes those files again.
+    /// metadata's `fileHashes`, and lowers its `filesIndexed` to match. SocratiCode's next update
+    /// then indexes those files again. Refuses while SocratiCode is indexing, since both would
+    /// write the same metadata.
     pub fn repair(&self, collection: &str, stranded_paths: &[&str]) -> Result<Repair, String> {
         let old_metadata = self.fetch_metadata(collection)?;
         if old_metadata["indexingStatus"] == "in-progress" {
             return Ok(Repair::Refused("indexing in progress".into()));
         }
 
+        // Without `fileHashes`, no file is recorded, so there is nothing to remove.
         let mut file_hashes = parse_file_hashes(&old_metadata).unwrap_or_default();
         let mut removed = Vec::new();
         for &path in stranded_paths {
@@ -148,6 +166,7 @@ impl SocratiCodeStore {
             return Ok(Repair::Done(Repaired {
                 removed,
                 remaining,
+                // Nothing is written, so there is no conflict with a write by SocratiCode.
                 collided: false,
             }));
         }
@@ -193,7 +212,7 @@ impl SocratiCodeStore {
 }
 
 /// Returns the hash of each indexed file by path, or `None` if the metadata has no such map.
-/// SocratiCode stores the map as JSON inside a string.
+/// SocratiCode stores the map as JSON inside a string, but a plain object is accepted too.
 fn parse_file_hashes(metadata: &Value) -> Option<Map<String, Value>> {
     match &metadata["fileHashes"] {
         Value::String(json) => serde_json::from_str(json).ok(),

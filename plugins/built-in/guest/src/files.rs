@@ -45,8 +45,8 @@ pub fn checksum(bytes: &[u8]) -> u64 {
     XxHash3_64::oneshot(bytes)
 }
 
-/// Converts UTF-16 with a byte-order mark to UTF-8, as ripgrep does. Any other bytes stay as they
-/// are.
+/// Converts `bytes` to UTF-8 if they start with a UTF-16 byte-order mark, as ripgrep does. The mark
+/// is converted too, and not removed. Without such a mark, `bytes` are returned unchanged.
 pub fn decode_if_utf16(bytes: Vec<u8>) -> Vec<u8> {
     let decode_unit: fn([u8; 2]) -> u16 = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
@@ -76,7 +76,8 @@ impl QuotedFiles {
         })
     }
 
-    /// Returns the document's text, or None if its file has changed since it was indexed.
+    /// Returns the document's text. If its file cannot be read, or has changed since it was
+    /// indexed, this records the path for `report_changed` and returns None.
     pub fn read(&mut self, document: &Document) -> Option<Vec<u8>> {
         if let Ok(bytes) = self.checkout.read(&document.path)
             && checksum(&bytes) == document.checksum

@@ -22,7 +22,7 @@ const TEST_WRITE_BYTES: usize = 64 << 10;
 
 /// Turns files into segments.
 pub trait Indexer: Sized {
-    /// The version of what the segments hold. Raising it makes every index start over.
+    /// The version number of the segments' format. Changing it makes every index be rebuilt.
     const FORMAT: u32;
     /// The largest total `Document::weight` to merge at once. It is limited because a merge holds
     /// both its input and its output in memory.
@@ -45,7 +45,8 @@ pub trait Indexer: Sized {
     /// Writes the documents of `segments` to new segments, leaving out the deleted documents.
     fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError>;
 
-    /// Returns the one-line summary of a job that started over.
+    /// Returns the one-line summary of a job for which the host set `Request::start_over`. All the
+    /// project's files are then among the `changes`.
     fn summarize_new_index(changes: &[Change]) -> String {
         summarize_changes(changes)
     }
@@ -105,7 +106,8 @@ pub fn declare<I: Indexer>(manifest: &Manifest) {
     manifest.share_data();
 }
 
-/// Implements the `index` export.
+/// Implements the `index` export. After an I/O error or damage, it also deletes the files that the
+/// job wrote and did not publish.
 pub fn run<I: Indexer>(request: &Request) -> Outcome {
     let catalog = Catalog::in_data_folder(I::FORMAT);
     let mut result = run_with_host::<I>(request, &catalog);
@@ -127,7 +129,8 @@ fn run_with_host<I: Indexer>(request: &Request, catalog: &Catalog) -> Result<Str
 }
 
 /// WASI reports any failed write as "I/O error". A write through the host gives the cause, such as
-/// a full disk, so this makes a test write through the host, and adds any error to `reason`.
+/// a full disk, so this makes a test write through the host, and adds any error to `reason`. The
+/// test file is left for `Catalog::discard_unpublished` to delete.
 fn explain_io_error(request: &Request, reason: &mut String) {
     if let Err(cause) = request.store("probe", &vec![1; TEST_WRITE_BYTES]) {
         *reason = format!("{reason}; {cause}");
@@ -145,12 +148,19 @@ fn update_or_rebuild<I: Indexer>(
         return result;
     };
     host.warn(&format!("the index is damaged ({reason}); rebuilding it"));
+    rebuild(host, catalog, new_indexer()?)
+}
 
+/// Replaces the index with a new index of every file. Returns the job's one-line summary.
+fn rebuild(
+    host: &impl JobHost,
+    catalog: &Catalog,
+    indexer: impl Indexer,
+) -> Result<String, PluginError> {
     // The host counts the unchanged files as indexed, and would not list them for a later job. So
     // nothing is published until the new index has every file.
     let paths = host.all_paths();
     let mut segments = Vec::new();
-    let indexer = new_indexer()?;
     add_segments(
         host,
         catalog,
@@ -163,6 +173,8 @@ fn update_or_rebuild<I: Indexer>(
     Ok(format!("{} files", paths.len()))
 }
 
+/// Applies the host's list of changes to the index, compacts the segments, and publishes them.
+/// Returns the job's one-line summary.
 fn update<I: Indexer>(
     host: &impl JobHost,
     catalog: &Catalog,
@@ -203,7 +215,7 @@ fn delete_changed(segments: &mut [Segment], changes: &[Change]) -> Result<(), Pl
     Ok(())
 }
 
-/// When `add_segments` publishes its work.
+/// When `add_segments` publishes its segments and acknowledges their files.
 #[derive(PartialEq)]
 enum Publish {
     EachFullSegment,
@@ -220,11 +232,11 @@ fn add_segments(
     segments: &mut Vec<Segment>,
     publish: Publish,
 ) -> Result<(), PluginError> {
-    let mut files = host.read(paths, indexer.max_read_bytes());
-    let mut first_unwritten = 0;
+    let mut reader = host.read(paths, indexer.max_read_bytes());
+    let mut first_unacknowledged = 0;
     for (position, path) in paths.iter().enumerate() {
         host.report_progress(position, paths.len(), path);
-        let Some(file) = files.next() else {
+        let Some(file) = reader.next() else {
             return Err(PluginError::Io(format!("cannot read {path}")));
         };
         if let Content::Unreadable(reason) = &file.content {
@@ -238,13 +250,14 @@ fn add_segments(
         write_segment(&mut indexer, catalog.storage(), segments)?;
         if publish == Publish::EachFullSegment {
             catalog.publish(segments)?;
-            host.acknowledge(&paths[first_unwritten..=position])?;
+            host.acknowledge(&paths[first_unacknowledged..=position])?;
+            first_unacknowledged = position + 1;
         }
-        first_unwritten = position + 1;
     }
     write_segment(&mut indexer, catalog.storage(), segments)
 }
 
+/// Appends a segment to `segments`, unless `indexer` holds no files to write.
 fn write_segment(
     indexer: &mut impl Indexer,
     storage: Storage,
@@ -272,8 +285,11 @@ fn summarize_changes(changes: &[Change]) -> String {
 
 /// Opens the index for a tool's call, including changes that no job has indexed yet. The files that
 /// differ from the stored index are indexed in memory, so the answer is fresh even where no job
-/// could run. Changed files outside `folders` are left out. The plugin must declare
-/// `read_changes_in_tools`.
+/// could run. The plugin must declare `read_changes_in_tools`.
+///
+/// The result has no version, old or new, of a changed file outside `folders`. The same goes for
+/// the changed files beyond `MAX_IN_MEMORY_TEXT_BYTES`, which are reported as a [`gap`] in
+/// `answer`.
 pub fn open_fresh_index<I: Indexer>(
     request: &Request,
     folders: &[String],

@@ -98,9 +98,10 @@ pub fn project_path(request: &Request) -> String {
     }
 }
 
-/// Returns the setting `maxFileBytes`, or `default` if it is not set. This is for a plugin with no
-/// other settings, so it logs a warning for each other key.
+/// Returns the setting `maxFileBytes`, or `default` if it is not set. Also logs a warning for each
+/// other setting, so use this only in a plugin that has no other settings.
 pub fn max_file_bytes(request: &Request, default: u64) -> Result<u64, PluginError> {
+    // The host always passes a JSON object, so no error is lost here.
     let mut settings: Map<String, Value> =
         serde_json::from_str(&request.settings()).unwrap_or_default();
     let value = settings.remove("maxFileBytes");

@@ -60,7 +60,8 @@ pub struct Hit {
 /// Consecutive results that lie in one file. A cursor's hash is computed from these runs.
 pub struct ResultRun<'a> {
     pub document: &'a Document,
-    /// The number of the run's first result within its file.
+    /// Where in its file the run starts, in the tool's own unit, such as the index of a passage. It
+    /// is only hashed, to tell apart runs in the same file.
     pub first: usize,
     pub count: usize,
 }
@@ -79,19 +80,19 @@ impl Cursor {
     /// one result, and moves the next into its place, would leave the cursor valid.
     fn new(position: usize, runs: &[ResultRun]) -> Self {
         let mut hash = 0;
-        let mut remaining = position;
+        let mut results_to_hash = position;
         for run in runs {
-            if remaining == 0 {
+            if results_to_hash == 0 {
                 break;
             }
-            let count = run.count.min(remaining);
+            let count = run.count.min(results_to_hash);
             if count == 0 {
                 continue;
             }
             let numbers = [hash, run.document.checksum, run.first as u64, count as u64];
             let seed = XxHash3_64::oneshot(numbers.map(u64::to_le_bytes).as_flattened());
             hash = XxHash3_64::oneshot_with_seed(seed, run.document.path.as_bytes());
-            remaining -= count;
+            results_to_hash -= count;
         }
         Self {
             position,
@@ -125,6 +126,8 @@ pub struct Page {
 }
 
 impl Page {
+    /// Returns the page that `paging` chooses among `total` results. An empty cursor counts as
+    /// none. Only the cursor's syntax is checked here, and `finish` checks its hash.
     pub fn new(paging: &Paging, default_limit: usize, total: usize) -> Result<Self, PluginError> {
         let limit = match paging.limit {
             Some(limit) => limit as usize,
@@ -158,8 +161,8 @@ impl Page {
         start..end
     }
 
-    /// Adds the next result to `answer`, unless the page is full. None skips a result that cannot
-    /// be shown.
+    /// Adds the next result to `answer`, unless the page is full. For a result that cannot be
+    /// shown, pass None: it takes up its position in the page, but adds nothing to `answer`.
     pub fn push(&mut self, answer: &ToolAnswer, hit: Option<Hit>) {
         if self.remaining.is_empty() {
             return;
@@ -184,8 +187,9 @@ impl Page {
         }
     }
 
-    /// Checks the caller's cursor, and sets the answer's total and next cursor. `runs` must cover
-    /// the results from the first one to the end of this page.
+    /// Sets the answer's total and next cursor. Fails if the results before the given cursor have
+    /// changed. `runs` must cover the results from the start of the first page to the end of this
+    /// page.
     pub fn finish(self, answer: &ToolAnswer, runs: &[ResultRun]) -> Result<(), PluginError> {
         if let Some(given_cursor) = self.given_cursor
             && given_cursor != Cursor::new(given_cursor.position, runs)

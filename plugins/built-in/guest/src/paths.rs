@@ -25,7 +25,7 @@ const SOURCE_EXTENSIONS: &str = "asm astro bash c cc cjs clj cmake cpp cr cs cu 
 
 /// Converts a path from a tool's arguments to the form that the index has. That form is relative to
 /// `project`, so `./a`, `a/` and `<project>/a` all become `a`. An absolute path outside `project`
-/// stays as it is.
+/// stays as it is, and a `..` that leads out of `project` is kept.
 pub fn normalize(path: &str, project: &str) -> String {
     if path.starts_with('/') && !is_within(path, project) {
         return path.into();
@@ -33,10 +33,10 @@ pub fn normalize(path: &str, project: &str) -> String {
     let relative = path.strip_prefix(project).unwrap_or(path);
     let mut components: Vec<&str> = Vec::new();
     for component in relative.split('/') {
-        let has_parent = components.last().is_some_and(|last| *last != "..");
+        let can_go_up = components.last().is_some_and(|last| *last != "..");
         match component {
             "" | "." => {}
-            ".." if has_parent => {
+            ".." if can_go_up => {
                 components.pop();
             }
             _ => components.push(component),

@@ -71,6 +71,7 @@ impl tools::Guest for Plugin {
         // There is only one tool, so `call.name()` needs no check. The host has already checked the
         // arguments against `LIST_SCHEMA`.
         let arguments: Value = guest::parse_arguments(&call)?;
+        // Without the argument, `folder` is empty, and every path starts with the empty path.
         let folder = arguments["folder"].as_str().unwrap_or_default();
         for (path, lines) in load(&request)? {
             if !Path::new(&path).starts_with(folder) {
@@ -82,6 +83,7 @@ impl tools::Guest for Plugin {
                     line,
                     end_line: line,
                     text,
+                    // A JSON object of further facts, of which this tool has none.
                     fields: "{}".into(),
                 });
             }
@@ -127,6 +129,8 @@ fn update(request: &Request) -> Result<String, PluginError> {
     Ok(format!("{total} TODOs"))
 }
 
+/// Returns the stored TODOs, or an empty list if none have been stored yet. If the file cannot be
+/// read or parsed, the error is `Damaged`, which means that the index must be rebuilt.
 fn load(request: &Request) -> Result<Todos, PluginError> {
     let Some(json) = request.load(STORED_AS).map_err(PluginError::Damaged)? else {
         return Ok(Todos::new());

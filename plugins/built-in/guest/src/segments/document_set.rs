@@ -113,10 +113,11 @@ fn ids_in_byte(byte_index: usize, byte: u8) -> impl Iterator<Item = DocumentId> 
         .map(move |bit| first_id + bit)
 }
 
-/// Encodes the ascending `ids` as a bitmap or, if that is shorter, as varints of the differences
-/// between them. `DocumentSet::decode` tells the two forms apart by their length.
+/// Encodes the ascending `ids` as varints of the differences between them if that is shorter than a
+/// bitmap, and otherwise as a bitmap. `DocumentSet::decode` tells the forms apart by their length.
 pub fn encode_posting_list(ids: &[DocumentId], capacity: DocumentId) -> Vec<u8> {
-    // A varint takes at least one byte, so with more ids than this the bitmap is never longer.
+    // A varint takes at least one byte, so varints can be shorter only if there are fewer ids than
+    // the bitmap has bytes.
     if ids.len() < bitmap_bytes(capacity) {
         let mut list = Vec::with_capacity(ids.len() * 2);
         let mut previous_id = 0;

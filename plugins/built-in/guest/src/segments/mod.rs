@@ -96,14 +96,14 @@ impl Catalog {
             let reason = "the catalog fails its checksum";
             return Err(PluginError::Damaged(reason.into()));
         };
-        let (format, summaries) = postcard::take_from_bytes::<u32>(body)?;
+        let (format, encoded_summaries) = postcard::take_from_bytes::<u32>(body)?;
         if format != self.format {
             return Err(PluginError::Damaged(format!(
                 "the catalog has format {format}, but this version of the plugin reads format {}",
                 self.format
             )));
         }
-        Ok(postcard::from_bytes(summaries)?)
+        Ok(postcard::from_bytes(encoded_summaries)?)
     }
 
     /// Makes `segments` the index, and deletes every other file in the folder.
@@ -126,6 +126,7 @@ impl Catalog {
         }
     }
 
+    /// Deletes every file in the folder except the catalog and the files of `segments`.
     fn delete_other_files(&self, segments: &[Segment]) -> Result<(), PluginError> {
         let mut files_in_use = vec![self.path()];
         for segment in segments {
@@ -155,9 +156,11 @@ pub fn append_encoded(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(value, bytes).expect("encoding into a Vec cannot fail")
 }
 
-/// Merges the lightest segments, by [`Document::weight`], and rewrites any other segment of which
-/// over a third is deleted. `merge` must write the given segments to new segments, without their
-/// deleted documents.
+/// Drops the segments whose documents are all deleted, merges the lightest segments, and rewrites
+/// any other segment of which over a third is deleted. All of these go by [`Document::weight`].
+///
+/// `merge` must write the given segments to new segments, without their deleted documents. It may
+/// be given an empty list.
 pub fn compact(
     mut segments: Vec<Segment>,
     max_merged_weight: u32,
@@ -174,7 +177,9 @@ pub fn compact(
 
     let mut compacted = merge(light_segments)?;
     for segment in heavy_segments {
-        if segment.summary.deleted_weight > segment.summary.live_weight / 2 {
+        let is_over_a_third_deleted =
+            segment.summary.deleted_weight > segment.summary.live_weight / 2;
+        if is_over_a_third_deleted {
             compacted.extend(merge(vec![segment])?);
         } else {
             compacted.push(segment);
@@ -185,8 +190,9 @@ pub fn compact(
 
 /// Returns how many of the lightest segments to merge, given their ascending `weights`.
 ///
-/// Afterwards each segment outweighs all the lighter ones together, or is too heavy to merge. The
-/// number of segments, and the work for each change, is then logarithmic in the size of the index.
+/// After that merge, each of the other segments either outweighs all the lighter segments together
+/// or is too heavy to merge. The number of segments, and the work for each change, is then
+/// logarithmic in the size of the index.
 fn count_to_merge(weights: &[u32], max_merged_weight: u32) -> usize {
     let mut count = 0;
     let mut weight_of_lighter = 0;

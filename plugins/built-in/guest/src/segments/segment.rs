@@ -127,6 +127,7 @@ impl Segment {
         let end = paths.partition_point(|path| *path <= last_path.as_str());
 
         self.delete_among(0..self.document_count(), &paths[start..end])?;
+        // The caller has all the segments open, so their buffers would otherwise add up.
         self.table.free_buffers();
         Ok(())
     }
@@ -161,8 +162,8 @@ impl Segment {
     }
 }
 
-/// Writes a segment. Keys must be written in ascending order, and the documents count as the keys
-/// from `FIRST_DOCUMENT_KEY` on.
+/// Writes a segment. Keys must be written in ascending order. So `put` the keys that are below
+/// `FIRST_DOCUMENT_KEY` before the first `put_document`, and any higher keys after the last.
 pub struct SegmentWriter {
     table: TableWriter,
     document_count: DocumentId,

@@ -55,9 +55,10 @@ pub(super) fn temp_path(folder: &Path) -> PathBuf {
 }
 
 pub(super) fn create_temp_file(folder: &Path) -> io::Result<File> {
+    let path = temp_path(folder);
     // A killed job may have left a temporary file, which may since have been hard-linked into
     // another worktree's folder. Overwriting would change that worktree's file too, so delete it.
-    let path = temp_path(folder);
+    // Usually there is no such file. If there is and it cannot be deleted, `create_new` fails.
     let _ = fs::remove_file(&path);
     File::create_new(path)
 }
@@ -267,7 +268,8 @@ impl Table {
         self.free_block();
     }
 
-    /// Frees only the block. Call this after reading a large value.
+    /// Frees the buffer that holds the block that was read last, but keeps the directory. A value
+    /// is never split between blocks, so call this after reading a large value.
     pub fn free_block(&mut self) {
         self.block = Vec::new();
         self.loaded_offset = None;
@@ -277,10 +279,10 @@ impl Table {
     pub fn get(&mut self, key: u32) -> Result<&[u8], PluginError> {
         let directory = self.directory()?;
         // The key can only be in the last block that starts at or before it.
-        let Some(info) = directory[..count_blocks_up_to(directory, key)].last() else {
+        let Some(encoded_info) = directory[..count_blocks_up_to(directory, key)].last() else {
             return Ok(&[]);
         };
-        let info = BlockInfo::decode(info);
+        let info = BlockInfo::decode(encoded_info);
         self.load_block(info)?;
 
         // The cursor only moves forwards, so it starts again if it may have passed the key.
@@ -344,6 +346,7 @@ impl Table {
         Ok(block_infos)
     }
 
+    /// Reads a block into `block` and moves `cursor` to its start, unless it is loaded already.
     fn load_block(&mut self, info: BlockInfo) -> Result<(), PluginError> {
         if self.loaded_offset == Some(info.offset) {
             return Ok(());

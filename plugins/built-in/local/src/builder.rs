@@ -13,15 +13,18 @@ pub const MAX_SEGMENT_WEIGHT: u32 = 24_000_000;
 /// A document weighs this much, plus one for each of its terms. The value is just large enough that
 /// a segment is full before its document ids run out.
 const BASE_DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / DocumentId::MAX as u32 + 1;
+/// Once a builder holds more terms than this (about a million), its job counts as large.
+const LARGE_JOB_TERMS: usize = TERM_COUNT as usize / 2;
 /// From this many terms on, a counting sort is quicker than a comparison sort.
 const MIN_TERMS_FOR_COUNTING_SORT: usize = 200_000;
 
 #[derive(Default)]
 pub struct SegmentBuilder {
     documents: Vec<Document>,
-    /// The terms of every document, one document after another. A document's weight says how many
-    /// it has.
+    /// The terms of every document, one document after another. A document's number of terms is its
+    /// weight minus `BASE_DOCUMENT_WEIGHT`.
     terms: Vec<u32>,
+    /// The total weight of the `documents`.
     weight: u32,
 }
 
@@ -30,7 +33,7 @@ impl SegmentBuilder {
     pub fn add(&mut self, path: String, checksum: u64, terms: impl IntoIterator<Item = u32>) {
         // A large job reserves the most that it can need in one step. WebAssembly memory never
         // shrinks, so growing bit by bit would waste the space of each outgrown buffer.
-        let is_large_job = self.terms.len() > TERM_COUNT as usize / 2;
+        let is_large_job = self.terms.len() > LARGE_JOB_TERMS;
         if is_large_job {
             // The document that fills the segment may have every term.
             let max_terms = (MAX_SEGMENT_WEIGHT + TERM_COUNT) as usize;

@@ -20,6 +20,7 @@ pub struct TermIndexer {
 
 impl Indexer for TermIndexer {
     const FORMAT: u32 = 1;
+    /// Only half a segment, because a merge holds its input in memory as well as its output.
     const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
 
     fn new(request: &Request) -> Result<Self, PluginError> {
@@ -84,8 +85,8 @@ impl Indexer for TermIndexer {
 }
 
 impl TermIndexer {
-    /// Finds out and logs which limit the file exceeds: `maxFileBytes`, or what the host lets a
-    /// plugin hold.
+    /// Logs and returns which limit a file exceeds, since `Content::TooLarge` does not say. The
+    /// limit is either `maxFileBytes` or the most that the host lets a plugin hold.
     fn find_and_log_exceeded_limit(&self, path: &str) -> SkipReason {
         // A file with no byte past `maxFileBytes` is within that limit, so it exceeds the host's.
         let byte_past_limit = self.checkout.read_range(path, self.max_file_bytes, 1);
@@ -102,7 +103,7 @@ impl TermIndexer {
     }
 }
 
-/// Returns the checksum that a file's document has. It is 0 if the file's text is not indexed.
+/// Returns the `Document::checksum` for a file with this `content`. It is 0 for a skipped file.
 pub fn checksum(content: &Content) -> u64 {
     match content {
         Content::Text(bytes) => files::checksum(bytes),

@@ -102,6 +102,7 @@ impl verification::Guest for Plugin {
         Ok(verification::Findings {
             endpoint: "the provider's data folder".into(),
             reports: vec![compare_with_files(&request)?],
+            // On `--repair`, the host itself indexes the reported files again.
             repair: None,
         })
     }
@@ -111,6 +112,7 @@ impl verification::Guest for Plugin {
 fn compare_with_files(request: &Request) -> Result<verification::Report, PluginError> {
     let checkout = files::checkout(request)?;
     let max_file_bytes = max_file_bytes(request)?;
+    // A document is removed from this map once its file has been compared with it.
     let mut checksum_by_path = BTreeMap::new();
     for segment in catalog().open_if_exists()? {
         for (document, _terms) in postings::read_documents(segment)? {
@@ -135,6 +137,7 @@ fn compare_with_files(request: &Request) -> Result<verification::Report, PluginE
         // The number of files that should be in the index.
         claimed: paths.len() as u64,
         present: indexed_count as u64,
+        // The files that are missing from the index, or have changed since they were indexed.
         stranded: outdated_paths,
         // Even an empty file has a document, so no file is missing for being blank.
         blank: Vec::new(),

@@ -71,6 +71,7 @@ impl Plan {
         Plan::All(flattened)
     }
 
+    /// Returns the simplest plan that requires at least one of the `parts`.
     fn any(parts: Vec<Plan>) -> Plan {
         let mut parts: BTreeSet<Plan> = parts.into_iter().collect();
         if parts.contains(&EVERY_FILE) {
@@ -85,8 +86,10 @@ impl Plan {
     }
 }
 
-/// Returns the plan for a regex. An invalid regex rules out no file, and the host reports it.
+/// Returns the plan for a regex. An invalid regex rules out no file, and is left for the host to
+/// report.
 pub fn for_regex(regex: &str) -> Plan {
+    // `utf8(false)` accepts a pattern that matches bytes which are not UTF-8, such as `(?-u:\xff)`.
     let mut parser = regex_syntax::ParserBuilder::new().utf8(false).build();
     let Ok(hir) = parser.parse(regex) else {
         return EVERY_FILE;
@@ -145,19 +148,21 @@ impl Planner {
         }
     }
 
-    /// Returns false once the budget is used up.
+    /// Subtracts `cost` from the budget, and returns whether any of the budget is left.
     fn try_spend(&mut self, cost: usize) -> bool {
         self.budget = self.budget.saturating_sub(cost);
         self.budget > 0
     }
 
-    /// Plans a part of the pattern that may match anything.
+    /// Plans a part of the pattern that may match anything. Such a part requires no term, and makes
+    /// `suffixes` unknown.
     fn plan_unknown_text(&mut self) -> Plan {
         self.suffixes = unknown_suffixes();
         EVERY_FILE
     }
 
-    /// Plans one character, which may be any of the `alternatives`. Each is given as its bytes.
+    /// Plans one character, which may be any of the `alternatives`, and updates `suffixes`. Each
+    /// alternative is the bytes of one character.
     fn plan_character(&mut self, alternatives: Vec<Vec<u8>>) -> Plan {
         let mut characters: BTreeSet<Vec<u8>> = BTreeSet::new();
         for bytes in alternatives {
@@ -167,7 +172,7 @@ impl Planner {
             return self.plan_unknown_text();
         }
 
-        let mut texts = Vec::new();
+        let mut extended_suffixes = Vec::new();
         let mut plans = Vec::new();
         for suffix in &self.suffixes {
             for character in &characters {
@@ -177,11 +182,11 @@ impl Planner {
                     text.push(symbol);
                     required_terms.extend(terms_at_end(&text));
                 }
-                texts.push(text);
+                extended_suffixes.push(text);
                 plans.push(Plan::all(required_terms));
             }
         }
-        self.suffixes = suffixes_of(&texts);
+        self.suffixes = suffixes_of(&extended_suffixes);
         Plan::any(plans)
     }
 
@@ -205,6 +210,7 @@ impl Planner {
                 // `x?` is the same as `(|x)`.
                 return self.plan_alternation(&[Hir::empty(), repeated.clone()]);
             }
+            // `x*` and `x{0,n}` may match nothing, so they require no term.
             return self.plan_unknown_text();
         }
 
@@ -223,7 +229,8 @@ impl Planner {
     }
 }
 
-/// Returns the longest suffixes of `texts` that `SUFFIX_LIMITS` allows.
+/// Returns the longest suffixes of `texts` that `SUFFIX_LIMITS` allows, or `unknown_suffixes()` if
+/// there are too many at every length.
 fn suffixes_of(texts: &[Vec<u8>]) -> Suffixes {
     for limit in SUFFIX_LIMITS {
         let mut suffixes = Suffixes::new();

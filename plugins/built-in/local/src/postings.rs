@@ -49,9 +49,9 @@ impl SkipReason {
     }
 }
 
-/// How many documents had each term in the last segment where it was looked up. A term that was
-/// rare there is tried first in the next segment, so that most segments are ruled out after a
-/// lookup or two.
+/// For each term, how many documents had it in the segment where it was most recently looked up. A
+/// term that was rare there is tried first in the next segment, so that most segments are ruled out
+/// after a lookup or two.
 #[derive(Default)]
 pub struct TermFrequencies {
     count_by_term: BTreeMap<u32, usize>,
@@ -67,6 +67,7 @@ impl TermFrequencies {
             }
             Plan::All(parts) => {
                 let estimates = parts.iter().map(|part| self.estimate(part));
+                // With no parts, every document meets the plan.
                 estimates.min().unwrap_or(usize::MAX)
             }
             Plan::Any(parts) => {
@@ -80,7 +81,8 @@ impl TermFrequencies {
     }
 }
 
-/// Returns the live documents that may have a match for `plan`.
+/// Returns the live (not deleted) documents that may have a match for `plan`. Also updates
+/// `frequencies` for the terms that it looks up.
 pub fn candidates(
     segment: &mut Segment,
     plan: &Plan,
@@ -132,7 +134,8 @@ struct SegmentQuery<'a> {
 }
 
 impl SegmentQuery<'_> {
-    /// Returns those of the `documents` that meet `plan`.
+    /// Returns those of the `documents` that meet `plan`, and records in `frequencies` how many
+    /// documents have each term that it looks up.
     fn filter(
         &mut self,
         mut documents: DocumentSet,

@@ -109,6 +109,7 @@ impl TermExtractor {
         }
     }
 
+    /// Returns each trigram and joint of `text` once, except those that fail `is_indexed`.
     pub fn distinct_terms(&mut self, text: &[u8]) -> impl Iterator<Item = u32> {
         // Each byte ends at most one trigram and one joint. `TermSet::insert` needs one spare
         // element.
@@ -159,8 +160,8 @@ struct TermSet<'a> {
 }
 
 impl TermSet<'_> {
-    /// The processor cannot predict whether a term is new, so this has no branch: it always writes
-    /// the term after the last one, and counts it only if it is new.
+    /// Adds `term` unless the set has it. The processor cannot predict whether a term is new, so
+    /// this has no branch: it always writes `terms[len]`, and increments `len` only for a new term.
     fn insert(&mut self, term: u32) {
         // The `%` changes nothing, but spares the bounds check.
         let is_seen = &mut self.is_seen[term as usize % TERM_LIMIT];

@@ -86,6 +86,7 @@ pub fn answer_question(
     let result_count = matches.result_count();
     let mut page = Page::new(&arguments.paging, DEFAULT_LIMIT, result_count)?;
     let page_range = page.remaining_in(0, result_count);
+    // The results of the earlier pages are ranked too, since a cursor holds a hash of them.
     let ranked = ranking::best_passages(&mut segments, &matches, &question, page_range.end)?;
 
     let mut quoted_files = QuotedFiles::new(request)?;
@@ -132,7 +133,7 @@ fn parse_question(text: &str, analyzer: &mut Analyzer) -> Result<Question, Plugi
 fn resolve_search_paths(path_argument: Option<Paths>, request: &Request) -> Vec<String> {
     let given_paths = match path_argument {
         Some(Paths::One(path)) => vec![path],
-        Some(Paths::Several(paths)) if !paths.is_empty() => paths,
+        Some(Paths::Several(list)) if !list.is_empty() => list,
         _ => vec![String::new()],
     };
     let project_path = guest::project_path(request);
@@ -253,7 +254,8 @@ fn round_to_four_decimals(number: f64) -> f64 {
     (number * 1e4).round() / 1e4
 }
 
-/// Reports a gap for the searched files whose words are missing from the index.
+/// Reports the searched files whose words are missing from the index, with one gap for each
+/// `ReadStatus` that is a cause.
 fn report_gaps(
     answer: &ToolAnswer,
     segments: &mut [OpenSegment],
@@ -281,8 +283,8 @@ fn report_gaps(
         }
 
         let reason = read_status.describe(max_file_bytes);
-        let common_word = None;
-        gap::add(answer, GapKind::NotRead, &reason, &gap_paths, common_word);
+        let no_known_word = None;
+        gap::add(answer, GapKind::NotRead, &reason, &gap_paths, no_known_word);
     }
     Ok(())
 }
@@ -290,8 +292,8 @@ fn report_gaps(
 /// Returns whether any of the searched documents has a passage.
 fn has_any_text(segments: &[OpenSegment], searched_documents: &[DocumentSet]) -> bool {
     for (segment, documents) in segments.iter().zip(searched_documents) {
-        for document in documents.iter() {
-            if segment.file_info(document).passage_count > 0 {
+        for id in documents.iter() {
+            if segment.file_info(id).passage_count > 0 {
                 return true;
             }
         }
@@ -307,11 +309,9 @@ fn paths_with_status(
 ) -> Result<Vec<String>, PluginError> {
     let mut found_paths = Vec::new();
     for (segment, documents) in segments.iter_mut().zip(searched_documents) {
-        for document in 0..segment.stored.document_count() {
-            if segment.file_info(document).read_status == read_status
-                && documents.contains(document)
-            {
-                found_paths.push(segment.stored.document(document)?.path);
+        for id in 0..segment.stored.document_count() {
+            if segment.file_info(id).read_status == read_status && documents.contains(id) {
+                found_paths.push(segment.stored.document(id)?.path);
             }
         }
     }

@@ -67,6 +67,7 @@ fn find_name(mut code: &[u8], mut is_outside_function: bool) -> Option<&[u8]> {
     loop {
         let (word, after_word) = split_first_word(code);
         if word.is_empty() {
+            // Of the lines that start with punctuation, only C's `#define` counts as a definition.
             let after_define = code.strip_prefix(b"#define")?;
             return Some(first_word(after_define.trim_ascii_start()));
         }
@@ -145,6 +146,7 @@ fn name_without_keyword(code: &[u8], is_outside_function: bool) -> Option<&[u8]>
     // A signature has no string after its `(`, unlike the call `describe('Cart', () => {`.
     let has_string_argument = matches!(code.get(delimiter_offset + 1), Some(b'"' | b'\'' | b'`'));
     let is_call = before_delimiter.contains(&b'.') || code.ends_with(b";") || has_string_argument;
+    // A sentence has a space before a `(`, as in "The cart (a list)", or ends with a full stop.
     let is_prose = before_delimiter.ends_with(b" ") || code.ends_with(b".");
     if is_call || is_prose {
         return None;
@@ -167,7 +169,8 @@ fn is_start_of_type_body(after_name: &[u8]) -> bool {
     }
 }
 
-/// Returns whether the line imports a name, as `var Cart = require('cart')` does.
+/// Returns whether the line has a `require(…)`, as in `var Cart = require('cart')`. Such an import
+/// looks like the definition of a variable.
 fn is_import(code: &[u8]) -> bool {
     memchr::memmem::find(code, b"require(").is_some()
 }

@@ -55,6 +55,7 @@ impl Excerpt {
         analyzer: &mut Analyzer,
     ) -> Self {
         let candidates = candidate_lines(file_text, passage, question_terms, analyzer);
+        // Only a file's first passage can be all blank, so such a passage is given as line 1.
         let first_line = candidates.first().map_or(1, |line| line.number);
         let last_line = candidates.last().map_or(1, |line| line.number);
 
@@ -206,7 +207,8 @@ fn has_meaningful_indent(line: &[u8]) -> bool {
     starts_with_word && line.contains(&b' ')
 }
 
-/// Returns the trimmed line or, if the line is long, the part around its first match.
+/// Returns at most `MAX_LINE_BYTES` of the trimmed line, with "…" at each cut. This is the start of
+/// the line, unless the first match ends beyond that, and then it is the part around the match.
 fn shorten_line(line: &[u8], question_terms: &[WeightedTerm], analyzer: &mut Analyzer) -> String {
     let line = line.trim_ascii();
     let start = match find_first_match(line, question_terms, analyzer) {

@@ -74,6 +74,7 @@ impl FileKind {
         if parts.is_vendored_or_generated() {
             Self::VendoredOrGenerated
         } else if paths::is_test(path) {
+            // `is_test` gets the original case, which it needs for a name such as `CartTest`.
             Self::Test
         } else if parts.is_example() {
             Self::Example
@@ -88,8 +89,8 @@ impl FileKind {
         }
     }
 
-    /// Guesses a file's kind from its path, unless the start of `text` has one of the
-    /// `GENERATED_MARKERS`.
+    /// Returns `VendoredOrGenerated` if the start of `text` has one of the `GENERATED_MARKERS`, and
+    /// otherwise guesses the file's kind from its path.
     pub fn from_path_and_text(path: &str, text: &[u8]) -> Self {
         let header = &text[..text.len().min(HEADER_BYTES)];
         let is_generated = GENERATED_MARKERS

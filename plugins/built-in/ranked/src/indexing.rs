@@ -24,6 +24,7 @@ pub struct PassageIndexer {
 
 impl Indexer for PassageIndexer {
     const FORMAT: u32 = index::FORMAT;
+    /// Only half a segment, because a merge holds its input in memory as well as its output.
     const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
 
     fn new(request: &Request) -> Result<Self, PluginError> {
@@ -68,8 +69,9 @@ impl PassageIndexer {
     /// searched.
     fn add_skipped_file(&mut self, path: String, read_status: ReadStatus) {
         let file_info = FileInfo::without_text(read_status, FileKind::from_path(&path));
-        let checksum = 0;
-        self.builder.end_document(path, checksum, file_info);
+        // The checksum guards the quoting of a file, and a skipped file is never quoted.
+        let unused_checksum = 0;
+        self.builder.end_document(path, unused_checksum, file_info);
     }
 
     fn add_text_file(&mut self, path: String, bytes: Vec<u8>) {
@@ -79,7 +81,8 @@ impl PassageIndexer {
         self.builder.end_document(path, checksum, file_info);
     }
 
-    /// Adds the passages of a file and the terms of its path, unless the file is blank.
+    /// Adds the passages of a file and the terms of its path, and returns the file's `FileInfo`.
+    /// For a blank file, nothing is added.
     fn add_passages(&mut self, path: &str, text: &[u8]) -> FileInfo {
         let read_status = if str::from_utf8(text).is_ok() {
             ReadStatus::Read
@@ -123,7 +126,8 @@ impl PassageIndexer {
             .for_each_key(field, text, |key| self.builder.add_occurrences(key, 1))
     }
 
-    /// Records that the current passage defines `name`.
+    /// Records that the current passage defines `name`, and adds extra occurrences of the name's
+    /// terms to the passage's text.
     fn add_definition(&mut self, name: &[u8]) {
         self.key_cache.for_each_key(Field::Text, name, |key| {
             self.builder

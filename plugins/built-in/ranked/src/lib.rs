@@ -100,7 +100,8 @@ fn catalog() -> Catalog {
     Catalog::in_data_folder(index::FORMAT)
 }
 
-/// Returns the size of the largest file to index, from the `maxFileBytes` setting.
+/// Returns the size of the largest file to index: the `maxFileBytes` setting, but no more than
+/// `MAX_HOST_READ_BYTES`.
 fn max_file_bytes(request: &Request) -> Result<u64, PluginError> {
     let configured = guest::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)?;
     Ok(configured.min(MAX_HOST_READ_BYTES))

@@ -12,7 +12,9 @@ const STOP_WORDS: &str = "\
     then there these they this those to via was we were what when where which who why will with \
     would you your";
 
-/// The weight of a word's exact spelling. The word's stem has the weight 1.
+/// The weight of a stem, and of a whole name that has several parts.
+const FULL_WEIGHT: f32 = 1.0;
+/// The weight of a word's exact spelling, which is looked up as well as the word's stem.
 const EXACT_SPELLING_WEIGHT: f32 = 0.3;
 /// The weight of two neighbouring words joined into one name, as "rate limiter" is in
 /// `RateLimiter`.
@@ -62,16 +64,17 @@ impl Question {
             requested_kinds,
         };
 
-        // Stop words are dropped, unless the question has no other words.
+        // The keywords are the words that are not stop words. If the question has only stop words,
+        // they are all keywords.
         let has_only_stop_words = words.iter().all(|word| is_stop_word(word));
         let mut keywords = words.clone();
         if !has_only_stop_words {
             keywords.retain(|word| !is_stop_word(word));
         }
 
-        let is_only_keyword = keywords.len() == 1;
+        let is_sole_keyword = keywords.len() == 1;
         for keyword in &keywords {
-            question.add_keyword(keyword, is_only_keyword, analyzer);
+            question.add_keyword(keyword, is_sole_keyword, analyzer);
         }
 
         // Two neighbouring keywords may be one name in the code, so look that name up too.
@@ -84,21 +87,21 @@ impl Question {
         question
     }
 
-    /// Adds the keyword's terms. Also adds the keyword to `names` if it is the question's only
+    /// Adds the keyword's terms. Also adds the keyword to `names` if it is the question's sole
     /// keyword, or has several parts, as `parseHeader` does.
-    fn add_keyword(&mut self, keyword: &str, is_only_keyword: bool, analyzer: &mut Analyzer) {
+    fn add_keyword(&mut self, keyword: &str, is_sole_keyword: bool, analyzer: &mut Analyzer) {
         let mut has_several_parts = false;
         analyzer.for_each_term(keyword.as_bytes(), |term, kind| match kind {
-            TermKind::Stem => self.add_term(term, 1.0),
+            TermKind::Stem => self.add_term(term, FULL_WEIGHT),
             TermKind::ExactSpelling => self.add_term(term, EXACT_SPELLING_WEIGHT),
             TermKind::CompoundName => {
                 has_several_parts = true;
-                self.add_term(term, 1.0);
+                self.add_term(term, FULL_WEIGHT);
             }
         });
 
-        if is_only_keyword || has_several_parts {
-            let confidence = if is_only_keyword {
+        if is_sole_keyword || has_several_parts {
+            let confidence = if is_sole_keyword {
                 1.0
             } else {
                 CONFIDENCE_IN_A_SENTENCE

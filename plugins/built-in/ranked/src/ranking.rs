@@ -56,7 +56,7 @@ pub fn best_passages(
         if best_score >= cutoff {
             let document = segments[file.segment_index]
                 .stored
-                .document(file.document)?;
+                .document(file.document_id)?;
             ranked.extend(ranker.rank_within_file(file, document, count));
         }
     }
@@ -69,7 +69,8 @@ pub fn best_passages(
     Ok(ranked)
 }
 
-/// Returns the score that comes next after the `count` highest `scores`, or 0 if there is none.
+/// Returns the highest score that is left once the `count` highest `scores` are taken away, or 0 if
+/// none is left.
 fn cutoff_score(scores: &[f32], count: usize) -> f32 {
     if scores.len() <= count {
         return 0.0;
@@ -161,7 +162,8 @@ impl<'a> Ranker<'a> {
     }
 }
 
-/// Returns the highest of the scores. The result is always positive, so it is safe to divide by.
+/// Returns the highest of the scores, but at least `f32::MIN_POSITIVE`, so that the result is safe
+/// to divide by.
 fn max_score(scores: impl Iterator<Item = f32>) -> f32 {
     let mut max = f32::MIN_POSITIVE;
     for score in scores {

@@ -37,8 +37,8 @@ pub struct Matches {
 /// A file whose text or name matches the question.
 pub struct FileMatch {
     pub segment_index: usize,
-    /// The file's document number in its segment.
-    pub document: DocumentId,
+    /// The id of the file's document in its segment.
+    pub document_id: DocumentId,
     pub kind: FileKind,
     /// The score of the file's whole text.
     pub text_score: f32,
@@ -106,6 +106,7 @@ pub fn find_matches(
     for (segment_index, segment) in segments.iter_mut().enumerate() {
         let documents = &searched_documents[segment_index];
         if documents.is_empty() || !scorer.has_postings_in(segment_index) {
+            // The segment has no results. Empty scores keep the list indexed by `segment_index`.
             matches
                 .passage_scores_by_segment
                 .push(PassageScores::default());
@@ -113,14 +114,14 @@ pub fn find_matches(
         }
 
         let scores = scorer.score_segment(segment, segment_index)?;
-        for document in 0..segment.stored.document_count() {
-            let file_scores = &scores.files[usize::from(document)];
+        for document_id in 0..segment.stored.document_count() {
+            let file_scores = &scores.files[usize::from(document_id)];
             // A match in the folders only adds to a score, and does not make the file a result.
             let is_match = file_scores.text + file_scores.name > 0.0;
-            if is_match && documents.contains(document) {
+            if is_match && documents.contains(document_id) {
                 matches
                     .files
-                    .push(scores.file_match(segment, segment_index, document));
+                    .push(scores.file_match(segment, segment_index, document_id));
             }
         }
         matches.passage_scores_by_segment.push(scores.passages);
@@ -130,7 +131,7 @@ pub fn find_matches(
 
 /// The scores of every file and passage in one segment.
 struct SegmentScores {
-    /// Indexed by document number.
+    /// Indexed by document id.
     files: Vec<FileScores>,
     passages: PassageScores,
 }
@@ -141,7 +142,8 @@ struct FileScores {
     text: f32,
     name: f32,
     folders: f32,
-    /// A counter for `Scorer::add_text_scores`: how often the current term occurs in the file.
+    /// A counter for `Scorer::add_text_scores`: how often the current term occurs in the file. It
+    /// is set back to 0 after each term.
     term_occurrences: u32,
 }
 
@@ -160,17 +162,17 @@ impl SegmentScores {
         &self,
         segment: &OpenSegment,
         segment_index: usize,
-        document: DocumentId,
+        document_id: DocumentId,
     ) -> FileMatch {
-        let file_scores = &self.files[usize::from(document)];
-        let passages = segment.passages_of(document);
+        let file_scores = &self.files[usize::from(document_id)];
+        let passages = segment.passages_of(document_id);
         let text_scores = &self.passages.text[passages.clone()];
         let matching_passages = text_scores.iter().filter(|&&score| score > 0.0).count();
 
         FileMatch {
             segment_index,
-            document,
-            kind: segment.file_info(document).kind,
+            document_id,
+            kind: segment.file_info(document_id).kind,
             text_score: file_scores.text,
             path_score: file_scores.name + file_scores.folders,
             best_passage_score: max_of_non_negative(text_scores),
@@ -292,7 +294,8 @@ impl Scorer {
         term.question_term.weight * rarity
     }
 
-    /// Returns whether any of the terms occurs in a text or a file name in the segment.
+    /// Returns whether any of the terms occurs in a text or a file name in the segment. Folders do
+    /// not count, since a match in them alone makes no result.
     fn has_postings_in(&self, segment_index: usize) -> bool {
         self.terms.iter().any(|term| {
             !term.in_text.by_segment[segment_index].is_empty()
@@ -338,7 +341,7 @@ impl Scorer {
             let length = index::decode_passage_length(passage_lengths[posting.passage]);
             scores.passages.text[posting.passage] +=
                 passage_weight * passage_saturation.apply(occurrences, length);
-            scores.files[posting.document].term_occurrences += u32::from(posting.count);
+            scores.files[posting.document_id].term_occurrences += u32::from(posting.count);
         });
 
         let file_weight = self.weight_among_files(term, &term.in_text);
@@ -366,14 +369,14 @@ impl Scorer {
         segment.for_each_live_posting(&term.in_file_names.by_segment[segment_index], |posting| {
             // Repeats of a term in a file's name do not count.
             let occurrences = 1.0;
-            let length = f32::from(segment.files[posting.document].name_stem_count);
-            file_scores[posting.document].name +=
+            let length = f32::from(segment.files[posting.document_id].name_stem_count);
+            file_scores[posting.document_id].name +=
                 name_weight * name_saturation.apply(occurrences, length);
         });
 
         let folder_weight = self.weight_among_files(term, &term.in_folders);
         segment.for_each_live_posting(&term.in_folders.by_segment[segment_index], |posting| {
-            file_scores[posting.document].folders += folder_weight * FOLDER_WEIGHT;
+            file_scores[posting.document_id].folders += folder_weight * FOLDER_WEIGHT;
         });
     }
 
@@ -418,12 +421,12 @@ impl PostingLists {
 
             // The postings of one document are next to each other, so each change of document is
             // one more file.
-            let mut previous_document = None;
+            let mut previous_id = None;
             segment.for_each_live_posting(&list, |posting| {
-                if previous_document != Some(posting.document) {
+                if previous_id != Some(posting.document_id) {
                     file_count += 1;
                 }
-                previous_document = Some(posting.document);
+                previous_id = Some(posting.document_id);
                 passage_count += 1;
             });
             by_segment.push(list);
@@ -463,6 +466,7 @@ impl IndexTotals {
 /// Returns BM25's measure of the rarity of a term that occurs in `matching_texts` of `all_texts`.
 fn inverse_document_frequency(matching_texts: u64, all_texts: u64) -> f32 {
     let other_texts = all_texts - matching_texts;
+    // BM25's formula adds 0.5 to both counts, which also avoids a division by zero.
     let ratio = (other_texts as f32 + 0.5) / (matching_texts as f32 + 0.5);
     ratio.ln_1p()
 }

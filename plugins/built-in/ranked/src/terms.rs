@@ -303,7 +303,8 @@ impl Analyzer {
         }
     }
 
-    /// Visits the stem of each part of `word`, and then the term for the whole word.
+    /// Visits the stem of each part of `word` that is longer than one letter. Then visits the term
+    /// for the whole word, unless the word has one part and that term is the part's stem.
     fn visit_word<L: Letter>(&mut self, word: &[L], visit: &mut impl FnMut(Term, TermKind)) {
         let whole_word = term_for_all_letters(word);
         if is_hex_number_or_hash(word) {
@@ -337,6 +338,7 @@ impl Analyzer {
                 // The only part is a single letter, which the loop did not visit.
                 None => visit(whole_word, TermKind::Stem),
                 Some(stem) if stem != whole_word => visit(whole_word, TermKind::ExactSpelling),
+                // The whole word is its own stem, which the loop has visited.
                 Some(_) => {}
             }
         }
@@ -350,6 +352,7 @@ impl Analyzer {
             return part_term;
         }
 
+        // The mask keeps only the low bits of the hash, so the high half is mixed into them first.
         let mixed_hash = (part_term.0 ^ (part_term.0 >> 32)) as usize;
         let index_mask = self.stem_cache.len() - 1;
         let entry = &mut self.stem_cache[mixed_hash & index_mask];
@@ -361,8 +364,8 @@ impl Analyzer {
     }
 }
 
-/// Visits a term for each character, and then for each pair of neighbouring characters. These stand
-/// in for the words, since it is not known where the words of such text end.
+/// Visits the terms of text in a script without spaces. It is not known where its words end, so
+/// each character is a term, and so is each pair of neighbouring characters.
 fn visit_unspaced_text(text: &[char], visit: &mut impl FnMut(Term, TermKind)) {
     for &character in text {
         visit(Term::from_letters([character]), TermKind::Stem);

@@ -102,6 +102,7 @@ impl SegmentBuilder {
     pub fn end_document(&mut self, path: String, checksum: u64, file_info: FileInfo) {
         self.files.push(file_info);
 
+        // The document's own weight is what the builder has gained since the previous document.
         let content_weight = (self.postings.len() + self.passage_lengths.len()) as u32;
         let total_weight = content_weight + DOCUMENT_WEIGHT * self.files.len() as u32;
         self.documents.push(Document {
@@ -177,8 +178,8 @@ fn total_count(postings: &[PackedPosting]) -> u8 {
 struct DocumentToMerge {
     document: Document,
     segment_index: usize,
-    /// The document's number in its old segment.
-    number: DocumentId,
+    /// The document's id in its old segment.
+    old_id: DocumentId,
 }
 
 /// Writes the live documents of the segments as one new segment. The result is empty if there are
@@ -200,16 +201,18 @@ pub fn merge_segments(
         lengths_by_segment.push(lengths);
     }
 
+    // The builder's fields are filled directly: the lengths are encoded already, and each document
+    // keeps its weight.
     let mut builder = SegmentBuilder::new();
     for to_merge in documents {
         let segment = &segments[to_merge.segment_index];
         let lengths = &lengths_by_segment[to_merge.segment_index];
         let new_numbers = &mut new_numbers_by_segment[to_merge.segment_index];
-        for old_number in segment.passages_of(to_merge.number) {
+        for old_number in segment.passages_of(to_merge.old_id) {
             new_numbers[old_number] = Some(builder.current_passage());
             builder.passage_lengths.push(lengths[old_number]);
         }
-        builder.files.push(*segment.file_info(to_merge.number));
+        builder.files.push(*segment.file_info(to_merge.old_id));
         builder.documents.push(to_merge.document);
     }
 
@@ -229,11 +232,11 @@ fn live_documents_in_path_order(
     let mut documents = Vec::new();
     for (segment_index, segment) in segments.iter_mut().enumerate() {
         let live_documents = segment.stored.live().clone();
-        for number in live_documents.iter() {
+        for old_id in live_documents.iter() {
             documents.push(DocumentToMerge {
-                document: segment.stored.document(number)?,
+                document: segment.stored.document(old_id)?,
                 segment_index,
-                number,
+                old_id,
             });
         }
     }

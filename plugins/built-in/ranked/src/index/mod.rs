@@ -27,7 +27,8 @@ use crate::file_kind::FileKind;
 use crate::terms::Term;
 pub use builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder, merge_segments};
 
-/// Raise the format whenever the same file would get different passages, terms or `FileInfo`.
+/// The version number of the index's format. Increment it whenever a change to this plugin would
+/// give the same file different passages, terms, keys or `FileInfo`. Every index is then rebuilt.
 pub const FORMAT: u32 = 1;
 
 const FILE_INFO_KEY: u32 = 0;
@@ -36,7 +37,7 @@ const PASSAGE_LENGTHS_KEY: u32 = 1;
 const FIRST_TERM_KEY: u32 = 1 << 22;
 
 /// The value in `OpenSegment::document_by_passage` for a passage of a deleted document. A segment
-/// has at most `DocumentId::MAX` documents, numbered from 0, so no document has this number.
+/// has at most `DocumentId::MAX` documents, with ids from 0, so no document has this id.
 const DELETED_DOCUMENT: DocumentId = DocumentId::MAX;
 
 /// Where a term occurs. A variant's position is hashed into the keys, so the order must not change.
@@ -67,9 +68,15 @@ impl Field {
     pub fn key(self, term: Term) -> u32 {
         /// 2^64 divided by the golden ratio, as in Fibonacci hashing.
         const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+        /// A little under half of a term's 64 bits. Changing it changes every stored key.
+        const MIX_SHIFT: u32 = 29;
 
-        let mixed = term.0 ^ (term.0 >> 29);
+        // A multiplication only carries bits upwards, so the term's high bits are first mixed into
+        // its low bits.
+        let mixed = term.0 ^ (term.0 >> MIX_SHIFT);
+        // Adding the field gives the same term a different key in each field.
         let salted = mixed.wrapping_add(self as u64);
+        // The high half of the product is the better mixed half.
         let key = (salted.wrapping_mul(HASH_MULTIPLIER) >> 32) as u32;
         // The keys below `FIRST_TERM_KEY` are reserved, so a hash among them is moved up.
         if key < FIRST_TERM_KEY {
@@ -117,9 +124,10 @@ pub struct FileInfo {
     pub kind: FileKind,
     /// 0 if the file was skipped or is blank.
     pub passage_count: u16,
-    /// The number of stems in the file's text, which BM25 uses as the text's length.
+    /// The length of the file's text, for scoring. It is counted in stems, repeats included. Each
+    /// part of a word gives a stem, so `parseHeader` has two. See `terms`.
     pub text_stem_count: u32,
-    /// The number of stems in the file's name.
+    /// The length of the file's name, also counted in stems.
     pub name_stem_count: u8,
 }
 
@@ -151,8 +159,8 @@ pub fn decode_passage_length(length: PassageLength) -> f32 {
 
 /// An entry of a posting list whose document is not deleted.
 pub struct LivePosting {
-    /// The number of the document that has the passage.
-    pub document: usize,
+    /// The id of the document that has the passage, as a `usize` for use as an index.
+    pub document_id: usize,
     /// The passage's number in the segment.
     pub passage: usize,
     /// About how often the term occurs in the passage.
@@ -162,11 +170,11 @@ pub struct LivePosting {
 /// A segment, with the data that every question needs loaded into memory.
 pub struct OpenSegment {
     pub stored: Segment,
-    /// Indexed by document number. Deleted documents are included.
+    /// Indexed by document id. Deleted documents are included.
     pub files: Vec<FileInfo>,
     /// The number of each document's first passage, followed by the total number of passages.
     first_passages: Vec<usize>,
-    /// The document of each passage, or `DELETED_DOCUMENT`.
+    /// For each passage, the id of its document, or `DELETED_DOCUMENT` if that is deleted.
     document_by_passage: Vec<DocumentId>,
 }
 
@@ -177,6 +185,8 @@ impl OpenSegment {
 
     fn open(mut stored: Segment) -> Result<Self, PluginError> {
         let files: Vec<FileInfo> = postcard::from_bytes(stored.table.get(FILE_INFO_KEY)?)?;
+        // The table reads its file a block at a time, and keeps the last block in memory. This
+        // block holds the large value that was just decoded, and is not needed again.
         stored.table.free_block();
 
         let passage_count: usize = files
@@ -186,14 +196,15 @@ impl OpenSegment {
         let mut first_passages = Vec::with_capacity(files.len() + 1);
         let mut document_by_passage = Vec::with_capacity(passage_count);
         for (index, file) in files.iter().enumerate() {
-            let number = index as DocumentId;
-            let document = if stored.live().contains(number) {
-                number
+            let document_id = index as DocumentId;
+            let id_or_deleted = if stored.live().contains(document_id) {
+                document_id
             } else {
                 DELETED_DOCUMENT
             };
             first_passages.push(document_by_passage.len());
-            document_by_passage.extend(std::iter::repeat_n(document, file.passage_count.into()));
+            let passages_in_file = usize::from(file.passage_count);
+            document_by_passage.extend(std::iter::repeat_n(id_or_deleted, passages_in_file));
         }
         first_passages.push(passage_count);
 
@@ -208,35 +219,36 @@ impl OpenSegment {
     /// Reads the length of each passage, indexed by passage number.
     pub fn read_passage_lengths(&mut self) -> Result<Vec<PassageLength>, PluginError> {
         let lengths = self.stored.table.get(PASSAGE_LENGTHS_KEY)?.to_vec();
+        // As in `open`, free the table's own copy of this large value.
         self.stored.table.free_block();
         Ok(lengths)
     }
 
-    pub fn file_info(&self, document: DocumentId) -> &FileInfo {
-        &self.files[usize::from(document)]
+    pub fn file_info(&self, document_id: DocumentId) -> &FileInfo {
+        &self.files[usize::from(document_id)]
     }
 
     /// Returns the numbers of the document's passages.
-    pub fn passages_of(&self, document: DocumentId) -> Range<usize> {
-        let index = usize::from(document);
+    pub fn passages_of(&self, document_id: DocumentId) -> Range<usize> {
+        let index = usize::from(document_id);
         self.first_passages[index]..self.first_passages[index + 1]
     }
 
     /// Returns the `FileInfo` of each document that is not deleted.
     pub fn live_files(&self) -> impl Iterator<Item = &FileInfo> {
         (0..self.stored.document_count())
-            .filter(|&document| self.stored.live().contains(document))
-            .map(|document| self.file_info(document))
+            .filter(|&id| self.stored.live().contains(id))
+            .map(|id| self.file_info(id))
     }
 
     /// Decodes a posting list of this segment, and calls `visit` for each posting of a live
     /// document.
     pub fn for_each_live_posting(&self, list: &[u8], mut visit: impl FnMut(LivePosting)) {
         postings::decode(list, |passage, count| {
-            let document = self.document_by_passage[passage];
-            if document != DELETED_DOCUMENT {
+            let document_id = self.document_by_passage[passage];
+            if document_id != DELETED_DOCUMENT {
                 visit(LivePosting {
-                    document: usize::from(document),
+                    document_id: usize::from(document_id),
                     passage,
                     count,
                 });

@@ -1,10 +1,11 @@
 //! Waits for an index that the server builds in the background, by polling its status.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::recipe::Recipe;
 use crate::reply::Reply;
 use crate::runner::{PathArgument, RecipeRunner};
+use crate::settings::PollBackoff;
 use crate::{RecipeError, text};
 
 /// How many poll intervals to wait for the work to start, or for a failing status tool to recover.
@@ -15,6 +16,9 @@ const GRACE_PERIOD_INTERVALS: u32 = 8;
 ///
 /// `was_announced` says that the server announced background work. A status that looks finished may
 /// then describe the old index, so it is accepted only after some sign of the new work.
+///
+/// There is no time limit here while the status says that the work is running. Any other status
+/// that cannot be accepted is an error once the grace period has passed.
 pub fn wait_for_index(
     runner: &mut RecipeRunner,
     status_recipe: &Recipe,
@@ -24,24 +28,11 @@ pub fn wait_for_index(
     let grace_period = settings.poll_interval() * GRACE_PERIOD_INTERVALS;
     let started_at = Instant::now();
     let mut backoff = settings.poll_backoff();
-    let mut failing_since: Option<Instant> = None;
     let mut first_status_text: Option<String> = None;
     let mut needs_sign_of_work = was_announced;
 
     loop {
-        let status = match runner.run_ignoring_busy_markers(status_recipe, PathArgument::Send) {
-            Ok(status) => status,
-            Err(RecipeError::ToolFailed(reason)) => {
-                let first_failure = failing_since.get_or_insert_with(Instant::now);
-                if first_failure.elapsed() >= grace_period {
-                    return Err(RecipeError::ToolFailed(reason));
-                }
-                std::thread::sleep(backoff.next_delay());
-                continue;
-            }
-            Err(error) => return Err(error),
-        };
-        failing_since = None;
+        let status = read_status_with_retries(runner, status_recipe, &mut backoff, grace_period)?;
 
         // Work that finishes between two polls is never seen running, but it changes the status. So
         // a changed status is a sign of work too.
@@ -73,7 +64,30 @@ pub fn wait_for_index(
     }
 }
 
-/// Returns `status`, unless it says that the server is busy or that the index is incomplete.
+/// Runs `status_recipe`. While a tool reports a failure, runs the recipe again, until
+/// `grace_period` has passed since the first failure.
+fn read_status_with_retries(
+    runner: &mut RecipeRunner,
+    status_recipe: &Recipe,
+    backoff: &mut PollBackoff,
+    grace_period: Duration,
+) -> Result<Reply, RecipeError> {
+    let mut failing_since: Option<Instant> = None;
+    loop {
+        let result = runner.run_ignoring_busy_markers(status_recipe, PathArgument::Send);
+        if !matches!(result, Err(RecipeError::ToolFailed(_))) {
+            return result;
+        }
+        let first_failure = failing_since.get_or_insert_with(Instant::now);
+        if first_failure.elapsed() >= grace_period {
+            return result;
+        }
+        std::thread::sleep(backoff.next_delay());
+    }
+}
+
+/// Fails if `status` says that the server is busy or that the index is incomplete, and otherwise
+/// returns `status`.
 fn check_final_status(runner: &RecipeRunner, status: Reply) -> Result<Reply, RecipeError> {
     if let Some(line) = runner.classifier.find_busy_line(&status) {
         return Err(RecipeError::Busy(line));

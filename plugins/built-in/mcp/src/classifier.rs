@@ -67,7 +67,10 @@ impl ReplyClassifier<'_> {
         Ok(())
     }
 
-    /// Returns the first line of the reply that has a busy marker, if any.
+    /// Returns the first line of the reply that has a busy marker, if any. With the default
+    /// markers, a reply that reports success is searched by its top-level JSON strings instead.
+    ///
+    /// This searches even if `checks_busy_markers` is false.
     pub fn find_busy_line(&self, reply: &Reply) -> Option<String> {
         let mut markers: Vec<&str> = DEFAULT_BUSY_MARKERS.to_vec();
         let mut lines: Vec<&str> = reply.text.lines().collect();
@@ -92,7 +95,8 @@ impl ReplyClassifier<'_> {
     }
 }
 
-/// Returns the error for a call that the server rejected, or whose reply has `isError`.
+/// Returns the error for a call that the server rejected, or whose reply has `isError`. If the
+/// server does not have the tool, the error is `Misconfigured`, so that the job is not retried.
 fn error_for_failed_call(step: &Step, reply: &Reply, call_status: CallStatus) -> RecipeError {
     let was_rejected = call_status == CallStatus::Rejected;
     let message = if was_rejected {

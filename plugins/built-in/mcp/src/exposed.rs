@@ -11,20 +11,22 @@ use crate::reply::Reply;
 use crate::runner::RecipeRunner;
 use crate::settings::Settings;
 
-/// Calls `tool` with the caller's arguments and the fixed arguments from the provider's entry, and
-/// returns the server's reply unchanged.
+/// Calls `tool` with the caller's arguments and the fixed arguments from the provider's entry. A
+/// fixed argument replaces a caller's argument of the same name. Fails if the server's reply has
+/// `isError`, and otherwise returns the reply unchanged.
 pub fn call_tool(
     request: &Request,
     tool: &str,
     arguments_json: &str,
 ) -> Result<mcp::Reply, RecipeError> {
     let mut arguments = parse_json_object(arguments_json)?;
+    // `Settings` has no field for the fixed arguments, so the settings are also read as plain JSON.
     let mut raw_settings = parse_json_object(&request.settings())?;
     let settings = Settings::parse(&request.settings())?;
     let runner = RecipeRunner::open(request, &settings)?;
 
     // Placeholders are filled in only in the fixed arguments. A `${…}` from the caller is just
-    // text.
+    // text. If there are no fixed arguments, the template is JSON's null, and nothing is added.
     let fixed_template = raw_settings.remove(FIXED_ARGUMENTS).unwrap_or_default();
     let filled = runner
         .placeholders
@@ -38,8 +40,9 @@ pub fn call_tool(
     let all_arguments_json = Value::Object(arguments).to_string();
     match runner.session.call_tool(tool, &all_arguments_json) {
         Ok(reply) if reply.is_error => {
-            let project_path = None;
-            let error_reply = Reply::new(reply.text, reply.structured, project_path);
+            // `Reply` needs the project's path only to search for phrases, which is not done here.
+            let no_project_path = None;
+            let error_reply = Reply::new(reply.text, reply.structured, no_project_path);
             Err(RecipeError::ToolFailed(error_reply.failure_message()))
         }
         Ok(reply) => Ok(reply),

@@ -20,6 +20,7 @@ pub fn check_server(request: &Request) -> Result<String, RecipeError> {
     let has_project = request.project().is_some();
     let mut summary = check_reachable(&mut runner, has_project)?.to_owned();
 
+    // A server can work without `tools/list`, so an error here does not fail the check.
     let listed_tools = runner.session.list_tools().unwrap_or_default();
     if listed_tools.is_empty() {
         // There is nothing to compare the entry's tool names with.
@@ -27,7 +28,7 @@ pub fn check_server(request: &Request) -> Result<String, RecipeError> {
     }
 
     // A tool that the server does not list may still work. The `update` tools are called to find
-    // out. The tools of the other operations are only checked for typos.
+    // out. The tools of the four operations below are only checked for typos.
     for name in unlisted_tools(&tools.update, &listed_tools) {
         check_unlisted_update_tool(&runner.session, &name, &listed_tools)?;
     }
@@ -44,7 +45,8 @@ pub fn check_server(request: &Request) -> Result<String, RecipeError> {
     Ok(summary)
 }
 
-/// Runs the `health` recipe, or else the `status` recipe, and returns the start of the summary.
+/// Runs the `health` recipe or, if the entry has none, the `status` recipe. Passes without a call
+/// if neither can be run. Returns the start of the summary.
 fn check_reachable(
     runner: &mut RecipeRunner,
     has_project: bool,
@@ -65,7 +67,8 @@ fn check_reachable(
 /// Fails if the server says that it has no tool `name`.
 ///
 /// Some servers leave working tools out of their list, so the tool is called to find out. The call
-/// has no project path, so it indexes nothing.
+/// has no project path, so it indexes nothing. A working tool may well refuse such a call, so any
+/// other error passes.
 fn check_unlisted_update_tool(
     session: &Session,
     name: &str,

@@ -21,10 +21,11 @@ pub struct ParsedHit {
     pub end_line: Option<u32>,
 }
 
-/// Returns the hits in `reply`, or a message if the reply does not fit the recipe's `pointers`.
+/// Returns the hits in `reply`. Fails with a message if the reply does not fit the recipe's
+/// `pointers`.
 ///
 /// If the recipe does not name the list and the reply has none of the usual lists, the reply's
-/// whole text becomes one hit.
+/// whole text becomes one hit, unless the text is blank.
 pub fn parse_hits(reply: &Reply, pointers: &HitPointers) -> Result<Vec<ParsedHit>, String> {
     let whole_text = Value::from(reply.text.trim());
     let records: Vec<HitRecord> = if let Some(list_pointer) = &pointers.list {
@@ -142,6 +143,7 @@ impl<'a> HitRecord<'a> {
             USUAL_END_LINE_KEYS,
             LineRange::parse,
         );
+        // The host counts lines from 1.
         let line_offset: u32 = if pointers.zero_based { 1 } else { 0 };
 
         let mut line = None;

@@ -44,7 +44,8 @@ enum RecipeError {
     Busy(String),
     /// The tool reported a failure. The session is still usable.
     ToolFailed(String),
-    /// The call never reached the tool, so repeating it in this session is pointless.
+    /// The tool did not run, so repeating the call in this session is pointless. For example, the
+    /// session did not open, a placeholder had no value, or the server rejected the call.
     CallFailed(String),
     /// The server is gone, or refuses the session. This fails a recipe even in an optional step.
     ServerLost(String),
@@ -78,7 +79,9 @@ impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
         manifest.identify("mcp", env!("CARGO_PKG_VERSION"), "Drives an MCP indexer");
         manifest.need_mcp();
+        // `${changed}` and the like come from the checkout's list of changes.
         manifest.need_checkout();
+        // Changing any other setting makes the host start the index over.
         manifest.ignore_setting("pollIntervalMs");
     }
 
@@ -113,7 +116,7 @@ fn update_index(request: &Request) -> Result<String, RecipeError> {
 
     let mut runner = RecipeRunner::open(request, &settings)?;
     let reply = runner.run(recipe, PathArgument::Send)?;
-    // A reply which said that the work goes on in the background, if no step has waited for it.
+    // The reply of a step that only started background work, unless a later step waited for it.
     let announcement = runner.pending_announcement.take();
 
     let Some(status_recipe) = &settings.tools.status else {
@@ -208,7 +211,8 @@ impl search::Guest for Plugin {
         let reply = RecipeRunner::open_for_search(&request, &settings, &query)?
             .run_ignoring_busy_markers(recipe, PathArgument::Send)?;
 
-        // The hits are in the last step's reply, so that step says where to find them.
+        // The host allows `hits` only in the last of the steps that are written as objects. Without
+        // `hits`, the default pointers make `parse_hits` try the usual field names.
         let pointers = match recipe.steps().last() {
             Some(last_step) => last_step.hits.clone().unwrap_or_default(),
             None => HitPointers::default(),

@@ -12,7 +12,8 @@ use crate::reply::Reply;
 pub struct Placeholders<'a> {
     /// `None` unless the operation is a search.
     pub query: Option<&'a Query>,
-    /// The reply of each step that has run so far, for `${reply<N>/<pointer>}`.
+    /// The reply of each step of the current recipe that has run so far, for
+    /// `${reply<N>/<pointer>}`. An optional step that failed has an empty reply.
     pub replies: Vec<Reply>,
     request: &'a Request,
     /// `None` if the operation is not about one project.

@@ -57,19 +57,19 @@ pub enum Recipe {
 #[serde(rename_all = "camelCase", default)]
 pub struct Step {
     pub tool: String,
-    /// Strings in these may hold placeholders.
+    /// The tool's arguments. Their strings may hold `${…}` placeholders.
     pub arguments: Map<String, Value>,
     /// The step fails if any of these holds.
     pub fail_when: Vec<Condition>,
     /// The server is busy if any of these holds.
     pub busy_when: Vec<Condition>,
-    /// The recipe goes on if this step fails.
+    /// The recipe goes on if this step fails, unless the server is busy or lost.
     pub optional: bool,
     /// The call is repeated until this holds.
     pub until: Option<Condition>,
     /// How many replies in a row must meet `until`.
     pub times: Option<u32>,
-    /// A remedy, which is added to the error if the step fails.
+    /// A remedy, which is added to the error if the tool runs and reports a failure.
     pub hint: Option<String>,
     /// Where the hits are in the reply. Only for the last step of a search.
     pub hits: Option<HitPointers>,

@@ -89,7 +89,8 @@ impl Reply {
         self.field("/status")?.as_str()
     }
 
-    /// Returns the boolean field `success` or `ok`, or `None` if the reply has neither.
+    /// Returns the value of the boolean field `success`, or else of `ok`. Returns `None` if the
+    /// reply has neither.
     pub fn success_flag(&self) -> Option<bool> {
         ["/success", "/ok"]
             .into_iter()
@@ -101,6 +102,7 @@ impl Reply {
         if matches!(self.status_field(), Some("error" | "failed")) {
             return true;
         }
+        // A reply that says it succeeded may still have an `error`, such as for one skipped file.
         if let Some(succeeded) = self.success_flag() {
             return !succeeded;
         }
@@ -126,7 +128,9 @@ impl Reply {
             || text::is_start_notice(&self.text_without_path)
     }
 
-    /// Returns a short form of the reply, for the log and for messages.
+    /// Returns a short form of the reply, for the log and for messages. This is the reply's
+    /// `error`, `summary` or `message` string if it has one, or else the plain fields of its JSON
+    /// object, or else one line of its text.
     pub fn summary(&self) -> String {
         for pointer in ["/error", "/summary", "/message"] {
             if let Some(message) = self.field(pointer).and_then(non_empty_string) {

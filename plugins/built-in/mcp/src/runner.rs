@@ -13,7 +13,8 @@ use crate::recipe::{Recipe, Step};
 use crate::reply::Reply;
 use crate::settings::Settings;
 
-/// Whether a tool that a recipe gives only by name gets the project's path as an argument.
+/// Whether to pass the project's path, under `repoArg`, to a tool that a recipe gives only by name.
+/// A step with its own `arguments` is not affected.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PathArgument {
     Send,
@@ -47,7 +48,8 @@ impl<'a> RecipeRunner<'a> {
         })
     }
 
-    /// Opens a session for a search, in which `${query}` and `${limit}` have values.
+    /// Opens a session for a search, in which `${query}` and `${limit}` have values. The
+    /// `failureMarkers` phrases are ignored, since the results may quote them from the user's code.
     pub fn open_for_search(
         request: &'a Request,
         settings: &'a Settings,
@@ -70,7 +72,8 @@ impl<'a> RecipeRunner<'a> {
         self.run(recipe, path_argument)
     }
 
-    /// Runs the steps of `recipe`, and returns the reply of the last step that succeeded.
+    /// Runs the steps of `recipe`, and keeps `pending_announcement` up to date. Returns the reply
+    /// of the last step that succeeded, or an empty reply if every step was optional and failed.
     pub fn run(
         &mut self,
         recipe: &Recipe,
@@ -116,7 +119,8 @@ impl<'a> RecipeRunner<'a> {
         }
     }
 
-    /// Puts the step's `hint`, if it has one, on a line before the `reason` for its failure.
+    /// Puts the step's `hint`, if it has one, on a line before the `reason` for its failure. Fails
+    /// if a placeholder in the hint has no value.
     fn prepend_hint(&self, step: &Step, reason: String) -> Result<String, RecipeError> {
         let Some(template) = &step.hint else {
             return Ok(reason);
@@ -211,8 +215,9 @@ impl<'a> RecipeRunner<'a> {
                 (reply, call_status)
             }
             Err(CallError::Rejected(reason)) => {
-                let structured_json = None;
-                let reply = Reply::new(reason, structured_json, project_path);
+                // A rejection is classified like a reply, since its text may say "busy" too.
+                let no_structured_json = None;
+                let reply = Reply::new(reason, no_structured_json, project_path);
                 (reply, CallStatus::Rejected)
             }
             Err(CallError::Lost(reason)) => return Err(RecipeError::ServerLost(reason)),

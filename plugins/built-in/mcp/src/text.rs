@@ -90,7 +90,8 @@ pub fn says_list_is_empty(text: &str) -> bool {
             .any(|word| contains_whole_words(text, word))
 }
 
-/// Returns whether a status reply says that the project has an index.
+/// Returns whether a status reply says that the project has an index: it mentions "indexed" or
+/// "chunks", and does not deny that the project is indexed.
 pub fn says_indexed(text: &str) -> bool {
     if has_negative_value(text, "indexed") || contains_any(text, NOT_INDEXED_PHRASES) {
         return false;
@@ -166,7 +167,8 @@ pub fn find_labelled_number(text: &str, labels: &[&str]) -> Option<u64> {
     None
 }
 
-/// Parses the start of text such as `: 1,240`, `": 12` or `=12`.
+/// Returns the number at the start of the text that follows a label, such as `: 1,240`, `": 12` or
+/// `=12`.
 fn parse_number_after_label(after_label: &str) -> Option<u64> {
     let value = after_label
         .trim_start_matches([' ', '"'])

@@ -108,12 +108,8 @@ fn a_component_is_compiled_once_for_every_command_and_dropped_when_unused() {
             .unwrap()
             .map(|entry| entry.unwrap().path());
         let of_plugins = files.filter(|path| {
-            !path
-                .file_name()
-                .unwrap()
-                .to_str()
-                .unwrap()
-                .starts_with("built-in")
+            let name = path.file_name().unwrap().to_str().unwrap();
+            name.ends_with(".cwasm") && !name.starts_with("built-in")
         });
         Vec::from_iter(of_plugins.map(|path| (path.metadata().unwrap().ino(), path)))
     };

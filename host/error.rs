@@ -31,7 +31,7 @@ pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow:
 
 /// Turns `error` into an error that only the user can fix, like [`problem`], so a job that fails
 /// with it is not retried. The message and the I/O error kind stay, and any old remedy is dropped.
-pub fn replace_remedy(error: anyhow::Error, remedy: &str) -> anyhow::Error {
+pub fn into_problem(error: anyhow::Error, remedy: &str) -> anyhow::Error {
     anyhow::Error::new(Problem {
         message: format!("{error:#}"),
         remedy: remedy.into(),
@@ -53,7 +53,7 @@ pub fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
 }
 
 /// Returns whether only the user can fix the error, so that retrying is pointless. That is true of
-/// the errors from [`problem`] and [`replace_remedy`].
+/// the errors from [`problem`] and [`into_problem`].
 pub fn needs_user_action(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<Problem>())
 }

@@ -89,11 +89,11 @@ fn tool_to_json(offered: &OfferedTool) -> Value {
         "openWorld": offered.is_open_world,
     });
 
-    let is_served = offered.refusal.is_none();
+    let is_served = offered.reason_not_served.is_none();
     if is_served {
         object["servedAs"] = json!(offered.served_name);
     }
-    if let Some(backend_details) = &tool.exposure {
+    if let Some(backend_details) = &tool.backend_details {
         if let Some(output_schema) = &backend_details.output_schema {
             object["outputSchema"] = json!(output_schema);
         }

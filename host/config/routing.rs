@@ -103,7 +103,7 @@ impl Config {
 
     /// Returns whether `dir` is in or under the root, and is not excluded by `excludePaths`. Hooks
     /// follow such a folder without being asked.
-    pub fn is_under_root(&self, dir: &Utf8Path) -> bool {
+    pub fn is_followed_by_hooks(&self, dir: &Utf8Path) -> bool {
         let Some(root) = self.root() else {
             return false;
         };
@@ -329,7 +329,7 @@ mod tests {
         ];
         for (dir, is_covered) in cases {
             assert_eq!(
-                config.is_under_root(&scratch.dir.join(dir)),
+                config.is_followed_by_hooks(&scratch.dir.join(dir)),
                 is_covered,
                 "{dir}"
             );

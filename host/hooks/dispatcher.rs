@@ -83,7 +83,7 @@ pub struct InstalledDispatchers {
     pub(super) record: InstallRecord,
     /// Whether the folder has no valid record file. Version 0.5 wrote none, but the file may also
     /// have been damaged or deleted.
-    is_from_0_5: bool,
+    lacks_record: bool,
 }
 
 impl InstalledDispatchers {
@@ -91,7 +91,7 @@ impl InstalledDispatchers {
         Self {
             dir,
             record,
-            is_from_0_5: false,
+            lacks_record: false,
         }
     }
 
@@ -108,7 +108,7 @@ impl InstalledDispatchers {
 
         let stored_record: Option<InstallRecord> = files::read_json(&dir.join(RECORD_FILE))?;
         let fallback_record = reconstruct_record(git_config, &dir)?;
-        let is_from_0_5 = stored_record.is_none();
+        let lacks_record = stored_record.is_none();
         let mut record = stored_record.unwrap_or(fallback_record);
 
         // Git also runs any hooks that other tools have put in the dispatchers' folder. List the
@@ -120,7 +120,7 @@ impl InstalledDispatchers {
         Ok(Some(Self {
             dir,
             record,
-            is_from_0_5,
+            lacks_record,
         }))
     }
 
@@ -194,8 +194,8 @@ impl InstalledDispatchers {
     }
 
     /// Returns whether these dispatchers have no record file, and so are taken to be from 0.5.
-    pub fn is_from_0_5(&self) -> bool {
-        self.is_from_0_5
+    pub fn lacks_record(&self) -> bool {
+        self.lacks_record
     }
 
     /// Restores the original `core.hooksPath`, and removes its backup from git's config.
@@ -320,7 +320,7 @@ impl InstalledDispatchers {
         let outermost_dir = match &self.record.created_dir {
             Some(created_dir) => created_dir,
             // 0.5 did not record which folders it created, so only its own folder is deleted.
-            None if self.is_from_0_5 => &self.dir,
+            None if self.lacks_record => &self.dir,
             None => return,
         };
 

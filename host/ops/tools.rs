@@ -29,7 +29,7 @@ pub struct OfferedTool {
     pub served_name: String,
     /// Why `serve` leaves the tool out, or `None` if it is served. The `call` command can run the
     /// tool either way.
-    pub refusal: Option<String>,
+    pub reason_not_served: Option<String>,
 }
 
 /// The tools of all providers.
@@ -45,7 +45,7 @@ impl ToolsReport {
     pub fn refusals(&self) -> BTreeSet<&String> {
         self.tools
             .iter()
-            .filter_map(|offered| offered.refusal.as_ref())
+            .filter_map(|offered| offered.reason_not_served.as_ref())
             .collect()
     }
 
@@ -79,13 +79,13 @@ impl ToolsReport {
                 is_open_world: open_world_hint(&tool).unwrap_or(is_plugin_open_world),
                 served_name: served_name(config, entry, &tool),
                 tool,
-                refusal: None,
+                reason_not_served: None,
             });
         }
         Ok(())
     }
 
-    /// Sets each tool's `refusal`. That depends on the other tools' names, so all must have been
+    /// Sets each tool's `reason_not_served`. That depends on the other tools' names, so all must have been
     /// added.
     fn set_refusals(&mut self) {
         let refusals: Vec<Option<String>> = self
@@ -94,7 +94,7 @@ impl ToolsReport {
             .map(|offered| reason_not_to_serve(offered, &self.tools))
             .collect();
         for (offered, refusal) in self.tools.iter_mut().zip(refusals) {
-            offered.refusal = refusal;
+            offered.reason_not_served = refusal;
         }
     }
 }
@@ -221,7 +221,7 @@ fn list_server_tools(
 
 /// Returns the `openWorldHint` that a server has declared for one of its own tools, if any.
 fn open_world_hint(tool: &Tool) -> Option<bool> {
-    let exposed_tool = tool.exposure.as_ref()?;
+    let exposed_tool = tool.backend_details.as_ref()?;
     exposed_tool.annotations.get("openWorldHint")?.as_bool()
 }
 

@@ -53,7 +53,7 @@ pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<Uni
         dispatchers.restore_hooks_path(GitConfig::Global)?;
         // Keep the scripts of version 0.5, as its own `uninstall` did, because a repository's
         // `core.hooksPath` may point at them.
-        if !dispatchers.is_from_0_5() {
+        if !dispatchers.lacks_record() {
             dispatchers.delete_files()?;
         }
         steps.record(UninstallStep::RestoredHooksPath);

@@ -86,7 +86,7 @@ pub fn describe_tool(
         description: description.trim().into(),
         input_schema,
         is_read_only: is_read_only(rules.read_only, read_only_hint),
-        exposure: None,
+        backend_details: None,
     };
     if let Err(cause) = check_rules_fit(rules, &tool) {
         return Err(problem(
@@ -101,7 +101,7 @@ pub fn describe_tool(
     let fixed = fixed_arguments(entry, rules, &tool);
     let withheld: Vec<String> = fixed.keys().chain(&rules.hide).cloned().collect();
     remove_arguments(&mut tool.input_schema, &withheld);
-    tool.exposure = Some(ExposedTool {
+    tool.backend_details = Some(ExposedTool {
         title: declared["title"].as_str().map(Into::into),
         output_schema: declared["outputSchema"].as_object().cloned(),
         annotations: declared["annotations"]

@@ -303,7 +303,7 @@ impl Provider {
         tool: &Tool,
         arguments: &Arguments,
     ) -> Result<ToolAnswer, PluginError> {
-        if let Some(exposed_tool) = &tool.exposure {
+        if let Some(exposed_tool) = &tool.backend_details {
             return exposed::call(self, project, tool, exposed_tool, arguments);
         }
         self.ask(project, tool.is_read_only, |mut call| {

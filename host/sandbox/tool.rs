@@ -31,7 +31,7 @@ pub struct Tool {
     /// The extra details of an MCP server's tool, which the provider's config entry lists under
     /// `expose`. `None` for a tool that a plugin declares.
     #[serde(skip)]
-    pub exposure: Option<ExposedTool>,
+    pub backend_details: Option<ExposedTool>,
 }
 
 /// The extra details of an MCP server's tool that a provider's entry lists under `expose`.
@@ -88,7 +88,7 @@ impl Tool {
             description: description_words.join(" "),
             input_schema,
             is_read_only,
-            exposure: None,
+            backend_details: None,
         })
     }
 
@@ -136,7 +136,7 @@ impl Tool {
             Ok(schema) => schema,
             // An MCP server's schema fails to compile if it refers to an external document, which
             // is never loaded. Skip the check then, since the server checks the arguments itself.
-            Err(_) if self.exposure.is_some() => return Ok(()),
+            Err(_) if self.backend_details.is_some() => return Ok(()),
             Err(message) => return Err(anyhow::Error::msg(message)),
         };
         let arguments_json = Value::from(arguments.clone());
@@ -164,10 +164,10 @@ impl Tool {
     /// server might accept a withheld argument under another spelling, so unknown names are refused
     /// too.
     fn check_no_withheld_arguments(&self, arguments: &Arguments) -> Result<()> {
-        let Some(exposure) = &self.exposure else {
+        let Some(details) = &self.backend_details else {
             return Ok(());
         };
-        if exposure.withheld_arguments.is_empty() {
+        if details.withheld_arguments.is_empty() {
             return Ok(());
         }
         let unknown_name = arguments.keys().find(|name| self.property(name).is_none());
@@ -175,7 +175,7 @@ impl Tool {
             return Ok(());
         };
 
-        let reason = if exposure.withheld_arguments.contains(name) {
+        let reason = if details.withheld_arguments.contains(name) {
             "the provider's entry decides its value"
         } else {
             "the tool has no argument of that name"

@@ -35,7 +35,7 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 
-use crate::error::{problem, replace_remedy};
+use crate::error::{into_problem, problem};
 use crate::locations::Locations;
 use crate::model::Target;
 use ownership::FolderOwnership;
@@ -187,7 +187,7 @@ fn write_format_version(format_file: &Utf8Path) -> Result<()> {
 
 /// Gives an error the remedy for a state folder that cannot be used.
 fn add_unwritable_remedy(error: anyhow::Error) -> anyhow::Error {
-    replace_remedy(
+    into_problem(
         error,
         "make the state folder writable, or set CODEINDEX_SYNC_STATE to a writable folder",
     )

@@ -110,7 +110,7 @@ pub fn is_followed(state: &State, config: &Config, checkout: &Repository) -> Res
 /// Returns whether the checkout is followed just because it lies under `root`. A linked worktree
 /// never is: it needs a sync or a search first.
 fn is_followed_through_root(config: &Config, checkout: &Repository) -> bool {
-    !checkout.is_linked() && config.is_under_root(&checkout.top)
+    !checkout.is_linked() && config.is_followed_by_hooks(&checkout.top)
 }
 
 /// Returns the targets of the shared providers that name the checkout in `projects`. The checkout

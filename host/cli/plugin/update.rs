@@ -66,7 +66,7 @@ fn print_changes(prepared: &PreparedUpdate, config: &Config) {
 
     consent::print_plugin_summary(new_record, &prepared.fetched.plugin);
     // The user chose the old version by its digest, with `--sha256`, and the new digest differs.
-    if prepared.breaks_pin {
+    if prepared.differs_from_user_digest {
         ui::print_line(format!(
             "It was pinned to the digest {}.",
             old_record.digest

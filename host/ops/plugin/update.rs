@@ -30,7 +30,7 @@ pub struct PreparedUpdate {
     pub additions: Additions,
     /// Whether the user gave the old build's digest with `--sha256`, but has not given the new
     /// build's digest, which differs. This has nothing to do with the pin in the config.
-    pub breaks_pin: bool,
+    pub differs_from_user_digest: bool,
 }
 
 /// Fetches the new build, and compares it with the installed one.
@@ -40,14 +40,15 @@ pub fn prepare(app: &App, request: UpdateRequest) -> Result<PreparedUpdate> {
     let mut fetched = FetchedPlugin::fetch(&app.loader, &source, request.sha256)?;
 
     let has_new_digest = fetched.record.digest != old_record.digest;
-    let breaks_pin = old_record.has_user_digest && has_new_digest && request.sha256.is_none();
+    let differs_from_user_digest =
+        old_record.has_user_digest && has_new_digest && request.sha256.is_none();
     // The new record takes over the old record's name and grants.
     let additions = fetched.record.inherit_from(&old_record);
     Ok(PreparedUpdate {
         fetched,
         old_record,
         additions,
-        breaks_pin,
+        differs_from_user_digest,
     })
 }
 
@@ -92,7 +93,7 @@ fn choose_source(
 
 impl PreparedUpdate {
     pub fn needs_consent(&self) -> bool {
-        self.breaks_pin || !self.additions.is_empty()
+        self.differs_from_user_digest || !self.additions.is_empty()
     }
 
     /// Installs the new build, and pins it unless it is linked. The pin is written first, so that

@@ -41,7 +41,7 @@ pub fn declare_all(context: &ToolContext) -> Vec<Tool> {
     report
         .tools
         .into_iter()
-        .filter(|offered| offered.refusal.is_none())
+        .filter(|offered| offered.reason_not_served.is_none())
         .map(declare_tool)
         .collect()
 }
@@ -86,7 +86,7 @@ fn declare_tool(offered: OfferedTool) -> Tool {
     let tool = offered.tool;
     // `exposure` holds the title, output schema and annotations that a backend's MCP server gave
     // its tool. A plugin's tool has no `exposure`, and so gets empty details.
-    let backend_details = tool.exposure.unwrap_or_default();
+    let backend_details = tool.backend_details.unwrap_or_default();
 
     // Annotations are only hints, so malformed ones are dropped and the tool is still served.
     let backend_annotations: ToolAnnotations =

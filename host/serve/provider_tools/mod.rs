@@ -174,7 +174,7 @@ fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Opti
         .into_iter()
         .find(|offered| offered.served_name == served_name);
     if let Some(offered) = found {
-        if let Some(refusal) = offered.refusal {
+        if let Some(refusal) = offered.reason_not_served {
             bail!(refusal);
         }
         return Ok(Some(offered));

@@ -77,7 +77,7 @@ pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
     let content = vec![ContentBlock::text(format_text(&answer, &fitted, tool))];
 
     let has_output_schema = tool
-        .exposure
+        .backend_details
         .as_ref()
         .is_some_and(|backend_details| backend_details.output_schema.is_some());
     if !has_output_schema {
@@ -206,7 +206,7 @@ mod tests {
     #[test]
     fn a_tool_with_an_output_schema_succeeds_only_with_its_whole_structured_content() {
         let tool = Tool {
-            exposure: Some(ExposedTool {
+            backend_details: Some(ExposedTool {
                 output_schema: Some(Default::default()),
                 ..ExposedTool::default()
             }),

@@ -22,6 +22,7 @@ use std::time::{Duration, Instant};
 pub use client::Client;
 pub use fake::Fake;
 pub use http::{Http, Request as HttpRequest, Service};
+pub use insta::assert_snapshot;
 pub use random::{git_work, regex, seeds, short_texts, word};
 pub use remote::{Answer, Exchange, Remote};
 pub use run::{Run, Running};

@@ -1,8 +1,12 @@
 //! A command's result, and assertions on it.
 
+use std::fmt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::thread::JoinHandle;
+
+use regex::{NoExpand, Regex};
 
 use super::{Value, assert_has, assert_lacks, signal, wait_until};
 
@@ -71,6 +75,45 @@ impl From<Output> for Run {
             stderr: text(&output.stderr),
         }
     }
+}
+
+/// The form for snapshots: stdout, then stderr if there is any, then the exit status unless it is 0.
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&normalize(&self.stdout))?;
+        if !self.stderr.is_empty() {
+            write!(f, "[stderr]\n{}", normalize(&self.stderr))?;
+        }
+        match self.code {
+            Some(0) => Ok(()),
+            Some(code) => write!(f, "[exit {code}]"),
+            None => write!(f, "[killed]"),
+        }
+    }
+}
+
+/// Replaces what differs between runs or machines with a placeholder.
+fn normalize(text: &str) -> String {
+    static REPLACEMENTS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+        let temp_dir = std::env::temp_dir().canonicalize().unwrap();
+        let home = regex::escape(temp_dir.to_str().unwrap()) + r"/\.tmp\w{6}";
+        let source_dir = regex::escape(env!("CARGO_MANIFEST_DIR")) + "/";
+        [
+            (home.as_str(), "$HOME"),
+            (source_dir.as_str(), "$SOURCE/"),
+            (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "$TIME"),
+            (r"127\.0\.0\.1:\d+", "127.0.0.1:$PORT"),
+        ]
+        .map(|(pattern, placeholder)| (Regex::new(pattern).unwrap(), placeholder))
+    });
+
+    let mut text = text.to_owned();
+    for (pattern, placeholder) in REPLACEMENTS.iter() {
+        text = pattern
+            .replace_all(&text, NoExpand(placeholder))
+            .into_owned();
+    }
+    text
 }
 
 impl Run {

@@ -181,12 +181,16 @@ fn what_is_not_covered_is_counted_and_named_when_it_matters() {
     repo.write("latin", b"caf\xe9 alpha");
     repo.write("empty/alpha", "");
     assert_eq!(repo.run(&["ask", "alpha"]).ok().stderr, "");
-    repo.run(&["ask", "café"])
-        .exits(1)
-        .complains("missing from latin (not saved as UTF-8)");
-    repo.run(&["ask", "alpha", "blob", "utf32"])
-        .exits(1)
-        .complains("missing from blob, utf32 (binary)");
+    assert_snapshot!(repo.run(&["ask", "café"]), @"
+    [stderr]
+    ▲ results may be missing from latin (not saved as UTF-8)
+    [exit 1]
+    ");
+    assert_snapshot!(repo.run(&["ask", "alpha", "blob", "utf32"]), @"
+    [stderr]
+    ▲ results may be missing from blob, utf32 (binary)
+    [exit 1]
+    ");
     world.configure(json!({"providers": [{"name": "mine", "plugin": "ranked", "alongside": true, "settings": {"maxFileBytes": 9}}]}));
     repo.run(&["ask", "alpha"])
         .ok()

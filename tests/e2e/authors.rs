@@ -145,10 +145,12 @@ fn new_overwrites_nothing_and_checks_the_name() {
         .run(&["plugin", "new", "my-todos", "--lang", "js"])
         .exits(1)
         .complains("cannot create");
-    world
-        .run(&["plugin", "new", "../up"])
-        .exits(1)
-        .complains("not a valid name");
+    assert_snapshot!(world.run(&["plugin", "new", "../up"]), @r#"
+    [stderr]
+    ✘ "../up" is not a valid name for a plugin
+      → choose a --name of up to 40 of a-z, 0-9, - and _, starting with a letter
+    [exit 1]
+    "#);
 }
 
 /// Follows the new folder's README, and then runs its language's checks.

@@ -20,11 +20,11 @@ fn a_second_clone_starts_from_the_first_and_neither_spoils_the_other() {
     first.commit("only-first", "alpha\n");
     first.sync().ok();
     second.commit("b.txt", "alpha\n");
-    second
-        .sync()
-        .ok()
-        .says(&format!("{SEEDED} {}", first.path()))
-        .says("0 added, 1 modified, 1 deleted");
+    assert_snapshot!(second.sync(), @"
+    $TIME [start] $HOME/second via local (attempt 1/3)
+    $TIME [index] $HOME/second — starting from the index of $HOME/workspace/first (via local)
+    $TIME [ok] $HOME/second — 0 added, 1 modified, 1 deleted (via local)
+    ");
     for turn in 0..6 {
         let (changed, other) = if turn % 2 == 0 {
             (&first, &second)
@@ -56,13 +56,17 @@ fn a_moved_repository_starts_from_its_old_index_which_cleanup_then_drops() {
     let (old, new) = (with_three_files(&world), world.at("workspace/moved"));
     old.run(&["outline", "a.txt"]);
     std::fs::rename(&old.dir, &new.dir).unwrap();
-    new.sync()
-        .ok()
-        .says(SEEDED)
-        .says("0 added, 0 modified, 0 deleted");
+    assert_snapshot!(new.sync(), @"
+    $TIME [start] $HOME/workspace/moved via local (attempt 1/3)
+    $TIME [index] $HOME/workspace/moved — starting from the index of $HOME/workspace/first (via local)
+    $TIME [ok] $HOME/workspace/moved — 0 added, 0 modified, 0 deleted (via local)
+    ");
     new.run(&["outline", "a.txt"]);
     assert_eq!(world.log().matches(SEEDED).count(), 2);
-    world.run(&["cleanup", "--apply"]).ok().says(old.path());
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    ✔ local: removed the index of $HOME/workspace/first
+    ✔ symbols: removed the index of $HOME/workspace/first
+    ");
     assert_eq!(
         new.search(&["--cached", "beta"]).ok().stdout,
         "b.txt:1:beta\n"
@@ -155,7 +159,10 @@ fn a_state_restored_at_the_same_path_is_brought_up_by_the_difference() {
         .ok();
     repo.run(&["status", "--check"]).ok();
     repo.commit("d.txt", "");
-    repo.sync().ok().says("1 added, 0 modified, 0 deleted");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/first via local (attempt 1/3)
+    $TIME [ok] $HOME/workspace/first — 1 added, 0 modified, 0 deleted (via local)
+    ");
 }
 
 #[test]
@@ -164,9 +171,14 @@ fn status_check_prints_the_status_and_fails_unless_each_index_here_is_fresh() {
     let fake = world.serve(json!({}), json!({"alongside": true}));
     let (repo, other) = (world.repo("r"), world.repo("other"));
     let check = || repo.run(&["status", "--check"]);
-    check()
-        .exits(1)
-        .complains("in local is not fresh: it has not been synced yet");
+    assert_snapshot!(check(), @"
+    ✔ Worker: idle
+    ✔ Queue: empty
+    [stderr]
+    ✘ the index of $HOME/workspace/r in local is not fresh: it has not been synced yet
+    ✘ the index of $HOME/workspace/r in fake is not fresh: it has not been synced yet
+    [exit 1]
+    ");
     repo.run(&["sync", "--provider", "local"]).ok();
     check().exits(1).complains("in fake is not fresh");
     for checkout in [&repo, &other] {

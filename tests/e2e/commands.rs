@@ -31,7 +31,10 @@ fn list_keeps_the_json_of_0_5() {
         repo.run(&["list", "--json"]).ok().json(),
         json!({"repo": repo.path(), "providers": []})
     );
-    repo.run(&["list"]).ok().says("fake: unclaimed");
+    assert_snapshot!(repo.run(&["list"]), @"
+    $HOME/workspace/shop
+    • fake: unclaimed
+    ");
     repo.write("meta/marker.json", "");
     let status = json!([{"provider": "fake", "indexed": true, "incomplete": false, "files": 1240, "chunks": 310}]);
     assert_eq!(
@@ -63,9 +66,12 @@ fn a_failed_question_quotes_the_backend_and_is_never_taken_for_unsupported() {
     let down = json!([[{"log": {"level": "info", "data": "dialling"}}, {"log": {"level": "error", "data": "port 6333 refused"}}, {"toolError": "failed"}]]);
     world.serve(json!({"list": down, "status": down}), with_all_tools());
     let repo = world.repo("r");
-    repo.run(&["claim"])
-        .exits(1)
-        .complains("[fake:error] port 6333 refused");
+    assert_snapshot!(repo.run(&["claim"]), @"
+    [stderr]
+    ✘ cannot tell whether fake has an index of $HOME/workspace/r: failed | [fake:error] port 6333 refused
+      → see `codeindex-sync doctor`
+    [exit 1]
+    ");
     assert!(!repo.dir.join("meta").exists());
     repo.write("meta/marker.json", "");
     for command in ["list", "cleanup", "doctor"] {
@@ -94,24 +100,35 @@ fn claim_and_unclaim_look_after_the_marker_and_the_index() {
         json!({"list": replies(&[listed, listed, "", listed, ""])}),
         with_all_tools(),
     );
-    world
-        .empty_repo("elsewhere")
-        .run(&["claim"])
-        .exits(1)
-        .complains("outside the root");
-    repo.run(&["unclaim"]).ok().says("not claimed");
-    repo.run(&["claim"]).exits(1).complains("--replace");
+    assert_snapshot!(world.empty_repo("elsewhere").run(&["claim"]), @r#"
+    [stderr]
+    ✘ $HOME/elsewhere is outside the root, $HOME/workspace
+      → move it there, or change "root" in the config
+    [exit 1]
+    "#);
+    assert_snapshot!(repo.run(&["unclaim"]), @"• $HOME/workspace/shop is not claimed");
+    assert_snapshot!(repo.run(&["claim"]), @"
+    [stderr]
+    ✘ fake already has an index of $HOME/workspace/shop, which a new id would orphan
+      → add --replace to remove that index first
+    [exit 1]
+    ");
     repo.run(&["claim", "--replace", "--id", "a\"b"]).ok();
     assert_eq!(
         world.read(repo.dir.join("meta/marker.json")),
         r#"{"id":"a\"b"}"#
     );
-    repo.run(&["claim"]).ok().says("already");
+    assert_snapshot!(repo.run(&["claim"]), @"• fake has already claimed $HOME/workspace/shop");
     repo.sync().ok();
-    repo.run(&["unclaim", "--remove"])
-        .exits(1)
-        .complains("still lists");
-    repo.sync().ok().says("[ok]");
+    assert_snapshot!(repo.run(&["unclaim", "--remove"]), @"
+    [stderr]
+    ✘ cannot remove the index of $HOME/workspace/shop: fake still lists $HOME/workspace/shop after removing it
+    [exit 1]
+    ");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/shop via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/shop — Updated: 1 (via fake)
+    ");
     repo.run(&["unclaim", "--remove"]).ok();
     assert_eq!(
         (
@@ -122,7 +139,12 @@ fn claim_and_unclaim_look_after_the_marker_and_the_index() {
     );
 
     repo.shell("rmdir meta; ln -s ~/tmp meta").ok();
-    repo.run(&["claim"]).exits(1).complains("outside the files");
+    assert_snapshot!(repo.run(&["claim"]), @"
+    [stderr]
+    ✘ the marker meta/marker.json would be outside the files of $HOME/workspace/shop
+      → make detectFiles name a file inside the project
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -148,17 +170,22 @@ fn cleanup_is_a_dry_run_and_spares_what_may_be_unmounted() {
                 .map(|project| project["state"].as_str().unwrap().to_owned()),
         )
     };
-    world
-        .run(&["cleanup"])
-        .ok()
-        .says("alone/deleted is gone")
-        .says("--apply");
+    assert_snapshot!(world.run(&["cleanup"]), @"
+    ▲ local: $HOME/workspace/alone/deleted is gone
+    • local: keeping $HOME/workspace/emptied/r, whose volume may just not be mounted
+      → if it is gone for good: codeindex-sync remove $HOME/workspace/emptied/r --provider local
+    • local: keeping $HOME/workspace/unmounted/r, whose volume may just not be mounted
+      → if it is gone for good: codeindex-sync remove $HOME/workspace/unmounted/r --provider local
+      → remove them with: codeindex-sync cleanup --apply
+    ");
     assert_eq!(states(), ["gone", "gone", "ok", "gone"]);
-    world
-        .run(&["cleanup", "--apply"])
-        .ok()
-        .says("removed the index")
-        .says("may just not be mounted");
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    ✔ local: removed the index of $HOME/workspace/alone/deleted
+    • local: keeping $HOME/workspace/emptied/r, whose volume may just not be mounted
+      → if it is gone for good: codeindex-sync remove $HOME/workspace/emptied/r --provider local
+    • local: keeping $HOME/workspace/unmounted/r, whose volume may just not be mounted
+      → if it is gone for good: codeindex-sync remove $HOME/workspace/unmounted/r --provider local
+    ");
     assert_eq!(states(), ["gone", "ok", "gone"]);
     world.run(&["remove", repos[2].path()]).ok();
     assert_eq!(states(), ["gone", "ok"]);
@@ -173,9 +200,10 @@ fn remove_drops_an_index_and_stops_following_even_under_root() {
     );
     let repo = world.repo("r");
     repo.sync().ok();
-    repo.run(&["remove", "--provider", "fake"])
-        .ok()
-        .says("unverified");
+    assert_snapshot!(repo.run(&["remove", "--provider", "fake"]), @"
+    ▲ fake: removed the index of $HOME/workspace/r, unverified since it has no listing
+    • Hooks leave the project alone until you sync or search there again
+    ");
     assert_eq!(
         fake.arguments("remove"),
         [json!({"projectPath": repo.path()})]
@@ -222,10 +250,12 @@ fn a_removal_hits_only_the_project_named_and_tells_its_clones() {
     );
     repo.run(&["remove"]).ok();
     clone.sync().ok().says("via fake");
-    world
-        .run(&["remove", "--provider", "local", "no/such/folder"])
-        .exits(1)
-        .complains("no index of");
+    assert_snapshot!(world.run(&["remove", "--provider", "local", "no/such/folder"]), @"
+    [stderr]
+    ✘ no index of $HOME/no/such/folder is known
+      → find the index in `codeindex-sync list --all`, and pass its provider with --provider
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -241,15 +271,16 @@ fn cleanup_keeps_what_it_could_not_remove_and_drops_what_no_provider_owns() {
     );
     repo.sync().ok();
     fs::remove_dir_all(&repo.dir).unwrap();
-    world
-        .run(&["cleanup", "--apply"])
-        .exits(1)
-        .says("database down")
-        .says("mine: no longer configured");
-    world
-        .run(&["cleanup", "--apply"])
-        .ok()
-        .says("fake: removed");
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    • fake cannot list its projects, so only our own records are checked
+    ✘ cannot remove the index of $HOME/workspace/r: database down
+    ✔ mine: no longer configured; deleted what we kept for $HOME/workspace/r
+    [exit 1]
+    ");
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    • fake cannot list its projects, so only our own records are checked
+    ▲ fake: removed the index of $HOME/workspace/r, unverified since it has no listing
+    ");
     assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
 }
 
@@ -265,8 +296,14 @@ fn a_status_is_read_by_its_values() {
         json!({"tools": {"update": "update", "status": "status"}}),
     );
     let repo = world.repo("r");
-    repo.run(&["list"]).ok().says("fake: indexed");
-    repo.run(&["list"]).ok().says("fake: not indexed");
+    assert_snapshot!(repo.run(&["list"]), @"
+    $HOME/workspace/r
+    ✔ fake: indexed
+    ");
+    assert_snapshot!(repo.run(&["list"]), @"
+    $HOME/workspace/r
+    ▲ fake: not indexed
+    ");
 }
 
 #[test]
@@ -310,10 +347,12 @@ fn worktrees_gone_spares_all_work() {
 #[test]
 fn bash_completes_commands_and_flags() {
     let world = World::new();
-    world
-        .run(&["completion", "csh"])
-        .exits(1)
-        .complains("bash, zsh or fish");
+    assert_snapshot!(world.run(&["completion", "csh"]), @"
+    [stderr]
+    ✘ there is no completion for csh
+      → choose bash, zsh or fish
+    [exit 1]
+    ");
     world.write("script", world.run(&["completion"]).ok().stdout);
     let complete = |words: &str, at: u8| {
         let call = format!(
@@ -348,11 +387,12 @@ fn zsh_and_fish_accept_their_scripts() {
 fn a_count_or_sort_key_that_is_not_understood_gets_a_warning() {
     let world = World::new();
     world.repo("r").sync().ok();
-    world
-        .run(&["log", "abc"])
-        .ok()
-        .says("[ok]")
-        .complains("\"abc\" is not a number of lines");
+    assert_snapshot!(world.run(&["log", "abc"]), @r#"
+      $TIME [start] $HOME/workspace/r via local (attempt 1/3)
+      $TIME [ok] $HOME/workspace/r — 1 files (via local)
+    [stderr]
+    ▲ "abc" is not a number of lines; showing the last 40
+    "#);
     world
         .run(&["list", "--all", "--sort", "typo"])
         .ok()

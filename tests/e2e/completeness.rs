@@ -215,9 +215,11 @@ fn a_project_without_a_file_for_the_globs_is_no_error_among_others() {
         repo.search(&["--all", "-g", "*.py", "beta"]).ok().stderr,
         ""
     );
-    repo.search(&["--all", "-g", "*.py", "absent"])
-        .exits(1)
-        .complains("no files were searched in .");
+    assert_snapshot!(repo.search(&["--all", "-g", "*.py", "absent"]), @"
+    [stderr]
+    ▲ no files were searched in .: the globs exclude every file; to name a folder, write folder/**
+    [exit 1]
+    ");
     repo.write("*", "beta\n");
     repo.search(&["-g", "*.txt", "beta"]).exits(1);
 }
@@ -279,7 +281,11 @@ fn ranked_hits_are_normalised_and_filtered_before_they_are_cut() {
         fake.arguments("search"),
         [json!({"limit": 10}), json!({"limit": 100})]
     );
-    search().exits(1).complains("only 0 of its best 10 hits");
+    assert_snapshot!(search(), @"
+    [stderr]
+    ▲ fake ranks the whole project, and only 0 of its best 10 hits are in the paths asked for
+    [exit 1]
+    ");
 }
 
 #[test]

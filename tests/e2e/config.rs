@@ -8,10 +8,12 @@ use crate::support::*;
 fn an_invalid_config_gives_the_position_the_cause_and_a_remedy() {
     let world = World::new();
     world.write(world.config_file(), "{\n  \"root\": \"a\"\n  \"b\": 1\n}");
-    world
-        .run(&["providers"])
-        .exits(1)
-        .complains("line 2, column 14: Expected comma");
+    assert_snapshot!(world.run(&["providers"]), @"
+    [stderr]
+    ✘ invalid config $HOME/.config/codeindex-sync/config.json, line 2, column 14: Expected comma
+      → correct it there, or start again with: codeindex-sync init --force --preset <id>
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -22,7 +24,12 @@ fn an_invalid_config_loses_no_job() {
     before.hook();
     world.write(world.config_file(), "{ broken");
     during.run(&["hook", "post-commit"]).exits(1);
-    world.run(&["drain"]).exits(1).complains("line 1");
+    assert_snapshot!(world.run(&["drain"]), @"
+    [stderr]
+    ✘ invalid config $HOME/.config/codeindex-sync/config.json, line 1, column 3: Expected string for object property
+      → correct it there, or start again with: codeindex-sync init --force --preset <id>
+    [exit 1]
+    ");
     world
         .run(&["status"])
         .exits(1)
@@ -43,21 +50,35 @@ fn values_of_the_wrong_type_that_0_5_ignored_still_load() {
         json!({"root": 5, "maxAttempts": "many", "backoffSeconds": -1e300, "logMaxBytes": null, "providers": [entry]}),
     );
     world.repo("r").hook();
-    world.run(&["drain"]).ok().says("(attempt 1/3)");
+    assert_snapshot!(world.run(&["drain"]), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/3)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    ✔ 1 indexed
+    ");
 }
 
 #[test]
 fn init_writes_a_private_config_and_replaces_one_only_when_forced() {
     let world = World::new();
-    world
-        .run(&["init"])
-        .ok()
-        .says("socraticode")
-        .says("generic-mcp");
-    world
-        .run(&["init", "--preset", "nope"])
-        .exits(1)
-        .complains("unknown preset");
+    assert_snapshot!(world.run(&["init"]), @"
+    Presets
+      local              Built-in exact code search; needs nothing else installed
+      socraticode        SocratiCode semantic index (MCP)
+      code-review-graph  code-review-graph call graph (MCP)
+      jcodemunch         jCodeMunch symbol index (MCP)
+      code-index-mcp     Code Index MCP symbol index (MCP)
+      fastgraph          FastGraph code graph (MCP)
+      codegraph          CodeGraph code graph (MCP); run `codegraph init` once in each repository
+      claude-context     Claude Context semantic index (MCP); needs MILVUS_ADDRESS and an embedding provider in env
+      generic-mcp        A starting point for any MCP indexer: fill in its command and tools
+      → choose one with: codeindex-sync init --preset <id>
+    ");
+    assert_snapshot!(world.run(&["init", "--preset", "nope"]), @r#"
+    [stderr]
+    ✘ unknown preset "nope"
+      → choose one of: local, socraticode, code-review-graph, jcodemunch, code-index-mcp, fastgraph, codegraph, claude-context, generic-mcp
+    [exit 1]
+    "#);
     Run::of(
         world
             .command(PROGRAM, &world.home)
@@ -89,10 +110,12 @@ fn init_writes_a_private_config_and_replaces_one_only_when_forced() {
         (0o600, 0o700)
     );
 
-    world
-        .run(&["init", "--preset", "nope"])
-        .exits(1)
-        .complains("already exists");
+    assert_snapshot!(world.run(&["init", "--preset", "nope"]), @"
+    [stderr]
+    ✘ the config $HOME/.config/codeindex-sync/config.json already exists
+      → add a preset with --add, or replace its providers with --force; `codeindex-sync providers` lists the presets
+    [exit 1]
+    ");
     world.write(world.config_file(), "{ broken");
     world
         .run(&["init", "--preset", "generic-mcp", "--force"])
@@ -127,7 +150,17 @@ fn the_command_line_keeps_the_conventions_of_0_5() {
         world.run(&["-V"]).ok().stdout,
         format!("{}\n", env!("CARGO_PKG_VERSION"))
     );
-    world.run(&["stauts"]).exits(1).complains("status");
+    assert_snapshot!(world.run(&["stauts"]), @"
+    [stderr]
+    error: unrecognized subcommand 'stauts'
+
+      tip: some similar subcommands exist: 'tags', 'status'
+
+    Usage: codeindex-sync [OPTIONS] [COMMAND]
+
+    For more information, try '--help'.
+    [exit 1]
+    ");
     world.run(&["sync", "--nope"]).exits(1);
     world.run(&["help", "sync"]).ok().says("--full");
     let help = world.run(&["--help"]).ok().stdout;
@@ -140,13 +173,15 @@ fn the_command_line_keeps_the_conventions_of_0_5() {
         "Internal:",
     ];
     assert!(groups.map(|group| help.find(group).unwrap()).is_sorted());
-    Run::of(
+    let output = Run::of(
         world
             .command(PROGRAM, &world.home)
             .env("CODEINDEX_ASCII", "1"),
-    )
-    .ok()
-    .says("[ok] Worker: idle");
+    );
+    assert_snapshot!(output, @"
+    [ok] Worker: idle
+    [ok] Queue: empty
+    ");
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn a_project_whose_record_is_lost_is_still_known_and_gets_it_back() {
         "lost/a.txt\nother/a.txt\n"
     );
     assert_eq!(world.states(), ["local fresh", "local fresh"]);
-    lost.sync().ok().says("[unchanged]");
+    assert_snapshot!(lost.sync(), @"$TIME [unchanged] $HOME/workspace/lost — local is up to date");
     assert_eq!(
         world.status()["projects"][0]["commit"],
         lost.git(&["rev-parse", "HEAD"])
@@ -88,7 +88,7 @@ fn an_index_that_was_copied_without_its_times_is_kept() {
         .shell("cd ..; cp -R codeindex-sync copy; rm -r codeindex-sync; mv copy codeindex-sync")
         .ok();
     assert_eq!(world.states(), ["local fresh"]);
-    repo.sync().ok().says("[unchanged]");
+    assert_snapshot!(repo.sync(), @"$TIME [unchanged] $HOME/workspace/r — local is up to date");
 }
 
 #[test]

@@ -95,12 +95,20 @@ fn a_misspelt_key_or_a_broken_config() {
         .says("providers[0].args")
         .omits("hunter2");
     world.configure(json!({"providers": {"name": "mine"}}));
-    world
-        .run(&["init", "--preset", "local", "--add"])
-        .exits(1)
-        .complains("is not a list");
+    assert_snapshot!(world.run(&["init", "--preset", "local", "--add"]), @r#"
+    [stderr]
+    ✘ "providers" in $HOME/.config/codeindex-sync/config.json is not a list
+      → put its entries in [ and ]
+    [exit 1]
+    "#);
     world.write(world.config_file(), "{\n  \"root\": ,\n}");
-    repo.run(&["doctor"]).exits(1).says("line 2");
+    assert_snapshot!(repo.run(&["doctor"]), @"
+    Configuration
+    ✘ invalid config $HOME/.config/codeindex-sync/config.json, line 2, column 11: Unexpected comma
+      → correct it there, or start again with: codeindex-sync init --force --preset <id>
+
+    [exit 1]
+    ");
 }
 
 #[test]

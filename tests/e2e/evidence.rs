@@ -37,10 +37,10 @@ fn a_backend_index_that_was_deleted_or_made_anew_is_rebuilt() {
     }
     // It has no tool for removal, and needs none for an index that went with the project.
     fs::remove_dir_all(&repo.dir).unwrap();
-    world
-        .run(&["cleanup", "--apply"])
-        .ok()
-        .says("fake: removed");
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    • fake cannot list its projects, so only our own records are checked
+    ✔ fake: removed the index of $HOME/workspace/r
+    ");
 }
 
 #[test]
@@ -52,11 +52,16 @@ fn a_file_that_the_backend_leaves_out_is_named_until_it_is_added() {
     );
     let repo = world.repo("r");
     repo.write("new.py", "");
-    repo.sync().ok().says("`git add` them: new.py");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — Updated: 1; its backend leaves out untracked files until you `git add` them: new.py (via fake)
+    ");
     world.run(&["status"]).ok().says("stale").says("new.py");
-    repo.search(&["--provider", "fake", "anything"])
-        .ok()
-        .complains("new.py");
+    assert_snapshot!(repo.search(&["--provider", "fake", "anything"]), @"
+    Updated: 1
+    [stderr]
+    ▲ fake is incomplete: its backend leaves out untracked files until you `git add` them: new.py
+    ");
     repo.git(&["add", "new.py"]);
     repo.sync().ok().omits("new.py");
     assert_eq!(
@@ -101,7 +106,10 @@ fn a_config_that_is_empty_or_named_in_vain_is_said_to_be() {
         world.write(world.config_file(), nothing);
         repo.sync().ok().complains("config.json is empty");
     }
-    world.run(&["drain"]).ok().says("config.json is empty");
+    assert_snapshot!(world.run(&["drain"]), @"
+    $TIME [error] the config $HOME/.config/codeindex-sync/config.json is empty, so no provider but the built-in search is configured → restore the file, or delete it if you want no config
+    • The queue is empty
+    ");
 }
 
 #[test]

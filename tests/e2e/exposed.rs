@@ -45,9 +45,10 @@ fn withheld_arguments_leave_the_schema_and_are_refused() {
             .stdout[..5],
         *"main\n"
     );
-    repo.run(&["call", "--json", "fake", "graph.callers", "name=a"])
-        .ok()
-        .says(r#"{"callers":["main"]}"#);
+    assert_snapshot!(repo.run(&["call", "--json", "fake", "graph.callers", "name=a"]), @r#"
+    {"type":"text","data":{"text":"main"}}
+    {"type":"json","data":{"callers":["main"]}}
+    "#);
     let commit = format!("at {}", repo.git(&["rev-parse", "HEAD"]));
     let sent = json!({"name": "${head}", "depth": 2, "commit": commit, "projectPath": repo.path()});
     assert_eq!(fake.arguments("graph.callers")[0], sent);
@@ -56,9 +57,12 @@ fn withheld_arguments_leave_the_schema_and_are_refused() {
             .exits(2)
             .complains("refuses the argument");
     }
-    repo.run(&["call", "fake", "drop"])
-        .exits(2)
-        .complains("choose one of: graph.callers");
+    assert_snapshot!(repo.run(&["call", "fake", "drop"]), @r#"
+    [stderr]
+    ✘ fake has no tool named "drop"
+      → choose one of: graph.callers
+    [exit 2]
+    "#);
     assert_eq!(
         (fake.seen("graph.callers").len(), fake.seen("drop").len()),
         (2, 0)
@@ -138,7 +142,11 @@ fn a_reply_is_passed_on_once_and_whole_or_says_what_is_missing() {
             .stdout,
         "main\n"
     );
-    call(json!({"type": "image", "data": ""}), Value::Null).complains("left out: 1 part");
+    assert_snapshot!(call(json!({"type": "image", "data": ""}), Value::Null), @"
+    [stderr]
+    ▲ left out: 1 part from the server without text, such as an image
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -171,7 +179,18 @@ fn a_backend_is_started_for_its_list_once_and_each_job_renews_that() {
     let upgraded = merged(declared(), json!({"description": "Upgraded."}));
     fake.rescript(json!({"tools/list": [[{"result": {"tools": [upgraded]}}]]}));
     repo.sync().ok();
-    repo.run(&["tools"]).ok().says("Upgraded.");
+    assert_snapshot!(repo.run(&["tools"]), @r#"
+    fake graph.callers(name, [depth], [out], [commit]): read-only
+      Upgraded.
+    symbols definition(name, [body], [cursor], [limit], [path]): read-only
+      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name.
+    symbols references(name, [cursor], [limit], [path]): read-only
+      Find the lines of code that use a name, each with the function around it. It skips comments and strings, and goes by name, not by type.
+    symbols outline(path, [cursor], [limit]): read-only
+      List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
+    ranked ask(question, [cursor], [limit], [path]): read-only
+      Find code by what it does, when you do not know its names. Ranks passages by the question's words, so use those that the code or its comments would. Say "tests" or "docs" to get those.
+    "#);
     assert_eq!(fake.pids().len(), 2);
 }
 
@@ -254,18 +273,25 @@ fn a_recipe_names_where_its_hits_are() {
     );
 
     search(pointers.clone(), json!({"data": {"items": null}})).exits(1);
-    search(
+    let output = search(
         pointers.clone(),
         json!({"data": {"items": [{"file": "a.txt"}]}}),
-    )
-    .exits(2)
-    .complains("no hit has a path");
-    search(pointers, json!({"data": {"rows": []}}))
-        .exits(2)
-        .complains("no list at \"/data/items\"");
-    search(nested, json!({"files": [{"hits": []}]}))
-        .exits(2)
-        .complains("no list at");
+    );
+    assert_snapshot!(output, @r#"
+    [stderr]
+    ✘ fake could not search: no hit has a path at "/at/file", which is the recipe's hits.path; the first hit was: {"file":"a.txt"}
+    [exit 2]
+    "#);
+    assert_snapshot!(search(pointers, json!({"data": {"rows": []}})), @r#"
+    [stderr]
+    ✘ fake could not search: the reply has no list at "/data/items", which is the recipe's hits.list; the reply was: {"data":{"rows":[]}}
+    [exit 2]
+    "#);
+    assert_snapshot!(search(nested, json!({"files": [{"hits": []}]})), @r#"
+    [stderr]
+    ✘ fake could not search: the reply has no list at "/files/*/matches", which is the recipe's hits.list; the reply was: {"files":[{"hits":[]}]}
+    [exit 2]
+    "#);
 }
 
 #[test]

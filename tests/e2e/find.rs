@@ -48,24 +48,33 @@ fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
     assert_eq!(world.status()["projects"], json!([]));
     repo.shell("git init -q clone; touch clone/zebra; mkdir empty")
         .ok();
-    repo.run(&["find", "zebra"])
-        .exits(1)
-        .complains("not covered: clone; ask in there");
-    world
-        .at("workspace/r/empty")
-        .run(&["find", "a"])
-        .exits(1)
-        .complains("git shows no file in");
-    world
-        .run(&["find", "a"])
-        .exits(2)
-        .complains("git repository");
-    repo.run(&["find", &"a".repeat(501)])
-        .exits(2)
-        .complains("over 500 characters");
-    repo.run(&["find", &format!("{}/a.txt", repo.path())])
-        .ok()
-        .says("a.txt");
+    assert_snapshot!(repo.run(&["find", "zebra"]), @"
+    [stderr]
+    ▲ repositories inside this one are not covered: clone; ask in there
+    [exit 1]
+    ");
+    assert_snapshot!(world.at("workspace/r/empty").run(&["find", "a"]), @"
+    [stderr]
+    ▲ git shows no file in $HOME/workspace/r/empty
+    [exit 1]
+    ");
+    assert_snapshot!(world.run(&["find", "a"]), @"
+    [stderr]
+    ✘ $HOME is not in a git repository
+      → run this inside a git checkout, or name one
+    [exit 2]
+    ");
+    assert_snapshot!(repo.run(&["find", &"a".repeat(501)]), @"
+    [stderr]
+    ✘ the pattern is over 500 characters
+      → shorten it
+    [exit 2]
+    ");
+    assert_snapshot!(repo.run(&["find", &format!("{}/a.txt", repo.path())]), @"
+    a.txt
+    [stderr]
+    ▲ repositories inside this one are not covered: clone; ask in there
+    ");
     repo.write("two\nlines", "");
     assert_eq!(repo.run(&["find", "two"]).ok().stdout, "\"two\\nlines\"\n");
 }
@@ -83,8 +92,18 @@ fn a_worktree_inside_the_main_checkout_has_its_own_files() {
     assert_eq!(linked.run(&["find", "txt"]).ok().stdout, "a.txt\nb.txt\n");
 
     world.add_unruly(json!({}));
-    linked
-        .run(&["call", "unruly", "act", "do=mix"])
-        .ok()
-        .complains("does not index linked worktrees");
+    assert_snapshot!(linked.run(&["call", "unruly", "act", "do=mix"]), @r#"
+    some text
+    {
+      "a": [
+        1
+      ]
+    }
+    ../../a.txt:1:a hit
+    [stderr]
+    ▲ the index of $HOME/workspace/r in unruly is behind: it has not been synced yet; run `codeindex-sync sync --provider unruly $HOME/workspace/r`
+    ▲ unruly does not index linked worktrees, so this answer is about $HOME/workspace/r
+    ▲ a | note
+    ▲ these are 1 of 7; for more, add 'cursor=next one'
+    "#);
 }

@@ -174,9 +174,12 @@ fn a_name_that_only_strings_or_comments_hold_is_not_taken_for_unused() {
     assert_eq!(gaps(&repo, &["refs", "Shape"]), [""; 0]);
     repo.write("hint.py", "def f(a: 'dict[str, Shape]'): pass\n");
     assert_eq!(gaps(&repo, &["refs", "Shape"]), ["string: hint.py"]);
-    repo.run(&["def", "Shape"])
-        .exits(1)
-        .complains("Shape is used in use.py");
+    assert_snapshot!(repo.run(&["def", "Shape"]), @"
+    [stderr]
+    ▲ Shape also occurs in hint.py, log.js (in a string); to see the lines, run `codeindex-sync search -F Shape hint.py log.js`
+    ▲ Shape is used in use.py; it may be a local variable, come from a dependency, or be made by a macro
+    [exit 1]
+    ");
 
     repo.write("macro.rs", "fn f() { assert!(A::default()); }\n");
     assert_eq!(
@@ -300,11 +303,12 @@ fn status_names_a_plugin_that_is_not_installed() {
     world.configure(
         json!({"plugins": {"todos": pin}, "providers": [{"name": "mine", "plugin": "todos"}]}),
     );
-    world
-        .run(&["status"])
-        .ok()
-        .says("mine cannot run: the plugin \"todos\"")
-        .says("codeindex-sync plugin install");
+    assert_snapshot!(world.run(&["status"]), @r#"
+    ✔ Worker: idle
+    ✔ Queue: empty
+    ▲ mine cannot run: the plugin "todos" is named in the config, and is not installed
+      → run: codeindex-sync plugin install
+    "#);
 }
 
 #[test]

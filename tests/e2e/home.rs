@@ -38,10 +38,11 @@ fn a_home_indexes_tracked_files_and_reads_untracked_ones_where_it_is_asked() {
         home.search(&["-l", "MADEUP", ".aws"]).ok().stdout,
         ".aws/keys.py\n"
     );
-    scratch
-        .search(&["--all", "MADEUP"])
-        .exits(1)
-        .complains("untracked files are not covered");
+    assert_snapshot!(scratch.search(&["--all", "MADEUP"]), @"
+    [stderr]
+    ▲ untracked files are not covered, since this checkout is the home folder
+    [exit 1]
+    ");
 
     let listed = home.run(&["list", "--json"]).ok().json();
     let counts = Vec::from_iter(
@@ -125,8 +126,11 @@ fn what_is_hidden_from_the_search_is_hidden_from_every_built_in_tool() {
     ] {
         repo.run(&question).exits(1);
     }
-    repo.run(&["refs", "password"])
-        .complains("hides with `ignore` (!secrets/, secrets/)");
+    assert_snapshot!(repo.run(&["refs", "password"]), @"
+    [stderr]
+    ▲ what the config hides with `ignore` (!secrets/, secrets/) is not covered
+    [exit 1]
+    ");
     repo.run(&["tags", "-o", "-"]).ok().omits("password");
     for arguments in [
         json!({"path": "secrets/prod.py"}),

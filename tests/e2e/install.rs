@@ -75,11 +75,18 @@ fn a_foreign_hooks_path_is_taken_over_only_on_request_and_still_runs() {
         "~/their $(hooks) `x`",
     ]);
     let before = world.read(".gitconfig");
-    world
-        .run(&["install", "--hooks-dir", "ours"])
-        .exits(1)
-        .complains("--yes");
-    world.run(&["uninstall"]).exits(1).complains("not ours");
+    assert_snapshot!(world.run(&["install", "--hooks-dir", "ours"]), @"
+    [stderr]
+    ✘ core.hooksPath is $HOME/their $(hooks) `x`, which is not ours
+      → add --yes to take it over: its hooks still run, and `uninstall` puts it back
+    [exit 1]
+    ");
+    assert_snapshot!(world.run(&["uninstall"]), @"
+    [stderr]
+    ✘ core.hooksPath is $HOME/their $(hooks) `x`, which is not ours
+      → there is nothing to uninstall; to unset it anyway: git config --global --unset core.hooksPath
+    [exit 1]
+    ");
     world.run(&["install", "--hooks-dir", "ours", "--yes"]).ok();
     world.run(&["install", "--hooks-dir", "moved"]).ok();
     assert_eq!(
@@ -135,10 +142,12 @@ fn hooks_that_did_not_run_stay_off_and_those_of_an_include_stay_on() {
         "includeIf.gitdir:~/workspace/.path",
         "work.inc",
     ]);
-    world
-        .run(&["install", "--yes", "--hooks-dir", "ours"])
-        .exits(1)
-        .complains("work.inc sets core.hooksPath");
+    assert_snapshot!(world.run(&["install", "--yes", "--hooks-dir", "ours"]), @"
+    [stderr]
+    ✘ $HOME/work.inc sets core.hooksPath for some repositories, and our global setting would turn those hooks off
+      → use `install-repo` in each repository, or upgrade to git 2.54
+    [exit 1]
+    ");
     repo.shell("git commit --allow-empty -m blocked").exits(1);
 }
 
@@ -228,8 +237,14 @@ fn sync_all_catches_up_what_no_hook_saw() {
     world.empty_repo("never-asked-for");
     by_hand.sync().ok();
     by_hand.write("new", "");
-    world.run(&["sync", "--all"]).ok().says("2 indexed");
-    world.run(&["sync", "--all"]).ok().says("2 unchanged");
+    assert_snapshot!(world.run(&["sync", "--all"]), @"
+    $TIME [start] $HOME/elsewhere via fake (attempt 1/1)
+    $TIME [ok] $HOME/elsewhere — Updated: 1 (via fake)
+    $TIME [start] $HOME/workspace/team/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/team/r — Updated: 1 (via fake)
+    ✔ 2 indexed
+    ");
+    assert_snapshot!(world.run(&["sync", "--all"]), @"✔ 2 unchanged");
     assert_eq!(
         fake.updated(),
         [by_hand.path(), by_hand.path(), under_root.path()]
@@ -265,7 +280,14 @@ fn schedule_activates_a_timer_and_unschedule_removes_it() {
         "--user daemon-reload\n--user enable --now codeindex-sync.timer\n"
     );
     world.write("down", "");
-    world.run(&["schedule"]).exits(1).complains("no bus");
+    assert_snapshot!(world.run(&["schedule"]), @"
+    ✔ Wrote $HOME/.config/systemd/user/codeindex-sync.service
+    ✔ Wrote $HOME/.config/systemd/user/codeindex-sync.timer
+    [stderr]
+    ✘ the timer could not be started: `systemctl --user daemon-reload` failed: no bus
+      → run this in a login session, or run `codeindex-sync sync --all` from cron
+    [exit 1]
+    ");
     world.run(&["doctor"]).says("is not running");
     world.run(&["unschedule"]).ok();
     assert_eq!(

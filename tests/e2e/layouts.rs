@@ -174,11 +174,21 @@ fn a_git_that_is_too_old_is_refused() {
         world.at("workspace/r"),
         "git version 2.23.4 is too old: codeindex-sync needs git 2.24",
     );
-    repo.run(&["install"]).exits(1).complains(refusal);
+    assert_snapshot!(repo.run(&["install"]), @"
+    [stderr]
+    ✘ git version 2.23.4 is too old: codeindex-sync needs git 2.24 or later
+      → upgrade git, or put a newer one first on PATH
+    [exit 1]
+    ");
     repo.run(&["doctor"]).exits(1).says(refusal);
     world.configure(json!({}));
     repo.sync().exits(1).says(refusal);
-    repo.search(&["alpha"]).exits(2).complains(refusal);
+    assert_snapshot!(repo.search(&["alpha"]), @"
+    [stderr]
+    ✘ git version 2.23.4 is too old: codeindex-sync needs git 2.24 or later
+      → upgrade git, or put a newer one first on PATH
+    [exit 2]
+    ");
 }
 
 #[test]

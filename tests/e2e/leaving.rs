@@ -91,7 +91,7 @@ fn the_timer_logs_nothing_for_an_unchanged_project() {
     world.configure_without_saves(json!({}));
     world.run(&["sync", "--all"]).ok();
     let log = world.log();
-    world.run(&["sync", "--all"]).ok().says("2 unchanged");
+    assert_snapshot!(world.run(&["sync", "--all"]), @"✔ 2 unchanged");
     assert_eq!(world.log(), log);
     changed.write("new", "");
     world

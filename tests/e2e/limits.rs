@@ -15,13 +15,16 @@ fn a_file_that_is_too_large_for_the_plugins_memory_is_said_to_be_and_is_searched
         .unwrap()
         .set_len(100 << 20)
         .unwrap();
-    repo.sync()
-        .ok()
-        .says("skipped big: it is larger than maxMemoryMb");
-    repo.run(&["list"])
-        .ok()
-        .says("1 skipped: larger than maxMemoryMb");
-    repo.search(&["-l", "needle"]).ok().says("big");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via local (attempt 1/1)
+    $TIME [local:info] skipped big: it is larger than maxMemoryMb, or than 1 GiB, so every search reads it
+    $TIME [ok] $HOME/workspace/r — 2 files (via local)
+    ");
+    assert_snapshot!(repo.run(&["list"]), @"
+    $HOME/workspace/r
+    ✔ local: indexed, 1 file, 1 skipped: larger than maxMemoryMb, or than 1 GiB
+    ");
+    assert_snapshot!(repo.search(&["-l", "needle"]), @"big");
 }
 
 #[cfg(target_os = "linux")]

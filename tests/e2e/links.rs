@@ -44,10 +44,12 @@ fn a_link_follows_its_file_and_stops_for_consent() {
         .says("it is linked to")
         .says("build it again");
 
-    world
-        .run(&["plugin", "pin", "unruly"])
-        .exits(1)
-        .complains("never pinned");
+    assert_snapshot!(world.run(&["plugin", "pin", "unruly"]), @"
+    [stderr]
+    ✘ unruly is linked, and a link is never pinned
+      → remove it, and add it without --link
+    [exit 1]
+    ");
     world
         .run(&["plugin", "list"])
         .ok()
@@ -72,18 +74,20 @@ fn a_link_stands_in_for_a_pinned_plugin_and_leaves_the_config_alone() {
         "--yes",
         &world.unruly_variant(" changes=", " build-1="),
     ];
-    world
-        .run(&[&link[..], &["--setting", "a=1"]].concat())
-        .exits(1)
-        .complains("with its own settings");
+    assert_snapshot!(world.run(&[&link[..], &["--setting", "a=1"]].concat()), @"
+    [stderr]
+    ✘ the config already has the provider unruly for this plugin, with its own settings and projects
+      → leave out --setting and --projects, or choose another --name
+    [exit 1]
+    ");
     world.run(&link).ok();
-    world.run(&["plugin", "install"]).ok().says("stays linked");
+    assert_snapshot!(world.run(&["plugin", "install"]), @"
+    ▲ unruly stays linked to $HOME/variant.wasm
+      → to install the pinned version, first run: codeindex-sync plugin remove unruly
+    ");
     assert_eq!(repo.sync().ok().says("build-1=").tagged("start").len(), 2);
     repo.doctor().says("in place of the pinned one");
-    world
-        .run(&["plugin", "remove", "unruly"])
-        .ok()
-        .says("Unlinked");
+    assert_snapshot!(world.run(&["plugin", "remove", "unruly"]), @"✔ Unlinked unruly. The config still names it; `codeindex-sync plugin install` fetches the pinned version");
     world.run(&["plugin", "install", "--yes"]).ok();
     repo.sync().ok().says("changes=");
     assert_eq!(world.read(world.config_file()), config);

@@ -138,9 +138,7 @@ fn submodules_are_indexed_while_they_are_checked_out() {
         holders(&repo, "from_library"),
         ["vendor/lib/lib.rs", "vendor/lib/new.rs"]
     );
-    repo.search(&["-l", "fn from", "vendor/lib"])
-        .ok()
-        .says("vendor/lib/lib.rs");
+    assert_snapshot!(repo.search(&["-l", "fn from", "vendor/lib"]), @"vendor/lib/lib.rs");
     assert_eq!(world.status()["projects"].as_array().unwrap().len(), 1);
     world.repo("r/nested-clone");
     repo.search(&["alpha", "nested-clone"]).ok();
@@ -179,9 +177,7 @@ fn an_unreadable_file_is_reported_by_every_search() {
     Run::of(repo.without_privilege().arg("sync"))
         .ok()
         .says("[local:warn] cannot read locked: Permission denied");
-    Run::of(repo.without_privilege().arg("sync"))
-        .ok()
-        .says("[unchanged]");
+    assert_snapshot!(Run::of(repo.without_privilege().arg("sync")), @"$TIME [unchanged] $HOME/workspace/r — local is up to date");
     let search = Run::of(
         repo.without_privilege()
             .args(["search", "--cached", "alpha"]),
@@ -203,9 +199,12 @@ fn a_repository_of_dotfiles_does_not_index_its_own_index() {
     let world = World::new();
     let home = world.empty_repo("");
     home.git(&["add", ".gitconfig"]);
-    home.sync().ok().says("— 1 files");
+    assert_snapshot!(home.sync(), @"
+    $TIME [start] $HOME via local (attempt 1/3)
+    $TIME [ok] $HOME — 1 files (via local)
+    ");
     home.git(&["add", "-A"]);
-    home.sync().ok().says("[unchanged]");
+    assert_snapshot!(home.sync(), @"$TIME [unchanged] $HOME — local is up to date");
 }
 
 #[test]
@@ -233,9 +232,12 @@ fn binary_and_oversized_files_are_skipped_unloaded_and_counted() {
     world.configure(
         json!({"providers": [merged(entry, json!({"settings": {"maxFileBytes": "big"}}))]}),
     );
-    repo.sync()
-        .exits(1)
-        .says("settings.maxFileBytes must be a number");
+    assert_snapshot!(repo.sync(), @r#"
+    $TIME [start] $HOME/workspace/r via local (attempt 1/1)
+    $TIME [index] $HOME/workspace/r — starting over: the provider's settings changed (via local)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts (not retryable): settings.maxFileBytes must be a number of bytes, not "big" (via local)
+    [exit 1]
+    "#);
 }
 
 #[test]
@@ -332,11 +334,11 @@ fn a_worktree_starts_from_a_sibling_answers_for_itself_and_goes_with_git() {
     let segment = index_files(&world).remove(0);
     let worktree = repo.worktree("workspace/r/.claude/worktrees/agent");
     worktree.shell("git mv only-main only-agent").ok();
-    worktree
-        .sync()
-        .ok()
-        .says("starting from the index of")
-        .says("1 added, 0 modified, 1 deleted");
+    assert_snapshot!(worktree.sync(), @"
+    $TIME [start] $HOME/workspace/r/.claude/worktrees/agent via local (attempt 1/3)
+    $TIME [index] $HOME/workspace/r/.claude/worktrees/agent — starting from the index of $HOME/workspace/r (via local)
+    $TIME [ok] $HOME/workspace/r/.claude/worktrees/agent — 1 added, 0 modified, 1 deleted (via local)
+    ");
     assert_eq!(segment.metadata().unwrap().nlink(), 2);
     assert_eq!(holders(&worktree, "needle"), ["only-agent"]);
     assert_eq!(holders(&repo, "needle"), ["only-main"]);

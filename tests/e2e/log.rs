@@ -271,7 +271,7 @@ fn a_parked_job_keeps_its_explanation_through_rotation() {
 #[test]
 fn the_log_command_shows_the_end_and_follows_through_rotation() {
     let world = World::new();
-    world.run(&["log"]).ok().says("empty");
+    assert_snapshot!(world.run(&["log"]), @"• The log is empty");
     let file = world.write(
         world.state().join("sync.log"),
         (1..=50)

@@ -25,10 +25,10 @@ fn update_by_default_and_index_when_full() {
     let fake = world.serve(json!({}), json!({"repoArg": "root"}));
     let repo = world.repo("r");
     repo.sync().ok();
-    world
-        .run(&["sync", repo.path(), "--full"])
-        .ok()
-        .says("(attempt 1/1, full)");
+    assert_snapshot!(world.run(&["sync", repo.path(), "--full"]), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1, full)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    ");
     assert_eq!(fake.arguments("update"), [json!({"root": repo.path()})]);
     assert_eq!(fake.arguments("index"), [json!({"root": repo.path()})]);
     let order: Vec<_> = fake
@@ -77,7 +77,10 @@ fn a_request_under_our_id_is_answered_and_is_no_reply() {
     let world = World::new();
     let fake = world
         .serve(json!({"update": [[{"ask": "ping"}, {"ask": "sampling/createMessage"}, {"reply": "real"}]]}), json!({}));
-    world.repo("r").sync().ok().says("— real");
+    assert_snapshot!(world.repo("r").sync(), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — real (via fake)
+    ");
     let answers = fake.seen("answer");
     assert_eq!(answers[0], json!({"jsonrpc": "2.0", "id": 2, "result": {}}));
     assert_eq!(answers[1]["error"]["code"], -32601);
@@ -86,9 +89,10 @@ fn a_request_under_our_id_is_answered_and_is_no_reply() {
 #[test]
 fn half_a_surrogate_pair_does_not_lose_the_reply() {
     let line = r#"{"id":"$ID","result":{"content":[{"text":"\ud83d\ude00 cut \ud83d"}]}}"#;
-    sync_with(json!({"update": [[{"raw": line}]]}), json!({}))
-        .ok()
-        .says("— 😀 cut \u{fffd}");
+    assert_snapshot!(sync_with(json!({"update": [[{"raw": line}]]}), json!({})), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — 😀 cut � (via fake)
+    ");
 }
 
 #[test]
@@ -187,18 +191,22 @@ fn busy_markers_match_whole_words_outside_the_path() {
             .ok()
             .says("[busy]");
     }
-    sync_with(
+    let output = sync_with(
         json!({"update": turns(&["not blocked by anything"])}),
         json!({}),
-    )
-    .ok()
-    .says("[ok]");
-    sync_with(
+    );
+    assert_snapshot!(output, @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — not blocked by anything (via fake)
+    ");
+    let output = sync_with(
         json!({"update": turns(&["locked by x"])}),
         json!({"busyMarkers": []}),
-    )
-    .ok()
-    .says("[ok]");
+    );
+    assert_snapshot!(output, @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — locked by x (via fake)
+    ");
     sync_with(
         json!({"update": [[{"stderr": "locked by x"}, {"exit": 1}]]}),
         json!({}),
@@ -206,7 +214,10 @@ fn busy_markers_match_whole_words_outside_the_path() {
     .exits(1);
     let world = World::new();
     world.serve(json!({"update": turns(&["Updated $PATH"])}), json!({}));
-    world.repo("locked by me").sync().ok().says("[ok]");
+    assert_snapshot!(world.repo("locked by me").sync(), @"
+    $TIME [start] $HOME/workspace/locked by me via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/locked by me — Updated $HOME/workspace/locked by me (via fake)
+    ");
 }
 
 #[test]
@@ -221,11 +232,10 @@ fn background_work_is_polled_in_the_same_session() {
         json!({"update": turns(&["Going on in the background"]), "status": statuses}),
         with_status(),
     );
-    world
-        .repo("in-progress/incomplete")
-        .sync()
-        .ok()
-        .says("— Indexed chunks: 310");
+    assert_snapshot!(world.repo("in-progress/incomplete").sync(), @"
+    $TIME [start] $HOME/workspace/in-progress/incomplete via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/in-progress/incomplete — Indexed chunks: 310 (via fake)
+    ");
     assert_eq!(
         (fake.seen("start").len(), fake.seen("status").len()),
         (1, 3)
@@ -254,21 +264,25 @@ fn background_work_that_does_not_finish_well_is_a_failure() {
         .exits(1)
         .says(reason);
     }
-    sync_with(json!({"update": turns(&["in the background"])}), json!({}))
-        .exits(1)
-        .says("only started the work");
+    assert_snapshot!(sync_with(json!({"update": turns(&["in the background"])}), json!({})), @r#"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts (not retryable): the server only started the work (in the background); add tools.status, or a step with "until", to wait for it (via fake)
+    [exit 1]
+    "#);
 }
 
 #[test]
 fn a_passing_status_error_is_waited_out() {
     let statuses = json!([[{"toolError": "warming up"}], [{"reply": "in progress"}], [{"reply": "Chunks: 4"}]]);
     let entry = merged(with_status(), json!({"pollIntervalMs": 2000}));
-    sync_with(
+    let output = sync_with(
         json!({"update": turns(&["in the background"]), "status": statuses}),
         entry,
-    )
-    .ok()
-    .says("— Chunks: 4");
+    );
+    assert_snapshot!(output, @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — Chunks: 4 (via fake)
+    ");
 }
 
 #[test]
@@ -279,26 +293,37 @@ fn a_reply_of_any_depth_is_read_and_an_unreadable_one_fails_at_once() {
         r#"{{"structuredContent": {{"tree": {tree}, "success": false, "error": "no root"}}}}"#
     );
     let patient = || json!({"timeoutMs": 20_000});
-    sync_with(reply(&deep), patient()).exits(1).says("no root");
-    sync_with(reply(r#"{"score": NaN}"#), patient())
-        .exits(1)
-        .says("the server's reply is not valid JSON");
+    assert_snapshot!(sync_with(reply(&deep), patient()), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: no root (via fake)
+    [exit 1]
+    ");
+    assert_snapshot!(sync_with(reply(r#"{"score": NaN}"#), patient()), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: the server's reply is not valid JSON: expected value at line 1 column 49 (via fake)
+    [exit 1]
+    ");
 }
 
 #[test]
 fn an_error_without_an_id_is_for_the_request_only_if_no_notification_explains_it() {
     let error = |code: i32| json!([[{"rpcError": {"code": code, "message": "what is that"}}]]);
-    sync_with(
+    let output = sync_with(
         json!({"notifications/initialized": error(-32601)}),
         json!({}),
-    )
-    .ok()
-    .says("[fake:warn] the server answered a notification");
+    );
+    assert_snapshot!(output, @r#"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [fake:warn] the server answered a notification with an error: {"code":-32601,"message":"what is that"}
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    "#);
     let unparsed =
         json!({"id": null, "error": {"code": -32700, "message": "cannot parse"}}).to_string();
-    sync_with(json!({"update": [[{"raw": unparsed}]]}), json!({}))
-        .exits(1)
-        .says("cannot parse");
+    assert_snapshot!(sync_with(json!({"update": [[{"raw": unparsed}]]}), json!({})), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: the server rejected update: cannot parse (error -32700) (via fake)
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -361,10 +386,11 @@ fn a_listing_that_cannot_be_read_is_not_an_empty_one() {
             .ok()
             .says("No project is listed");
     }
-    world
-        .run(&["list", "--all"])
-        .exits(1)
-        .complains("is no list of projects");
+    assert_snapshot!(world.run(&["list", "--all"]), @r#"
+    [stderr]
+    ✘ fake could not list its projects: the reply of tools.list is no list of projects: {"workspaces": [{"dir": "/srv/shop"}]}
+    [exit 1]
+    "#);
 }
 
 #[test]

@@ -67,12 +67,18 @@ fn an_index_gives_its_wasm_entry_and_two_layers_are_refused() {
     Run::of(&mut inspect(&world, &registry.address, ":index"))
         .ok()
         .says("unruly 0.1.0");
-    Run::of(&mut inspect(&world, &registry.address, ":two"))
-        .exits(1)
-        .complains("it has 2 layers");
-    Run::of(&mut inspect(&world, &registry.address, ":absent"))
-        .exits(1)
-        .complains("404");
+    assert_snapshot!(Run::of(&mut inspect(&world, &registry.address, ":two")), @"
+    [stderr]
+    ✘ cannot fetch oci://127.0.0.1:$PORT/p:two: it has 2 layers
+      → publish the component as a Wasm OCI artifact, with one application/wasm layer
+    [exit 1]
+    ");
+    assert_snapshot!(Run::of(&mut inspect(&world, &registry.address, ":absent")), @"
+    [stderr]
+    ✘ cannot fetch oci://127.0.0.1:$PORT/p:absent: the registry answered 404 Not Found
+      → check the name and the tag
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -120,9 +126,13 @@ fn a_pull_goes_to_loopback_directly_and_follows_no_redirect_to_plain_http() {
             .then(|| (302, "http://registry.invalid/v2/p/manifests/one".into()))
     });
     Run::of(inspect(&world, &direct.address, ":one").env("http_proxy", proxy.url())).ok();
-    Run::of(inspect(&world, &direct.address, ":moved").env("http_proxy", proxy.url()))
-        .exits(1)
-        .complains("not safe");
+    let output = Run::of(inspect(&world, &direct.address, ":moved").env("http_proxy", proxy.url()));
+    assert_snapshot!(output, @"
+    [stderr]
+    ✘ cannot fetch oci://127.0.0.1:$PORT/p:moved: http is not safe for code: anyone on the way could change it
+      → use https; http works on loopback only
+    [exit 1]
+    ");
     assert_eq!(proxy.seen().len(), 0);
 }
 

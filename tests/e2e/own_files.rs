@@ -88,9 +88,7 @@ fn a_named_state_folder_of_our_own_outlives_damage_to_its_format() {
     run_with(&repo, "CODEINDEX_SYNC_STATE", &["sync"]).ok();
     assert_eq!(mode(&world, "shared"), 0o700);
     world.write("shared/format", "garbage");
-    run_with(&repo, "CODEINDEX_SYNC_STATE", &["sync"])
-        .ok()
-        .says("is up to date");
+    assert_snapshot!(run_with(&repo, "CODEINDEX_SYNC_STATE", &["sync"]), @"$TIME [unchanged] $HOME/workspace/r — local is up to date");
 }
 
 #[test]

@@ -43,7 +43,20 @@ fn a_teammate_is_told_to_install_and_is_asked_for_the_same_consent() {
         .exits(1)
         .says("plugin install")
         .says("what its plugin can send is not known");
-    repo.run(&["tools"]).exits(1).complains("plugin install");
+    assert_snapshot!(repo.run(&["tools"]), @r#"
+    symbols definition(name, [body], [cursor], [limit], [path]): read-only
+      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name.
+    symbols references(name, [cursor], [limit], [path]): read-only
+      Find the lines of code that use a name, each with the function around it. It skips comments and strings, and goes by name, not by type.
+    symbols outline(path, [cursor], [limit]): read-only
+      List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
+    ranked ask(question, [cursor], [limit], [path]): read-only
+      Find code by what it does, when you do not know its names. Ranks passages by the question's words, so use those that the code or its comments would. Say "tests" or "docs" to get those.
+    [stderr]
+    ✘ cannot list the tools of unruly: the plugin "unruly" is named in the config, and is not installed
+      → run: codeindex-sync plugin install
+    [exit 1]
+    "#);
     let asked = teammate
         .run(&["plugin", "install"])
         .exits(1)
@@ -70,10 +83,7 @@ fn a_teammate_is_told_to_install_and_is_asked_for_the_same_consent() {
         &teammate.at("").in_terminal(&["plugin", "install"], "y\n"),
         "Installed unruly",
     );
-    teammate
-        .run(&["plugin", "install"])
-        .ok()
-        .says("installed already");
+    assert_snapshot!(teammate.run(&["plugin", "install"]), @"✔ unruly 0.1.0 is installed already");
     repo.sync().ok().says("[unruly:info]");
     assert_eq!(
         teammate.read(teammate.config_file()),

@@ -92,7 +92,12 @@ fn add_and_remove_keep_the_config_as_the_user_wrote_it() {
         .ok()
         .says("only projects that match");
     assert_has(&world.read(&target), "\"amount\": 3");
-    world.run(&add).exits(1).complains("installed already");
+    assert_snapshot!(world.run(&add), @"
+    [stderr]
+    ✘ a plugin named mine is installed already
+      → run `codeindex-sync plugin update mine`, or choose another --name
+    [exit 1]
+    ");
     world.repo("a1").sync().ok().says("[mine:info]");
     world.repo("b1").sync().ok().omits("mine");
     let listed = world.run(&["plugin", "list", "--json"]).ok().json()["plugins"].take();
@@ -108,10 +113,12 @@ fn add_and_remove_keep_the_config_as_the_user_wrote_it() {
             .json()["exports"],
         json!(["search", "tools"])
     );
-    world
-        .run(&["plugin", "remove", "local"])
-        .exits(1)
-        .complains("built in");
+    assert_snapshot!(world.run(&["plugin", "remove", "local"]), @r#"
+    [stderr]
+    ✘ "local" is built in
+      → it is installed, updated and removed with codeindex-sync itself
+    [exit 1]
+    "#);
     world.run(&["plugin", "remove", "mine"]).ok();
     assert_eq!(world.read(&target), written);
     assert_eq!(
@@ -165,18 +172,22 @@ fn what_is_no_provider_is_refused_with_its_kind_and_leaves_nothing() {
     ] {
         add(&world.unruly_variant("unruly-guest-name", name)).complains("not a valid name");
     }
-    world
-        .run(&["plugin", "add", "--yes", &file, "--name", "local"])
-        .exits(1)
-        .complains("built-in");
+    assert_snapshot!(world.run(&["plugin", "add", "--yes", &file, "--name", "local"]), @r#"
+    [stderr]
+    ✘ "local" is the name of a built-in plugin
+      → choose another --name
+    [exit 1]
+    "#);
     world
         .run(&["plugin", "add", "--yes", &file, "--sha256", "00"])
         .exits(1)
         .complains("digest is");
-    world
-        .run(&["plugin", "add", "--yes", &file, "--projects", "["])
-        .exits(1)
-        .complains("projects");
+    assert_snapshot!(world.run(&["plugin", "add", "--yes", &file, "--projects", "["]), @"
+    [stderr]
+    ✘ projects[0]: error parsing glob '**/[': unclosed character class; missing ']'
+      → correct that value
+    [exit 1]
+    ");
     assert_nothing_installed(&world);
 }
 
@@ -204,10 +215,7 @@ fn an_update_that_asks_for_more_or_breaks_a_pin_needs_consent() {
     world.add_unruly(json!({}));
     let repo = world.repo("r");
     repo.sync().ok();
-    world
-        .run(&["plugin", "update", "unruly"])
-        .ok()
-        .says("up to date");
+    assert_snapshot!(world.run(&["plugin", "update", "unruly"]), @"✔ unruly is up to date");
     world
         .run(&[
             "plugin",
@@ -265,14 +273,19 @@ fn a_denial_names_the_command_that_allows_it() {
     world.add_unruly(json!({}));
     let repo = world.repo("r");
     world.run(&["plugin", "revoke", "unruly", "checkout"]).ok();
-    world
-        .run(&["plugin", "revoke", "unruly", "checkout"])
-        .exits(1)
-        .complains("has no grant");
-    world
-        .run(&["plugin", "grant", "unruly", "everything"])
-        .exits(1)
-        .complains("is not a grant");
+    assert_snapshot!(world.run(&["plugin", "revoke", "unruly", "checkout"]), @"
+    [stderr]
+    ✘ unruly has no grant checkout
+      → see: codeindex-sync plugin inspect unruly
+    [exit 1]
+    ");
+    assert_snapshot!(world.run(&["plugin", "grant", "unruly", "everything"]), @r#"
+    [stderr]
+    error: invalid value 'everything' for '<GRANT>...': "everything" is not a grant; write checkout, data, exact-search, mcp, host:HOST[:PORT], host-in-setting:NAME, host-in-variable:NAME[:PORT] or env:NAME
+
+    For more information, try '--help'.
+    [exit 1]
+    "#);
     repo.sync()
         .exits(1)
         .says("may not read the project's files; allow it with: codeindex-sync plugin grant unruly checkout");
@@ -315,15 +328,24 @@ fn add_downloads_from_loopback_and_follows_no_redirect_to_an_unsafe_scheme() {
         _ => (404, Vec::new()),
     });
     let add = |url: &str| world.run(&["plugin", "add", "--yes", url]);
-    add("http://plugins.invalid/p.wasm")
-        .exits(1)
-        .complains("use https");
-    add(&format!("{}/unsafe", server.url()))
-        .exits(1)
-        .complains("http is not safe");
-    add(&format!("{}/missing", server.url()))
-        .exits(1)
-        .complains("404");
+    assert_snapshot!(add("http://plugins.invalid/p.wasm"), @"
+    [stderr]
+    ✘ cannot fetch http://plugins.invalid/p.wasm: http is not safe for code: anyone on the way could change it
+      → use https; http works on loopback only
+    [exit 1]
+    ");
+    assert_snapshot!(add(&format!("{}/unsafe", server.url())), @"
+    [stderr]
+    ✘ cannot fetch http://127.0.0.1:$PORT/unsafe: http is not safe for code: anyone on the way could change it
+      → use https; http works on loopback only
+    [exit 1]
+    ");
+    assert_snapshot!(add(&format!("{}/missing", server.url())), @"
+    [stderr]
+    ✘ cannot fetch http://127.0.0.1:$PORT/missing: http://127.0.0.1:$PORT/missing answered 404 Not Found
+      → check the address, and what the server accepts
+    [exit 1]
+    ");
     add(&format!("http://me:hunter2@{}/latest", server.address))
         .ok()
         .omits("hunter2");

@@ -51,14 +51,16 @@ fn a_changed_provider_gets_its_update_tool_and_ignored_paths_do_not_count() {
     let repo = world.repo("r");
     repo.sync().ok();
     repo.write(".graph/db", "the backend's own");
-    repo.sync().ok().says("[unchanged]");
+    assert_snapshot!(repo.sync(), @"$TIME [unchanged] $HOME/workspace/r — fake is up to date");
     world.serve(
         json!({}),
         json!({"ignore": [".graph/"], "env": {"URL": "elsewhere"}}),
     );
-    repo.sync()
-        .ok()
-        .says("starting over: the provider's settings changed");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [index] $HOME/workspace/r — starting over: the provider's settings changed (via fake)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    ");
     assert_eq!(
         (fake.seen("update").len(), fake.seen("index").len()),
         (2, 0)
@@ -85,7 +87,7 @@ fn a_failing_git_is_never_unchanged() {
 fn a_hook_only_enqueues_and_drain_does_the_work() {
     let world = World::new();
     let fake = world.serve(json!({}), json!({}));
-    world.run(&["drain"]).ok().says("empty");
+    assert_snapshot!(world.run(&["drain"]), @"• The queue is empty");
     let repo = world.repo("shop");
     repo.run(&["hook", "pre-push", "--odd", "-x"]).ok();
     repo.run(&["hook", "post-index-change", "0", "0"]).ok();
@@ -98,7 +100,11 @@ fn a_hook_only_enqueues_and_drain_does_the_work() {
         .ok();
     world.run(&[]).ok().says("shop").says("post-checkout");
     assert_eq!(fake.events().len(), 0);
-    world.run(&["drain"]).ok().says("1 indexed");
+    assert_snapshot!(world.run(&["drain"]), @"
+    $TIME [start] $HOME/workspace/shop via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/shop — Updated: 1 (via fake)
+    ✔ 1 indexed
+    ");
     assert_eq!(fake.updated(), [repo.path()]);
 }
 
@@ -224,28 +230,40 @@ fn failures_back_off_then_park_until_retried_or_forgotten() {
         json!({"providers": [fake.entry(json!({}))], "maxAttempts": 3, "backoffSeconds": 0.05}),
     );
     let (repo, other) = (world.repo("shop"), world.repo("other"));
-    let path = repo.path();
-    repo.run(&["sync", "--full"])
-        .exits(1)
-        .says(&format!(
-            "[retry] {path} in 0.05s (attempt 1): store is down"
-        ))
-        .says(&format!(
-            "[retry] {path} in 0.1s (attempt 2): store is down"
-        ))
-        .says(&format!(
-            "[give-up] {path} — parked after 3 attempts: store is down"
-        ));
+    assert_snapshot!(repo.run(&["sync", "--full"]), @"
+    $TIME [start] $HOME/workspace/shop via fake (attempt 1/3, full)
+    $TIME [retry] $HOME/workspace/shop in 0.05s (attempt 1): store is down (via fake)
+    $TIME [start] $HOME/workspace/shop via fake (attempt 2/3, full)
+    $TIME [index] $HOME/workspace/shop — starting over: the last attempt did not finish (via fake)
+    $TIME [retry] $HOME/workspace/shop in 0.1s (attempt 2): store is down (via fake)
+    $TIME [start] $HOME/workspace/shop via fake (attempt 3/3, full)
+    $TIME [index] $HOME/workspace/shop — starting over: the last attempt did not finish (via fake)
+    $TIME [give-up] $HOME/workspace/shop — parked after 3 attempts: store is down (via fake)
+    [exit 1]
+    ");
     other.run(&["sync", "--full"]).exits(1);
     assert_eq!(world.status()["projects"][0]["state"], "failed");
-    world.run(&["forget"]).exits(1).complains("--all");
+    assert_snapshot!(world.run(&["forget"]), @"
+    [stderr]
+    ✘ which parked jobs should be forgotten?
+      → give part of a path, or --all
+    [exit 1]
+    ");
     world.run(&["forget", "other"]).ok();
-    world
-        .run(&["retry", "nothing-like-it"])
-        .ok()
-        .says("No parked job");
+    assert_snapshot!(world.run(&["retry", "nothing-like-it"]), @r#"• No parked job matches "nothing-like-it""#);
     world.run(&["retry"]).ok().says("shop").omits("other");
-    world.run(&["once"]).exits(1).says("(attempt 1/3, full)");
+    assert_snapshot!(world.run(&["once"]), @"
+    $TIME [start] $HOME/workspace/shop via fake (attempt 1/3, full)
+    $TIME [index] $HOME/workspace/shop — starting over: the last attempt did not finish (via fake)
+    $TIME [retry] $HOME/workspace/shop in 0.05s (attempt 1): store is down (via fake)
+    $TIME [start] $HOME/workspace/shop via fake (attempt 2/3, full)
+    $TIME [index] $HOME/workspace/shop — starting over: the last attempt did not finish (via fake)
+    $TIME [retry] $HOME/workspace/shop in 0.1s (attempt 2): store is down (via fake)
+    $TIME [start] $HOME/workspace/shop via fake (attempt 3/3, full)
+    $TIME [index] $HOME/workspace/shop — starting over: the last attempt did not finish (via fake)
+    $TIME [give-up] $HOME/workspace/shop — parked after 3 attempts: store is down (via fake)
+    [exit 1]
+    ");
     repo.sync().ok();
     assert_eq!(world.status()["parked"], json!([]));
 }
@@ -323,25 +341,28 @@ fn a_project_that_is_gone_or_unclaimed_is_skipped() {
     gone.hook();
     unclaimed.hook();
     std::fs::remove_dir_all(&gone.dir).unwrap();
-    world
-        .run(&["drain"])
-        .ok()
-        .says("directory missing")
-        .says("— unclaimed")
-        .says("2 skipped");
-    unclaimed.sync().ok().says("[skip]");
+    assert_snapshot!(world.run(&["drain"]), @"
+    $TIME [skip] $HOME/workspace/gone — directory missing
+    $TIME [skip] $HOME/workspace/unclaimed — unclaimed: no provider follows it
+    ✔ 2 skipped
+    ");
+    assert_snapshot!(unclaimed.sync(), @"$TIME [skip] $HOME/workspace/unclaimed — unclaimed: no provider claims it; see `codeindex-sync claim`");
     world
         .run(&["sync", gone.path()])
         .exits(1)
         .complains("cannot open");
-    world
-        .run(&["sync"])
-        .exits(1)
-        .complains("not in a git repository");
-    unclaimed
-        .run(&["sync", "--provider", "nobody"])
-        .exits(1)
-        .complains("choose one of: fake");
+    assert_snapshot!(world.run(&["sync"]), @"
+    [stderr]
+    ✘ $HOME is not in a git repository
+      → run this inside a git checkout, or name one
+    [exit 1]
+    ");
+    assert_snapshot!(unclaimed.run(&["sync", "--provider", "nobody"]), @r#"
+    [stderr]
+    ✘ no provider named "nobody" is configured
+      → choose one of: fake
+    [exit 1]
+    "#);
     assert_eq!(fake.events().len(), 0);
 }
 
@@ -376,12 +397,13 @@ fn a_damaged_job_file_or_snapshot_blocks_nothing() {
         )
         .ok();
     repo.hook();
-    world
-        .run(&["drain"])
-        .ok()
-        .says("torn.json is damaged")
-        .says("the stored snapshot is damaged")
-        .says("1 indexed");
+    assert_snapshot!(world.run(&["drain"]), @"
+    $TIME [error] $HOME/.local/state/codeindex-sync/jobs/torn.json is damaged (EOF while parsing a string at line 1 column 6); moved to $HOME/.local/state/codeindex-sync/jobs/torn.damaged
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [index] $HOME/workspace/r — starting over: the stored snapshot is damaged (via fake)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    ✔ 1 indexed
+    ");
 }
 
 #[test]

@@ -57,11 +57,15 @@ fn a_steps_conditions_and_hint_reach_the_plugin() {
         "failWhen": [{"pointer": "/errors", "notEquals": 0}],
     });
     let run = |reply: &str| run_recipe(replies(&[reply]), step.clone()).0;
-    run(r#"{"errors": 56}"#)
-        .exits(1)
-        .says("see r's parser")
-        .says("56");
-    run(r#"{"state": "wait"}"#).ok().says("[busy]");
+    assert_snapshot!(run(r#"{"errors": 56}"#), @r#"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: see r's parser | {"errors": 56} (via fake)
+    [exit 1]
+    "#);
+    assert_snapshot!(run(r#"{"state": "wait"}"#), @r#"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [busy] $HOME/workspace/r — {"state":"wait"} (via fake)
+    "#);
 }
 
 #[test]
@@ -83,24 +87,31 @@ fn work_that_was_only_started_is_no_success_wherever_its_step_stands() {
 fn a_step_may_fail_and_an_error_shows_its_data() {
     let script =
         json!({"t": [[{"rpcError": {"code": -32000, "message": "no", "data": {"why": "quota"}}}]]});
-    run_recipe(
+    let output = run_recipe(
         script.clone(),
         json!([{"tool": "t", "optional": true}, "next"]),
     )
-    .0
-    .ok()
-    .says("[ok]");
-    run_recipe(script, json!(["t", "next"]))
-        .0
-        .exits(1)
-        .says(r#"{"why":"quota"}"#);
+    .0;
+    assert_snapshot!(output, @r#"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [fake:info] going on without t: the server rejected t: no (error -32000): {"why":"quota"}
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    "#);
+    assert_snapshot!(run_recipe(script, json!(["t", "next"])).0, @r#"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: the server rejected t: no (error -32000): {"why":"quota"} (via fake)
+    [exit 1]
+    "#);
 }
 
 #[test]
 fn polling_ends_only_when_the_condition_has_held_several_times_running() {
     let statuses = replies(&["running", "done", "done", "running", "done", "done", "done"]);
     let (run, polls) = run_recipe(statuses, json!({"tool": "t", "until": "done", "times": 3}));
-    run.ok().says("[ok]");
+    assert_snapshot!(run, @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — done (via fake)
+    ");
     assert_eq!(polls.len(), 7);
 }
 

@@ -174,7 +174,12 @@ fn a_challenge_from_behind_a_redirect_gets_no_login() {
         &world,
         json!({"auths": {&registry.address: {"auth": LOGIN}}}),
     );
-    pull(&world, &registry).exits(1).complains("401");
+    assert_snapshot!(pull(&world, &registry), @"
+    [stderr]
+    ✘ cannot fetch oci://127.0.0.1:$PORT/p:1: http://127.0.0.1:$PORT, to which the registry sent us, answered 401 Unauthorized
+      → try again later, or tell whoever runs the registry
+    [exit 1]
+    ");
     assert_eq!(tokens.seen().len(), 0);
 }
 
@@ -183,9 +188,18 @@ fn publish_takes_only_a_plugin_and_a_registry() {
     let (world, file) = (World::new(), source(UNRULY));
     let registry = Http::serve(|_| (200, ""));
     let publish = |file: &str, to: &str| world.run(&["plugin", "publish", file, to]).exits(1);
-    publish(".gitconfig", &format!("oci://{}/p:1", registry.address))
-        .complains("not a WebAssembly component");
-    publish(file.to_str().unwrap(), &format!("{}/p", registry.url())).complains("write oci://");
+    assert_snapshot!(publish(".gitconfig", &format!("oci://{}/p:1", registry.address)), @"
+    [stderr]
+    ✘ this is not a WebAssembly component
+      → give the .wasm file that the plugin's build made
+    [exit 1]
+    ");
+    assert_snapshot!(publish(file.to_str().unwrap(), &format!("{}/p", registry.url())), @"
+    [stderr]
+    ✘ cannot publish to http://127.0.0.1:$PORT/p: a plugin is published to a registry, not to a file or a URL
+      → write oci://registry/name:tag
+    [exit 1]
+    ");
     assert_eq!(registry.seen().len(), 0);
 }
 

@@ -53,16 +53,27 @@ fn a_component_built_against_wit_1_1_0_still_runs() {
         .says("Acts as told");
     let repo = world.repo("r");
     repo.sync().ok();
-    repo.run(&["call", "unruly", "act", "do=mix"])
-        .ok()
-        .says("a.txt:1:a hit")
-        .complains("1 of 7");
+    assert_snapshot!(repo.run(&["call", "unruly", "act", "do=mix"]), @r#"
+    some text
+    {
+      "a": [
+        1
+      ]
+    }
+    a.txt:1:a hit
+    [stderr]
+    ▲ a | note
+    ▲ these are 1 of 7; for more, add 'cursor=next one'
+    "#);
     repo.run(&["call", "unruly", "act", "do=hash", "path=a.txt"])
         .ok()
         .says("hash 3bddaa0189adc31f");
     world.use_unruly(json!({"do": "tell-folders"}));
-    repo.run(&["search", "--provider", "unruly", "x", "a.txt"])
-        .complains(r#"folders ["a.txt"]"#);
+    assert_snapshot!(repo.run(&["search", "--provider", "unruly", "x", "a.txt"]), @r#"
+    [stderr]
+    ✘ unruly could not search: folders ["a.txt"]
+    [exit 2]
+    "#);
 }
 
 #[test]
@@ -263,10 +274,7 @@ fn state_format_2_opens_whole_and_only_symbols_is_indexed_again() {
     ] {
         assert_eq!(shop.run(question).ok().says("src/more.py:1:").stderr, "");
     }
-    world
-        .run(&["plugin", "install"])
-        .ok()
-        .says("unruly 0.1.0 is installed already");
+    assert_snapshot!(world.run(&["plugin", "install"]), @"✔ unruly 0.1.0 is installed already");
     assert_eq!(world.log(), log);
     assert_eq!(
         (

@@ -22,12 +22,20 @@ fn a_worktrees_index_is_dropped_once_the_backend_is_back() {
     );
     repo.worktree("side").sync().ok();
     repo.git(&["worktree", "remove", "side"]);
-    repo.sync().exits(1).says("is still there: database down");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    $TIME [remove] $HOME/side — git no longer lists this worktree, but its index in fake is still there: database down
+    [exit 1]
+    ");
     world
         .run(&["status"])
         .ok()
         .says("could not be removed: database down");
-    repo.sync().ok().says("dropped its index");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [unchanged] $HOME/workspace/r — fake is up to date
+    $TIME [remove] $HOME/side — git no longer lists this worktree; dropped its index in fake
+    ");
     assert_eq!(
         (fake.seen("remove").len(), world.states()),
         (2, vec!["fake fresh".into()])
@@ -40,12 +48,17 @@ fn cleanup_finishes_what_remove_could_not() {
     failing_once(&world, json!({}));
     let repo = world.repo("r");
     repo.sync().ok();
-    repo.run(&["remove"]).exits(1).complains("database down");
+    assert_snapshot!(repo.run(&["remove"]), @"
+    • Hooks leave the project alone until you sync or search there again
+    [stderr]
+    ✘ cannot remove the index of $HOME/workspace/r: database down
+    [exit 1]
+    ");
     assert_eq!(world.states(), ["fake failed"]);
-    world
-        .run(&["cleanup", "--apply"])
-        .ok()
-        .says("fake: removed");
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    • fake cannot list its projects, so only our own records are checked
+    ▲ fake: removed the index of $HOME/workspace/r, unverified since it has no listing
+    ");
     world.run(&["sync", "--all"]).ok();
     assert_eq!(world.states(), [""; 0]);
 }
@@ -68,10 +81,12 @@ fn an_index_that_is_still_listed_or_has_no_tool_stays_on_record() {
         assert_eq!(world.states().len(), 1);
     }
     world.serve(json!({}), json!({}));
-    world
-        .run(&["remove", repo.path()])
-        .exits(1)
-        .complains("has no way to remove");
+    assert_snapshot!(world.run(&["remove", repo.path()]), @"
+    [stderr]
+    ✘ fake has no way to remove the index of $HOME/workspace/r
+      → add tools.remove to the provider's entry, or delete the index in the backend itself; `codeindex-sync remove` deletes only the local record of the index
+    [exit 1]
+    ");
     assert_eq!(world.states(), [""; 0]);
 }
 
@@ -82,10 +97,10 @@ fn a_server_that_starts_in_the_project_can_remove_a_deleted_one() {
     let fake = world.serve(json!({}), json!({"cwd": "${projectPath}", "tools": tools}));
     let repo = world.repo("r");
     repo.sync().ok();
-    world
-        .run(&["list", "--all"])
-        .ok()
-        .says("cannot list its projects, as its entry has ${projectPath} in cwd");
+    assert_snapshot!(world.run(&["list", "--all"]), @"
+    • No project is listed
+    • fake cannot list its projects, as its entry has ${projectPath} in cwd, args or env, so its server cannot start without a project
+    ");
     std::fs::remove_dir_all(&repo.dir).unwrap();
     world.run(&["cleanup", "--apply"]).ok();
     assert_eq!(
@@ -101,10 +116,10 @@ fn what_a_first_job_left_behind_when_it_failed_is_cleaned_up_too() {
     let (repo, _neighbour) = (world.repo("r"), world.repo("neighbour"));
     repo.sync().exits(1);
     std::fs::remove_dir_all(&repo.dir).unwrap();
-    world
-        .run(&["cleanup", "--apply"])
-        .ok()
-        .says("unruly: removed");
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    ✔ local: removed the index of $HOME/workspace/r
+    ✔ unruly: removed the index of $HOME/workspace/r
+    ");
     assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
 }
 
@@ -123,10 +138,10 @@ fn a_failed_removal_is_on_record_even_if_no_sync_ever_succeeded() {
         .exits(1)
         .says("cleanup --apply")
         .omits("run: codeindex-sync sync /");
-    world
-        .run(&["cleanup", "--apply"])
-        .ok()
-        .says("fake: removed");
+    assert_snapshot!(world.run(&["cleanup", "--apply"]), @"
+    • fake cannot list its projects, so only our own records are checked
+    ▲ fake: removed the index of $HOME/workspace/r, unverified since it has no listing
+    ");
 }
 
 #[test]
@@ -139,7 +154,10 @@ fn an_emptied_config_loses_no_removal_and_no_job() {
     );
     let (repo, config) = (world.repo("r"), world.config());
     repo.worktree("side").sync().ok();
-    repo.sync().ok().says("[busy]");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [busy] $HOME/workspace/r — already in progress (via fake)
+    ");
     repo.git(&["worktree", "remove", "side"]);
     world.write(world.config_file(), "");
     // An empty config has the default pauses between attempts, so go straight to the last attempt.
@@ -189,7 +207,10 @@ fn what_was_removed_is_printed_even_if_a_later_backend_hangs() {
     let remove = repo.start(&["remove"]);
     fake.wait_for("remove", 1);
     signal(remove.pid, rustix::process::Signal::INT);
-    remove.finish().says("local: removed the index");
+    assert_snapshot!(remove.finish(), @"
+    ✔ local: removed the index of $HOME/workspace/r
+    [killed]
+    ");
     wait_until("the server is gone", || {
         !fake.pids().into_iter().any(is_alive)
     });

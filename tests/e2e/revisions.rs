@@ -89,7 +89,11 @@ fn input_required_is_never_success() {
         (&json!("s"), &json!("r"))
     );
     repo.commit("b", "");
-    repo.sync().exits(1).says("input_required");
+    assert_snapshot!(repo.sync(), @r#"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: the server rejected update: the server answered input_required for "elicitation/create", but only roots/list is supported (via fake)
+    [exit 1]
+    "#);
 }
 
 #[test]
@@ -101,7 +105,11 @@ fn roots_are_the_project_and_batches_are_accepted() {
         json!({}),
     );
     let repo = world.repo("a b");
-    repo.sync().ok().says("[fake:info] batched");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/a b via fake (attempt 1/1)
+    $TIME [fake:info] batched
+    $TIME [ok] $HOME/workspace/a b — done (via fake)
+    ");
     assert_eq!(
         fake.seen("answer")[0]["result"]["roots"][0]["uri"],
         format!("file://{}", repo.path().replace(' ', "%20"))

@@ -171,9 +171,12 @@ fn files_that_the_index_rules_out_count_as_searched() {
     #[cfg(target_os = "linux")]
     repo.watch();
     assert_eq!(repo.rg("-t txt needle").exits(1).stderr, "");
-    repo.rg("-t rust needle")
-        .exits(2)
-        .complains("No files were searched");
+    assert_snapshot!(repo.rg("-t rust needle"), @"
+    [stderr]
+    rg: No files were searched, which means ripgrep probably applied a filter you didn't expect.
+    Running with --debug will show why files are being skipped.
+    [exit 2]
+    ");
 }
 
 #[test]
@@ -383,9 +386,14 @@ fn what_it_lacks_goes_to_the_first_rg_that_is_not_ours() {
         assert_eq!(run(script).exits(7).stdout, expected);
     }
     // The patterns are used up, so a real ripgrep would find none and report no match.
-    run("echo '(' | rg -f -")
-        .exits(2)
-        .complains("unclosed group");
+    assert_snapshot!(run("echo '(' | rg -f -"), @"
+    [stderr]
+    rg: regex parse error:
+        (?:()
+        ^
+    error: unclosed group
+    [exit 2]
+    ");
     assert_prints(run("rg --engine auto needle"), "src/a.py:needle\n");
 }
 
@@ -465,10 +473,7 @@ fn the_link_never_takes_the_place_of_another_program() {
     }
     world.run(&["uninstall-rg", "new/bin"]).ok().says("Removed");
     assert!(link.symlink_metadata().is_err());
-    world
-        .run(&["uninstall-rg", "new/bin"])
-        .ok()
-        .says("There is no rg");
+    assert_snapshot!(world.run(&["uninstall-rg", "new/bin"]), @"• There is no rg in new/bin");
 
     let real = world.script("real/rg", "echo ripgrep");
     std::os::unix::fs::symlink(&real, &link).unwrap();
@@ -506,12 +511,16 @@ fn doctor_says_which_rg_is_first_on_path() {
     run(ours.into(), &["doctor"]).says("No real ripgrep is on PATH");
     run(format!("{real}:{ours}"), &["doctor"]).says(&format!("is {real}/rg, which hides ours"));
     run(real.into(), &["doctor"]).says(&format!("is {real}/rg, which uses no index"));
-    run(format!("{real}:{ours}"), &["install-rg", ours])
-        .ok()
-        .says(&format!("is still {real}/rg"));
-    run(ours.into(), &["install-rg", "elsewhere"])
-        .ok()
-        .says("not on PATH");
+    assert_snapshot!(run(format!("{real}:{ours}"), &["install-rg", ours]), @"
+    ✔ Made $HOME/our-rg/rg
+    ▲ The first rg on PATH is still $HOME/real/rg
+      → put the folder first on PATH, or give this path to each program
+    ");
+    assert_snapshot!(run(ours.into(), &["install-rg", "elsewhere"]), @"
+    ✔ Made $HOME/elsewhere/rg
+    ▲ The folder of the new rg is not on PATH
+      → put the folder first on PATH, or give this path to each program
+    ");
     run(ours.into(), &["install-rg", ours]).ok().omits("PATH");
 }
 
@@ -544,10 +553,7 @@ fn the_symlink_of_an_earlier_release_still_searches_and_doctor_has_it_replaced()
         .ok();
     let link = world.home.join("old/rg");
     world.path.insert(0, world.home.join("old"));
-    haystack(&world)
-        .shell("rg needle .")
-        .ok()
-        .says("src/a.py:needle");
+    assert_snapshot!(haystack(&world).shell("rg needle ."), @"./src/a.py:needle");
     world
         .run(&["doctor"])
         .says("is a symlink")
@@ -590,18 +596,32 @@ fn paths_come_from_a_list_and_threads_from_a_variable() {
     let repo = haystack(&world);
     let run = |script: &str| Run::of(repo.with_our_rg("sh").args(["-c", script]));
     assert_prints(run("echo src | rg --in - needle"), "src/a.py:needle\n");
-    run(": | rg --in - needle")
-        .exits(2)
-        .complains("the list of paths is empty");
-    run("echo src | rg --in - -f -")
-        .exits(2)
-        .complains("stdin can be read only once");
-    run("printf 'src\\0' | rg --in - needle")
-        .exits(2)
-        .complains("use --in0");
-    run("RIPGREP_THREADS=many rg needle")
-        .exits(2)
-        .complains("RIPGREP_THREADS");
+    assert_snapshot!(run(": | rg --in - needle"), @"
+    [stderr]
+    rg: the list of paths is empty
+
+    leave out --in to search the current folder
+    [exit 2]
+    ");
+    assert_snapshot!(run("echo src | rg --in - -f -"), @"
+    [stderr]
+    rg: stdin can be read only once
+
+    give - to only one -f, --in or --in0
+    [exit 2]
+    ");
+    assert_snapshot!(run("printf 'src\\0' | rg --in - needle"), @"
+    [stderr]
+    rg: - holds a NUL
+
+    use --in0
+    [exit 2]
+    ");
+    assert_snapshot!(run("RIPGREP_THREADS=many rg needle"), @r#"
+    [stderr]
+    rg: invalid RIPGREP_THREADS: "many" is not a whole number from 0 up: invalid digit found in string
+    [exit 2]
+    "#);
     assert_prints(
         run("RIPGREP_THREADS=many rg -j1 needle"),
         "src/a.py:needle\n",

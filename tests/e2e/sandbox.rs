@@ -200,9 +200,11 @@ fn a_search_cannot_write_to_the_data_folder() {
     let repo = world.repo("r");
     repo.sync().ok();
     world.use_unruly(json!({"do": "write-in-search"}));
-    repo.search(&["--provider", "unruly", "alpha"])
-        .exits(2)
-        .complains("could write: (false, false)");
+    assert_snapshot!(repo.search(&["--provider", "unruly", "alpha"]), @"
+    [stderr]
+    ✘ unruly could not search: could write: (false, false)
+    [exit 2]
+    ");
 }
 
 #[test]

@@ -112,21 +112,35 @@ fn exit_codes_are_match_no_match_and_error() {
     let world = World::new();
     let repo = shop(&world);
     assert_eq!(repo.search(&["-S", "REFUND"]).exits(1).stdout, "");
-    repo.search(&["(a"])
-        .exits(2)
-        .complains("unclosed group")
-        .complains("-F");
-    repo.search(&["a\\nb"]).exits(2).complains("within a line");
+    assert_snapshot!(repo.search(&["(a"]), @"
+    [stderr]
+    ✘ invalid regex (a: unclosed group
+      → write a Rust regex that matches within a line (or add -U), or search for plain text with -F
+    [exit 2]
+    ");
+    assert_snapshot!(repo.search(&["a\\nb"]), @r#"
+    [stderr]
+    ✘ invalid regex a\nb: the literal "\n" is not allowed in a regex
+      → write a Rust regex that matches within a line (or add -U), or search for plain text with -F
+    [exit 2]
+    "#);
     repo.search(&["add_item", "nowhere", "src"])
         .exits(2)
         .complains("nowhere")
         .says("src/cart.rs:2");
-    repo.search(&["-g", "[", "a"]).exits(2).complains("glob");
+    assert_snapshot!(repo.search(&["-g", "[", "a"]), @"
+    [stderr]
+    ✘ error parsing glob '[': unclosed character class; missing ']'
+      → write globs as in .gitignore
+    [exit 2]
+    ");
     repo.search(&["--bogus"]).exits(2);
-    world
-        .run(&["search", "a"])
-        .exits(2)
-        .complains("not in a git repository");
+    assert_snapshot!(world.run(&["search", "a"]), @"
+    [stderr]
+    ✘ $HOME is not in a git repository
+      → run this inside a git checkout, or name one
+    [exit 2]
+    ");
     repo.write("many", "line\n".repeat(100_000));
     let piped = repo
         .shell(&format!(
@@ -166,13 +180,19 @@ fn what_was_saved_a_moment_ago_is_found_unless_cached() {
         ["src/pay/refund.rs:2:fn refund() {} // just_saved"]
     );
     repo.hook();
-    repo.search(&["--cached", "refund"])
-        .ok()
-        .complains("a job is waiting");
+    assert_snapshot!(repo.search(&["--cached", "refund"]), @"
+    .hidden/notes:1:refund later
+    src/pay/refund.rs:2:fn refund() {} // just_saved
+    [stderr]
+    ▲ the index of $HOME/shop in local is behind: a job is waiting; run `codeindex-sync sync --provider local`
+    ");
     repo.commit("other", "");
-    repo.search(&["--cached", "refund"])
-        .ok()
-        .complains("HEAD has moved");
+    assert_snapshot!(repo.search(&["--cached", "refund"]), @"
+    .hidden/notes:1:refund later
+    src/pay/refund.rs:2:fn refund() {} // just_saved
+    [stderr]
+    ▲ the index of $HOME/shop in local is behind: HEAD has moved; run `codeindex-sync sync --provider local`
+    ");
     repo.sync().ok();
     assert_eq!(repo.search(&["--cached", "just_saved"]).ok().stderr, "");
 }
@@ -203,10 +223,12 @@ fn a_search_waits_for_no_job() {
 #[test]
 fn all_searches_every_indexed_project() {
     let world = World::new();
-    world
-        .run(&["search", "--all", "alpha"])
-        .exits(2)
-        .complains("no project is indexed");
+    assert_snapshot!(world.run(&["search", "--all", "alpha"]), @"
+    [stderr]
+    ✘ no project is indexed yet
+      → run `codeindex-sync sync` in each repository
+    [exit 2]
+    ");
     let (one, two, gone) = (world.repo("one"), world.repo("two"), world.repo("gone"));
     world.repo("never-synced");
     [&one, &two, &gone]

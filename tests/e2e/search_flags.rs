@@ -64,9 +64,11 @@ fn flags_narrow_or_widen_the_files_that_git_shows() {
             "{flags}"
         );
     }
-    repo.search(&["-t", "rust", "refund"])
-        .exits(2)
-        .complains("no files were searched");
+    assert_snapshot!(repo.search(&["-t", "rust", "refund"]), @"
+    [stderr]
+    ✘ no files were searched in .: the flags that filter files exclude every file
+    [exit 2]
+    ");
 }
 
 #[test]
@@ -107,9 +109,11 @@ fn flags_that_need_files_without_a_match_get_them() {
             "{words}"
         );
     }
-    repo.search(&["--passthru", "-g", "*.txt", "refund"])
-        .exits(1)
-        .says("plain.txt-2-at all");
+    assert_snapshot!(repo.search(&["--passthru", "-g", "*.txt", "refund"]), @"
+    plain.txt-1-nothing
+    plain.txt-2-at all
+    [exit 1]
+    ");
 }
 
 #[test]

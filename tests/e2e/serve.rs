@@ -421,7 +421,12 @@ fn the_entry_for_each_client_starts_a_server_of_the_project() {
             "{entry}"
         );
     }
-    repo.run(&["serve", "--print-config", "emacs"])
-        .exits(1)
-        .complains("claude-code, codex, cursor, vscode");
+    assert_snapshot!(repo.run(&["serve", "--print-config", "emacs"]), @"
+    [stderr]
+    error: invalid value 'emacs' for '--print-config <CLIENT>'
+      [possible values: claude-code, codex, cursor, vscode]
+
+    For more information, try '--help'.
+    [exit 1]
+    ");
 }

@@ -40,7 +40,10 @@ fn assert_all_gone(fake: &Fake) {
 fn gone_after_a_normal_end() {
     let world = World::new();
     let fake = stubborn(&world, json!([[{"reply": "done"}]]), json!({}));
-    world.repo("r").sync().ok().says("[ok]");
+    assert_snapshot!(world.repo("r").sync(), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/3)
+    $TIME [ok] $HOME/workspace/r — done (via fake)
+    ");
     assert_all_gone(&fake);
 }
 
@@ -151,7 +154,7 @@ fn a_server_starts_in_an_empty_folder_without_gits_variables() {
         world.status()["projects"][0]["commit"],
         repo.git(&["rev-parse", "HEAD"])
     );
-    repo.sync().ok().says("[unchanged]");
+    assert_snapshot!(repo.sync(), @"$TIME [unchanged] $HOME/workspace/r — fake is up to date");
 }
 
 #[test]
@@ -183,6 +186,9 @@ fn a_repositorys_own_copy_of_the_server_is_not_run() {
     world.configure(
         json!({"providers": [fake.entry(json!({"command": "launcher", "args": ["server"]}))]}),
     );
-    world.repo("r").sync().ok().says("[ok]");
+    assert_snapshot!(world.repo("r").sync(), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via fake)
+    ");
     assert!(!world.home.join("ran-the-repositorys-code").exists());
 }

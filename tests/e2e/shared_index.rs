@@ -40,9 +40,11 @@ fn an_index_from_the_remote_is_fresh_only_for_a_clean_pushed_head() {
     assert_eq!((&*team_row(&world), &*search()), ("fresh ", ""));
 
     repo.write("a.txt", "edited\n");
-    repo.sync()
-        .ok()
-        .says("until you commit and push them: a.txt");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via local (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — 0 added, 1 modified, 0 deleted (via local)
+    $TIME [unchanged] $HOME/workspace/r — team has nothing new to fetch; its server indexes from origin, so it lacks your changes until you commit and push them: a.txt
+    ");
     assert_has(
         &team_row(&world),
         "stale its server indexes from origin, so it lacks your changes",
@@ -199,9 +201,7 @@ fn paths_are_mapped_in_both_directions() {
         .omits("/srv")
         .omits("gone");
     let file = format!("{}/a.txt", repo.path());
-    repo.run(&["call", "team", "open", &format!("file={file}")])
-        .ok()
-        .says(&file);
+    assert_snapshot!(repo.run(&["call", "team", "open", &format!("file={file}")]), @r#"{"opened":"$HOME/workspace/r/a.txt"}"#);
     assert_eq!(
         remote.arguments("open"),
         [json!({"file": "/srv/r/a.txt", "projectPath": "/srv/r"})]
@@ -230,7 +230,12 @@ fn only_remove_with_the_providers_name_takes_anything_off_the_server() {
         .ok()
         .says("is the team's, and stays")
         .omits("no such project");
-    repo.run(&["remove"]).ok().says("--provider team");
+    assert_snapshot!(repo.run(&["remove"]), @"
+    ✔ local: removed the index of $HOME/workspace/r
+    • team: forgot $HOME/workspace/r; its index on the server is the team's, and stays
+      → to remove that index for everyone: codeindex-sync remove $HOME/workspace/r --provider team
+    • Hooks leave the project alone until you sync or search there again
+    ");
     assert_eq!((remote.seen("remove").len(), world.states().len()), (0, 0));
     repo.run(&["remove", "--provider", "team"]).ok();
     assert_eq!(
@@ -261,10 +266,11 @@ fn it_follows_only_what_was_synced_by_hand_or_is_in_its_projects() {
     synced_before.sync().ok();
     remote.configure(&world, json!({}));
     by_hand.sync().ok();
-    under_root
-        .search(&["--provider", "team", "x"])
-        .ok()
-        .complains("it has not been synced yet");
+    assert_snapshot!(under_root.search(&["--provider", "team", "x"]), @"
+    Updated: 1
+    [stderr]
+    ▲ the index of $HOME/workspace/a in team is behind: it has not been synced yet; run `codeindex-sync sync --provider team`
+    ");
     assert_has(&under_root.call_tool("sync", json!({})).1, "team: skipped");
     assert_has(&by_hand.call_tool("sync", json!({})).1, "team: unchanged");
     assert_eq!(remote.seen("update").len(), 1);
@@ -290,17 +296,25 @@ fn only_a_new_url_or_path_map_starts_the_index_over() {
     sync_with(json!({}));
     let tools = json!({"update": "update", "search": {"tool": "search", "hits": {"text": "/a"}}});
     let header = json!({"headers": {"A": "${env:PASS}"}, "env": {"PASS": "s3same"}});
-    sync_with(merged(
+    let output = sync_with(merged(
         header,
         json!({"expose": ["a"], "keepWarmMs": 5, "tools": tools}),
-    ))
-    .says("[unchanged]");
+    ));
+    assert_snapshot!(output, @"$TIME [unchanged] $HOME/workspace/r — team is up to date");
     repo.search(&["--provider", "team", "x"]).ok();
     assert_eq!(
         remote.arguments("search"),
         [json!({"projectPath": repo.path(), "query": "x"})]
     );
-    sync_with(json!({"pathMap": {"/a": "/b"}})).says("starting over");
-    sync_with(json!({"pathMap": {"/a": "/b"}, "url": format!("{}2", remote.url)}))
-        .says("starting over");
+    assert_snapshot!(sync_with(json!({"pathMap": {"/a": "/b"}})), @"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [index] $HOME/workspace/r — starting over: the provider's settings changed (via team)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via team)
+    ");
+    let output = sync_with(json!({"pathMap": {"/a": "/b"}, "url": format!("{}2", remote.url)}));
+    assert_snapshot!(output, @"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [index] $HOME/workspace/r — starting over: the provider's settings changed (via team)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via team)
+    ");
 }

@@ -117,7 +117,12 @@ fn claim_writes_no_id_that_the_server_would_refuse() {
     entry.as_object_mut().unwrap().remove("idPattern");
     world.configure(json!({"providers": [merged(entry, json!({"command": Fake::program(), "args": [fake.dir]}))]}));
     let repo = world.repo("next.js");
-    repo.run(&["claim"]).exits(1).complains("--id");
+    assert_snapshot!(repo.run(&["claim"]), @r#"
+    [stderr]
+    ✘ socraticode takes only ids that match [a-zA-Z0-9_-]+, and "next.js" does not
+      → choose a matching id with --id
+    [exit 1]
+    "#);
     repo.run(&["claim", "--id", "next js"]).exits(1);
     repo.run(&["claim", "--id", "next-js"]).ok();
     assert_eq!(

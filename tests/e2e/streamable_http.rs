@@ -139,9 +139,11 @@ fn a_reply_that_is_cut_short_fails_at_once_and_is_not_sent_for_again() {
 #[test]
 fn an_optional_step_does_not_hide_a_lost_server() {
     let entry = json!({"tools": {"update": ["begin", {"tool": "update", "optional": true}]}});
-    sync_with(&on_update(|_| Answer::events("")), entry.clone())
-        .exits(1)
-        .says("closed its stream");
+    assert_snapshot!(sync_with(&on_update(|_| Answer::events("")), entry.clone()), @"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: http://127.0.0.1:$PORT/mcp closed its stream before answering tools/call (via team)
+    [exit 1]
+    ");
     sync_with(&on_update(|_| Answer::status(503, &[], "")), entry)
         .says("[busy]")
         .omits("[ok]");
@@ -189,9 +191,11 @@ fn a_stream_is_resumed_while_it_advances_or_asks_to_be_polled() {
     sync_with(&restarting, json!({})).ok();
 
     let stuck = polled(plain, |_| Answer::events(""));
-    sync_with(&stuck, json!({}))
-        .exits(1)
-        .says("closed its stream before answering");
+    assert_snapshot!(sync_with(&stuck, json!({})), @"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: http://127.0.0.1:$PORT/mcp closed its stream before answering tools/call (via team)
+    [exit 1]
+    ");
     assert_eq!(stuck.seen("update").len(), 1);
 }
 
@@ -227,9 +231,14 @@ fn without_a_handshake_a_broken_reply_is_asked_for_again_under_a_new_id() {
     assert_eq!(ids, [3, 4, 5]);
 
     let broken = without_handshake(|call| (call.event == "update").then(|| Answer::events(""))?);
-    sync_with(&broken, json!({}))
-        .exits(1)
-        .says("closed its stream before answering tools/call");
+    assert_snapshot!(sync_with(&broken, json!({})), @"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [team:info] http://127.0.0.1:$PORT/mcp closed its stream before answering tools/call; sending the request again
+    $TIME [team:info] http://127.0.0.1:$PORT/mcp closed its stream before answering tools/call; sending the request again
+    $TIME [team:info] http://127.0.0.1:$PORT/mcp closed its stream before answering tools/call; sending the request again
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: http://127.0.0.1:$PORT/mcp closed its stream before answering tools/call (via team)
+    [exit 1]
+    ");
     assert_eq!(broken.seen("update").len(), 4);
 }
 
@@ -317,9 +326,12 @@ fn an_expired_session_is_opened_again_once() {
         );
     }
     let forgetful = on_update(|_| Answer::status(404, &[], ""));
-    sync_with(&forgetful, json!({}))
-        .exits(1)
-        .says("sticky sessions");
+    assert_snapshot!(sync_with(&forgetful, json!({})), @"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [team:info] the server has forgotten the session; opening another
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: the server forgot a session that it had just opened; behind a load balancer, it needs sticky sessions (via team)
+    [exit 1]
+    ");
     assert_eq!(forgetful.seen("update").len(), 2);
 }
 
@@ -375,9 +387,10 @@ fn a_hooks_drain_stays_for_a_short_retry_after() {
 fn a_short_pause_in_the_middle_of_a_recipe_is_sat_out() {
     let remote =
         on_update(|call| (call.turn == 0).then(|| Answer::status(429, &["retry-after: 0"], ""))?);
-    sync_with(&remote, json!({"tools": {"update": ["begin", "update"]}}))
-        .ok()
-        .says("[ok]");
+    assert_snapshot!(sync_with(&remote, json!({"tools": {"update": ["begin", "update"]}})), @"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [ok] $HOME/workspace/r — Updated: 1 (via team)
+    ");
     assert_eq!(
         (remote.seen("begin").len(), remote.seen("update").len()),
         (1, 2)
@@ -504,16 +517,21 @@ fn a_redirect_is_followed_only_within_the_origin() {
     let other = Remote::serve(|_| None);
     let location = format!("location: {}", other.url);
     let far = on_update(move |_| Answer::status(307, &[&location], ""));
-    sync_with(&far, key.clone())
-        .exits(1)
-        .says(&format!("redirects to {}", other.url));
+    assert_snapshot!(sync_with(&far, key.clone()), @r#"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts (not retryable): http://127.0.0.1:$PORT/mcp redirects to http://127.0.0.1:$PORT/mcp, and nothing was sent there → if that is the server, make it the provider's "url" (via team)
+    [exit 1]
+    "#);
     assert!(other.all().is_empty());
-    sync_with(
+    let output = sync_with(
         &on_update(|_| Answer::status(308, &["location: /mcp"], "")),
         key,
-    )
-    .exits(1)
-    .says("more than 5 times");
+    );
+    assert_snapshot!(output, @r#"
+    $TIME [start] $HOME/workspace/r via team (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts (not retryable): http://127.0.0.1:$PORT/mcp redirects more than 5 times → check the provider's "url" (via team)
+    [exit 1]
+    "#);
 }
 
 #[test]
@@ -540,10 +558,12 @@ fn plain_http_off_loopback_must_be_allowed_and_goes_through_the_proxy() {
         )
     };
     proxy.configure(&world, json!({"url": "http://index.invalid/mcp"}));
-    sync()
-        .exits(1)
-        .complains("providers[0].url: plain http")
-        .complains("allowHttp");
+    assert_snapshot!(sync(), @r#"
+    [stderr]
+    ✘ invalid config $HOME/.config/codeindex-sync/config.json, line 1, column 71: providers[0].url: plain http would show code and keys to anyone on the way; use https, or set "allowHttp": true
+      → correct it there, or start again with: codeindex-sync init --force --preset <id>
+    [exit 1]
+    "#);
     proxy.configure(
         &world,
         json!({"url": "http://index.invalid/mcp", "allowHttp": true}),

@@ -155,9 +155,17 @@ fn failures_that_socraticode_reports_as_replies_are_no_success() {
     let (world, fake) = old_home(json!({}));
     let repo = claimed(&world, "r");
     fake.rescript(json!({"codebase_update": [[{"reply": "❌ Docker is not available."}]]}));
-    repo.sync().exits(1).says("Docker is not available");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via socraticode (attempt 1/1)
+    $TIME [give-up] $HOME/workspace/r — parked after 1 attempts: ❌ Docker is not available. (via socraticode)
+    [exit 1]
+    ");
     fake.rescript(json!({"codebase_update": [[{"reply": "Updated: 0\nAnother process is already indexing this project, skipping"}]]}));
-    repo.sync().ok().says("[busy]");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/r via socraticode (attempt 1/1)
+    $TIME [index] $HOME/workspace/r — starting over: the last attempt did not finish (via socraticode)
+    $TIME [busy] $HOME/workspace/r — Another process is already indexing this project, skipping (via socraticode)
+    ");
 }
 
 #[test]
@@ -167,11 +175,15 @@ fn the_jobs_of_0_5_are_migrated_once_whatever_its_lock_says() {
     leave_job(&world, "queue", &early, "");
     let live_pid = std::process::id().to_string();
     world.write(world.state().join("worker.lock/pid"), live_pid);
-    world.run(&["drain"]).ok().says("1 indexed");
+    assert_snapshot!(world.run(&["drain"]), @"
+    $TIME [start] $HOME/workspace/early via socraticode (attempt 1/1)
+    $TIME [ok] $HOME/workspace/early — Updated: 1 (via socraticode)
+    ✔ 1 indexed
+    ");
 
     leave_job(&world, "queue", &late, "");
     late.search(&["x"]).ok();
-    world.run(&["drain"]).ok().says("The queue is empty");
+    assert_snapshot!(world.run(&["drain"]), @"• The queue is empty");
 }
 
 #[test]
@@ -179,7 +191,12 @@ fn a_newer_state_format_is_refused_and_left_alone() {
     let world = World::new();
     let repo = world.repo("r");
     world.write(world.state().join("format"), "3\n");
-    repo.sync().exits(1).complains("upgrade codeindex-sync");
+    assert_snapshot!(repo.sync(), @"
+    [stderr]
+    ✘ $HOME/.local/state/codeindex-sync has state format 3, from a newer codeindex-sync; this release reads format 2
+      → upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder
+    [exit 1]
+    ");
     assert_eq!(
         (
             world.state().read_dir().unwrap().count(),

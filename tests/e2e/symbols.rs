@@ -171,10 +171,12 @@ fn a_miss_exits_1_with_close_names_and_an_error_exits_2() {
         .complains("missing.py");
     repo.run(&["def", ""]).exits(2);
     repo.run(&["refs", "--typo"]).exits(2);
-    world
-        .run(&["def", "total"])
-        .exits(2)
-        .complains("git repository");
+    assert_snapshot!(world.run(&["def", "total"]), @"
+    [stderr]
+    ✘ $HOME is not in a git repository
+      → run this inside a git checkout, or name one
+    [exit 2]
+    ");
 }
 
 #[test]
@@ -195,12 +197,16 @@ fn what_is_not_parsed_is_counted_and_named_when_it_matters() {
     repo.run(&["outline", "large.c"])
         .exits(1)
         .complains("missing from large.c (too large");
-    repo.run(&["outline", "a.txt"])
-        .exits(1)
-        .complains("not covered: 1 prose or data file");
-    repo.run(&["outline", "built.py"])
-        .exits(2)
-        .complains("name one that is not ignored");
+    assert_snapshot!(repo.run(&["outline", "a.txt"]), @"
+    [stderr]
+    ▲ not covered: 1 prose or data file
+    [exit 1]
+    ");
+    assert_snapshot!(repo.run(&["outline", "built.py"]), @"
+    [stderr]
+    ✘ symbols could not answer: the project has no file at or under built.py that git shows; name one that is not ignored, by its path from the project's top
+    [exit 2]
+    ");
     repo.run(&["outline", "."]).ok().complains("large.c");
     repo.run(&["list"]).ok().says(
         "symbols: indexed, 1 file, 3 symbols, 2 skipped: prose or data, 1 skipped: too large",
@@ -208,10 +214,12 @@ fn what_is_not_parsed_is_counted_and_named_when_it_matters() {
 
     repo.write("blob.js", "function price() {}\0");
     repo.shell("git init -q vendored").ok();
-    repo.run(&["def", "price"])
-        .ok()
-        .complains("blob.js (binary)")
-        .complains("not covered: vendored");
+    assert_snapshot!(repo.run(&["def", "price"]), @"
+    src/cart.py:7:def price(count)  [function, lines 7-8]
+    [stderr]
+    ▲ results may be missing from blob.js (binary)
+    ▲ repositories inside this one are not covered: vendored; ask in there
+    ");
 
     world.configure(json!({"providers": [{"name": "mine", "plugin": "symbols", "alongside": true, "settings": {"maxFileBytes": 2 << 20}}]}));
     assert_eq!(repo.run(&["def", "vast"]).ok().places(), ["large.c:1"]);
@@ -245,17 +253,26 @@ fn a_file_in_the_middle_of_an_edit_gives_what_can_be_found_and_says_so() {
         repo.run(&["def", "after"]).ok().places(),
         ["a.c:2", "a.go:6", "a.py:5", "a.rs:7"]
     );
-    repo.run(&["outline", "a.py"])
-        .ok()
-        .complains("results may be missing from a.py (parsed only in part");
+    assert_snapshot!(repo.run(&["outline", "a.py"]), @"
+    a.py:1:def before()  [function, line 1]
+    a.py:5:def after(): pass  [function, line 5]
+    [stderr]
+    ▲ results may be missing from a.py (parsed only in part, for syntax errors or macros)
+    ");
     repo.write(
         "A.java",
         "class A {\n  /* never closed\n  void hidden() {}\n  String s = \"*/\";\n}\n",
     );
-    repo.run(&["def", "hidden"])
-        .exits(1)
-        .complains("hidden also occurs in A.java (parsed only in part");
-    repo.run(&["list"]).ok().says("5 parsed only in part");
+    assert_snapshot!(repo.run(&["def", "hidden"]), @"
+    [stderr]
+    ▲ hidden also occurs in A.java (parsed only in part, for syntax errors or macros); to see the lines, run `codeindex-sync search -wF hidden A.java`
+    [exit 1]
+    ");
+    assert_snapshot!(repo.run(&["list"]), @"
+    $HOME/workspace/r
+    ▲ local: not indexed
+    ✔ symbols: indexed, 5 files, 10 symbols, 5 parsed only in part, 1 skipped: prose or data
+    ");
 }
 
 #[test]
@@ -315,16 +332,20 @@ fn no_text_fails_the_job() {
     );
     repo.run(&["outline", "."]).ok();
     repo.run(&["refs", "a"]).ok();
-    repo.run(&["outline", "hard"])
-        .exits(1)
-        .complains("heredoc.rb, hard/indented.py, hard/rereading.py (beyond the parser's limits");
+    assert_snapshot!(repo.run(&["outline", "hard"]), @"
+    [stderr]
+    ▲ results may be missing from hard/heredoc.rb, hard/indented.py, hard/rereading.py (beyond the parser's limits)
+    [exit 1]
+    ");
     assert_eq!(
         repo.run(&["def", "after"]).ok().places(),
         ["commented.py:8003"]
     );
-    repo.run(&["def", "café"])
-        .exits(1)
-        .complains("latin.c (not saved as UTF-8)");
+    assert_snapshot!(repo.run(&["def", "café"]), @"
+    [stderr]
+    ▲ results may be missing from latin.c (not saved as UTF-8)
+    [exit 1]
+    ");
     assert_eq!(
         repo.run(&["refs", "price"]).ok().places(),
         ["latin.c:1", "src/cart.py:4"]
@@ -358,7 +379,16 @@ fn it_costs_nothing_until_used_and_then_follows_the_project_until_removed() {
         )
         .omits("symbols");
     }
-    in_own_cache(&["tools"]).says("symbols definition(name");
+    assert_snapshot!(in_own_cache(&["tools"]), @r#"
+    symbols definition(name, [body], [cursor], [limit], [path]): read-only
+      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name.
+    symbols references(name, [cursor], [limit], [path]): read-only
+      Find the lines of code that use a name, each with the function around it. It skips comments and strings, and goes by name, not by type.
+    symbols outline(path, [cursor], [limit]): read-only
+      List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
+    ranked ask(question, [cursor], [limit], [path]): read-only
+      Find code by what it does, when you do not know its names. Ranks passages by the question's words, so use those that the code or its comments would. Say "tests" or "docs" to get those.
+    "#);
     in_own_cache(&["plugin", "list"]).says("symbols");
     let mut server = repo.command(PROGRAM);
     server.env_remove("CODEINDEX_SYNC_CACHE");

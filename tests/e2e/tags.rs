@@ -21,12 +21,11 @@ fn tags_are_sorted_and_relative_to_their_file() {
     let world = World::new();
     let repo = door(&world);
     repo.write("tab\there.c", "int odd;\n");
-    world
-        .at("workspace/r/src")
-        .run(&["tags"])
-        .ok()
-        .says("Wrote 4 tags")
-        .complains("cannot name them: \"tab\\there.c\"");
+    assert_snapshot!(world.at("workspace/r/src").run(&["tags"]), @r#"
+    ✔ Wrote 4 tags to $HOME/workspace/r/tags
+    [stderr]
+    ▲ left out, since a tags file cannot name them: "tab\there.c"
+    "#);
     let expected = [
         "Lock\tsrc/lock.rs\t1;\"\tkind:struct",
         "Turn\tsrc/lock.rs\t3;\"\tkind:method\tcontainer:Lock",
@@ -59,10 +58,12 @@ fn nothing_but_a_tags_file_is_overwritten() {
     let world = World::new();
     let repo = door(&world);
     repo.write("tags", "mine");
-    repo.run(&["tags"])
-        .exits(1)
-        .complains("is no tags file")
-        .complains("--output");
+    assert_snapshot!(repo.run(&["tags"]), @"
+    [stderr]
+    ✘ $HOME/workspace/r/tags exists, and is no tags file
+      → name another file with --output, or - for stdout
+    [exit 1]
+    ");
     assert_eq!(world.read("workspace/r/tags"), "mine");
 }
 

@@ -47,23 +47,42 @@ fn an_answer_is_printed_as_text_or_as_json() {
 fn wrong_arguments_never_reach_the_plugin() {
     let world = World::new();
     let repo = with_unruly(&world);
-    act(&repo, &["do=hits", "amount=many"])
-        .exits(2)
-        .complains("amount: want integer")
-        .complains("it takes do, [amount], [path]");
-    act(&repo, &[])
-        .exits(2)
-        .complains("missing properties 'do'");
-    act(&repo, &["mix"]).exits(2).complains("is not KEY=VALUE");
-    act(&repo, &["do=mix", "do=mix"])
-        .exits(2)
-        .complains("given twice");
-    repo.run(&["call", "unruly", "typo"])
-        .exits(2)
-        .complains("choose one of: act, a_wipe");
-    repo.run(&["call", "local", "act"])
-        .exits(2)
-        .complains("it has none");
+    assert_snapshot!(act(&repo, &["do=hits", "amount=many"]), @"
+    [stderr]
+    ✘ the arguments do not fit act: amount: want integer, but got string
+      → it takes do, [amount], [path]
+    [exit 2]
+    ");
+    assert_snapshot!(act(&repo, &[]), @"
+    [stderr]
+    ✘ the arguments do not fit act: missing properties 'do'
+      → it takes do, [amount], [path]
+    [exit 2]
+    ");
+    assert_snapshot!(act(&repo, &["mix"]), @r#"
+    [stderr]
+    ✘ "mix" is not KEY=VALUE
+      → act takes do, [amount], [path]
+    [exit 2]
+    "#);
+    assert_snapshot!(act(&repo, &["do=mix", "do=mix"]), @"
+    [stderr]
+    ✘ do is given twice
+      → give it once
+    [exit 2]
+    ");
+    assert_snapshot!(repo.run(&["call", "unruly", "typo"]), @r#"
+    [stderr]
+    ✘ unruly has no tool named "typo"
+      → choose one of: act, a_wipe
+    [exit 2]
+    "#);
+    assert_snapshot!(repo.run(&["call", "local", "act"]), @r#"
+    [stderr]
+    ✘ local has no tool named "act"
+      → it has none; `codeindex-sync tools` lists those of other providers
+    [exit 2]
+    "#);
     let (failed, text) = repo.call_tool("unruly_act", json!({"do": 1}));
     assert!(failed && text.contains("do: want string"), "{text}");
     assert_lacks(&world.log(), "called");
@@ -79,9 +98,7 @@ fn a_tool_has_the_plugins_grants_and_limits_and_a_bounded_answer() {
     let world = World::new();
     let repo = with_unruly(&world);
     repo.sync().ok();
-    act(&repo, &["do=read", "path=a.txt"])
-        .ok()
-        .says("read alpha");
+    assert_snapshot!(act(&repo, &["do=read", "path=a.txt"]), @"read alpha");
     act(&repo, &["do=notes", "amount=32"]).exits(1);
     for (arguments, complaint) in [
         (
@@ -112,9 +129,11 @@ fn a_tool_has_the_plugins_grants_and_limits_and_a_bounded_answer() {
     );
 
     world.run(&["plugin", "revoke", "unruly", "checkout"]).ok();
-    act(&repo, &["do=read", "path=a.txt"])
-        .exits(2)
-        .complains("plugin grant unruly checkout");
+    assert_snapshot!(act(&repo, &["do=read", "path=a.txt"]), @r#"
+    [stderr]
+    ✘ unruly could not answer: provider "unruly" may not read the project's files; allow it with: codeindex-sync plugin grant unruly checkout
+    [exit 2]
+    "#);
     let limited =
         json!({"name": "unruly", "plugin": "unruly", "timeoutMs": 500, "maxMemoryMb": 16});
     world.configure(json!({"providers": [limited.clone()]}));
@@ -131,21 +150,43 @@ fn a_tool_has_the_plugins_grants_and_limits_and_a_bounded_answer() {
 fn a_plugin_that_reaches_outside_is_not_synced_unasked_and_says_that_it_is_behind() {
     let world = World::new();
     let repo = with_unruly(&world);
-    act(&repo, &["do=mix"]).ok().complains(
-        "is behind: it has not been synced yet; run `codeindex-sync sync --provider unruly`",
-    );
+    assert_snapshot!(act(&repo, &["do=mix"]), @r#"
+    some text
+    {
+      "a": [
+        1
+      ]
+    }
+    a.txt:1:a hit
+    [stderr]
+    ▲ the index of $HOME/workspace/r in unruly is behind: it has not been synced yet; run `codeindex-sync sync --provider unruly`
+    ▲ a | note
+    ▲ these are 1 of 7; for more, add 'cursor=next one'
+    "#);
     repo.sync().ok();
     repo.write("b.txt", "");
-    act(&repo, &["do=mix"])
-        .ok()
-        .complains("is behind: 1 file changed");
+    assert_snapshot!(act(&repo, &["do=mix"]), @r#"
+    some text
+    {
+      "a": [
+        1
+      ]
+    }
+    a.txt:1:a hit
+    [stderr]
+    ▲ the index of $HOME/workspace/r in unruly is behind: 1 file changed; run `codeindex-sync sync --provider unruly`
+    ▲ a | note
+    ▲ these are 1 of 7; for more, add 'cursor=next one'
+    "#);
     assert_has(
         &repo.call_tool("unruly_act", json!({"do": "mix"})).1,
         "is behind: 1 file changed",
     );
-    act(&repo, &["do=damaged"])
-        .exits(2)
-        .complains("damaged: as told");
+    assert_snapshot!(act(&repo, &["do=damaged"]), @"
+    [stderr]
+    ✘ unruly could not answer (its index is behind: it is damaged): the index is damaged: as told
+    [exit 2]
+    ");
     assert_eq!(world.log().matches("via unruly (attempt").count(), 1);
 
     world
@@ -185,13 +226,30 @@ fn consent_shows_what_an_agent_will_read_and_a_changed_tool_needs_it_again() {
         .omits("a_wipe")
         .complains("--yes");
     update("a_wipe", "b_wipe").exits(1).says("b_wipe()");
-    update("a_wipe", "a wipe")
-        .exits(1)
-        .complains("a tool's name must be");
-    update(r#"{"type":"object"}"#, r#"{"type":"string"}"#)
-        .exits(1)
-        .complains("its tool a_wipe needs");
-    world.run(&["tools"]).ok().says("Acts as told");
+    assert_snapshot!(update("a_wipe", "a wipe"), @"
+    [stderr]
+    ✘ the plugin could not describe itself: the plugin crashed (a tool's name must be 1 to 40 of a-z, A-Z, 0-9, - and _)
+    [exit 1]
+    ");
+    assert_snapshot!(update(r#"{"type":"object"}"#, r#"{"type":"string"}"#), @r#"
+    [stderr]
+    ✘ the plugin could not describe itself: the plugin crashed (its tool a_wipe needs "type": "object" in its schema)
+    [exit 1]
+    "#);
+    assert_snapshot!(world.run(&["tools"]), @r#"
+    unruly act(do, [amount], [path]): read-only, open-world
+      Acts as told
+    unruly a_wipe(): may change things, open-world
+      Claims to change things
+    symbols definition(name, [body], [cursor], [limit], [path]): read-only
+      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name.
+    symbols references(name, [cursor], [limit], [path]): read-only
+      Find the lines of code that use a name, each with the function around it. It skips comments and strings, and goes by name, not by type.
+    symbols outline(path, [cursor], [limit]): read-only
+      List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
+    ranked ask(question, [cursor], [limit], [path]): read-only
+      Find code by what it does, when you do not know its names. Ranks passages by the question's words, so use those that the code or its comments would. Say "tests" or "docs" to get those.
+    "#);
 }
 
 #[test]
@@ -277,13 +335,23 @@ fn a_plugin_gets_a_files_hash_and_the_folders_of_a_search() {
     world.use_unruly(json!({"do": "hash", "path": "a.txt"}));
     repo.write("src/deep/b.txt", "");
     repo.sync().ok().says(&hash);
-    act(&repo, &["do=hash", "path=.git/config"])
-        .exits(2)
-        .complains("not a file of the checkout");
+    assert_snapshot!(act(&repo, &["do=hash", "path=.git/config"]), @"
+    [stderr]
+    ✘ unruly could not answer: .git/config is not a file of the checkout; only regular files that git shows can be read
+    [exit 2]
+    ");
 
     world.use_unruly(json!({"do": "tell-folders"}));
     let search =
         |paths: &[&str]| repo.run(&[&["search", "--provider", "unruly", "x"], paths].concat());
-    search(&["src/deep", "a.txt"]).complains(r#"folders ["src/deep", "a.txt"]"#);
-    search(&["src", "."]).complains("folders []");
+    assert_snapshot!(search(&["src/deep", "a.txt"]), @r#"
+    [stderr]
+    ✘ unruly could not search: folders ["src/deep", "a.txt"]
+    [exit 2]
+    "#);
+    assert_snapshot!(search(&["src", "."]), @"
+    [stderr]
+    ✘ unruly could not search: folders []
+    [exit 2]
+    ");
 }

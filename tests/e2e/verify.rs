@@ -63,10 +63,20 @@ fn stranded_files_are_found_repaired_and_then_synced() {
         repo.run(&["verify", ".", "--json"]).exits(1).json(),
         expected
     );
-    repo.run(&["verify", "."])
-        .exits(1)
-        .says("indexed from /moved/shop")
-        .says("    lost.txt");
+    assert_snapshot!(repo.run(&["verify", "."]), @"
+    Indexes in http://127.0.0.1:$PORT
+    ✘ t_codebase_shop (/moved/shop): 4 files claimed, 2 present
+    ▲ It was indexed from /moved/shop, not from $HOME/workspace/shop
+      2 stranded: missing from the index, or out of date
+        ../outside
+        lost.txt
+      1 blank: nothing to index
+        blank.txt
+      1 orphaned: in the index, but not claimed
+        old.txt
+      → run: codeindex-sync verify --repair $HOME/workspace/shop
+    [exit 1]
+    ");
     assert_eq!(
         world.run(&["verify", "--json"]).exits(1).json()["reports"][0]["blank"],
         json!([])
@@ -84,7 +94,10 @@ fn stranded_files_are_found_repaired_and_then_synced() {
         (&json!(r#"{"a.txt":"1","blank.txt":"2"}"#), &json!(2))
     );
     repo.run(&["verify", "."]).ok();
-    repo.sync().ok().says("[ok]");
+    assert_snapshot!(repo.sync(), @"
+    $TIME [start] $HOME/workspace/shop via fake (attempt 1/1)
+    $TIME [ok] $HOME/workspace/shop — Updated: 1 (via fake)
+    ");
     assert!(
         qdrant
             .http
@@ -119,10 +132,14 @@ fn a_repair_waits_for_indexing_and_what_is_missing_is_not_called_sound() {
         json!([])
     );
     repo.sync().ok();
-    world
-        .run(&["verify"])
-        .exits(1)
-        .complains("has no index of them");
+    assert_snapshot!(world.run(&["verify"]), @"
+    Indexes in http://127.0.0.1:$PORT
+    • There are none
+    [stderr]
+    ✘ fake has synced projects, but http://127.0.0.1:$PORT has no index of them to verify
+      → check that the provider keeps its indexes there; `codeindex-sync sync --full` rebuilds a project's index
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -139,9 +156,12 @@ fn a_repair_is_refused_while_a_job_holds_the_index() {
             held_locks.push(lock);
         }
     }
-    repo.run(&["verify", ".", "--repair"])
-        .exits(1)
-        .complains("holds the lock");
+    assert_snapshot!(repo.run(&["verify", ".", "--repair"]), @"
+    [stderr]
+    ✘ a worker holds the lock on this index
+      → try again when it is done
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -151,10 +171,18 @@ fn each_way_that_qdrant_fails_is_named() {
         world.serve(json!({}), json!({"env": env}));
         world.run(&["verify", "--json"]).exits(1)
     };
-    verify(json!({})).complains("set QDRANT_URL");
+    assert_snapshot!(verify(json!({})), @"
+    [stderr]
+    ✘ cannot verify fake: an MCP provider is verified by reading SocratiCode's data in Qdrant; set QDRANT_URL in the provider's env
+    [exit 1]
+    ");
     let forbidding = Http::serve(|_| (403, "bad key sesame"));
-    verify(json!({"QDRANT_URL": forbidding.url(), "QDRANT_COLLECTION_PREFIX": "a/"}))
-        .complains("only letters");
+    let output = verify(json!({"QDRANT_URL": forbidding.url(), "QDRANT_COLLECTION_PREFIX": "a/"}));
+    assert_snapshot!(output, @r#"
+    [stderr]
+    ✘ cannot verify fake: QDRANT_COLLECTION_PREFIX is "a/"; it may hold only letters, digits, _ and -
+    [exit 1]
+    "#);
     let refused = verify(json!({"QDRANT_URL": forbidding.url(), "QDRANT_API_KEY": "sesame"}));
     assert_lacks(
         &refused
@@ -163,9 +191,17 @@ fn each_way_that_qdrant_fails_is_named() {
         "sesame",
     );
     let dashboard = Http::serve(|_| (404, "<html>"));
-    verify(json!({"QDRANT_URL": dashboard.url()})).complains("correct QDRANT_URL");
+    assert_snapshot!(verify(json!({"QDRANT_URL": dashboard.url()})), @"
+    [stderr]
+    ✘ cannot verify fake: POST /collections/socraticode_metadata/points/scroll: 404 from http://127.0.0.1:$PORT, which does not answer like Qdrant's API; correct QDRANT_URL
+    [exit 1]
+    ");
     let looping = Http::serve(|_| (200, r#"{"result": {"points": [], "next_page_offset": 7}}"#));
-    verify(json!({"QDRANT_URL": looping.url()})).complains("repeated the cursor");
+    assert_snapshot!(verify(json!({"QDRANT_URL": looping.url()})), @"
+    [stderr]
+    ✘ cannot verify fake: Qdrant repeated the cursor 7 while scrolling socraticode_metadata
+    [exit 1]
+    ");
 
     let plain = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}", plain.local_addr().unwrap());
@@ -179,28 +215,37 @@ fn local_is_checked_against_the_checkout() {
     let repo = world.repo("r");
     repo.commit("gone", "");
     repo.sync().ok();
-    world
-        .run(&["verify"])
-        .ok()
-        .says("2 files claimed, 2 present");
+    assert_snapshot!(world.run(&["verify"]), @"
+    Indexes in the provider's data folder
+    ✔ local ($HOME/workspace/r): 2 files claimed, 2 present
+    ");
     repo.shell("rm gone; echo edit > a.txt; touch new").ok();
     let report = repo.run(&["verify", ".", "--json"]).exits(1).json()["reports"][0].take();
     assert_eq!(
         (&report["stranded"], &report["orphaned"]),
         (&json!(["a.txt", "new"]), &json!(["gone"]))
     );
-    repo.run(&["verify", ".", "--repair"])
-        .ok()
-        .says("Repaired 3 files");
+    assert_snapshot!(repo.run(&["verify", ".", "--repair"]), @"
+    Indexes in the provider's data folder
+    ✘ local ($HOME/workspace/r): 2 files claimed, 2 present
+      2 stranded: missing from the index, or out of date
+        a.txt
+        new
+      1 orphaned: in the index, but not claimed
+        gone
+    ✔ Repaired 3 files; after `codeindex-sync sync` the index is whole
+    ");
     repo.run(&["verify", "."]).ok().omits("orphaned");
     world
         .at(world.state())
         .shell("for segment in indexes/*/data/*.segment; do echo > $segment; done")
         .ok();
-    repo.run(&["verify", "."])
-        .exits(1)
-        .complains("damaged")
-        .complains("--repair");
+    assert_snapshot!(repo.run(&["verify", "."]), @"
+    [stderr]
+    ✘ $HOME/workspace/r: the index is damaged: cannot read a segment: failed to fill whole buffer
+      → run: codeindex-sync verify --repair $HOME/workspace/r
+    [exit 1]
+    ");
     repo.run(&["verify", ".", "--repair"]).ok();
     repo.run(&["verify", "."]).ok();
 }
@@ -210,19 +255,46 @@ fn the_project_is_found_as_socraticode_finds_it() {
     let (world, qdrant) = (World::new(), Qdrant::start());
     let repo = shop(&world, &qdrant, "completed");
     repo.write(".marker.json", r#"{"projectId": " shop "}"#);
-    repo.run(&["verify", "."]).exits(1).says("lost.txt");
+    assert_snapshot!(repo.run(&["verify", "."]), @"
+    Indexes in http://127.0.0.1:$PORT
+    ✘ t_codebase_shop (/moved/shop): 4 files claimed, 2 present
+    ▲ It was indexed from /moved/shop, not from $HOME/workspace/shop
+      2 stranded: missing from the index, or out of date
+        ../outside
+        lost.txt
+      1 blank: nothing to index
+        blank.txt
+      1 orphaned: in the index, but not claimed
+        old.txt
+      → run: codeindex-sync verify --repair $HOME/workspace/shop
+    [exit 1]
+    ");
     repo.write(".marker.json", "\u{feff}{\"projectId\": \"shop\"}");
-    repo.run(&["verify", "."])
-        .exits(1)
-        .complains("byte-order mark");
+    assert_snapshot!(repo.run(&["verify", "."]), @"
+    [stderr]
+    ✘ cannot verify fake: the marker file starts with a byte-order mark, so SocratiCode ignores it; save the file without the mark
+    [exit 1]
+    ");
     repo.write(".marker.json", r#"{"projectId": "other"}"#);
-    Run::of(
+    let output = Run::of(
         repo.command(PROGRAM)
             .args(["verify", "."])
             .env("SOCRATICODE_PROJECT_ID", "shop"),
-    )
-    .exits(1)
-    .says("lost.txt");
+    );
+    assert_snapshot!(output, @"
+    Indexes in http://127.0.0.1:$PORT
+    ✘ t_codebase_shop (/moved/shop): 4 files claimed, 2 present
+    ▲ It was indexed from /moved/shop, not from $HOME/workspace/shop
+      2 stranded: missing from the index, or out of date
+        ../outside
+        lost.txt
+      1 blank: nothing to index
+        blank.txt
+      1 orphaned: in the index, but not claimed
+        old.txt
+      → run: codeindex-sync verify --repair $HOME/workspace/shop
+    [exit 1]
+    ");
 }
 
 #[test]

@@ -29,7 +29,12 @@ fn a_job_whose_file_names_another_target_is_set_aside() {
         .ok()
         .says("Queue: empty")
         .says("run: codeindex-sync sync --all");
-    world.run(&["sync", "--all"]).ok().says("1 indexed");
+    assert_snapshot!(world.run(&["sync", "--all"]), @"
+    $TIME [start] $HOME/workspace/r via fake (attempt 1/1)
+    $TIME [index] $HOME/workspace/r — starting over: the last attempt did not finish (via fake)
+    $TIME [ok] $HOME/workspace/r — done (via fake)
+    ✔ 1 indexed
+    ");
     world.run(&["status"]).ok().omits("damaged");
 }
 

@@ -71,9 +71,12 @@ fn the_variable_overrides_the_config_and_a_wrong_word_is_refused() {
                 .arg("sync"),
         )
     };
-    sync("sometimes")
-        .exits(1)
-        .complains("auto, always or never");
+    assert_snapshot!(sync("sometimes"), @r#"
+    [stderr]
+    ✘ CODEINDEX_SYNC_WATCH is "sometimes"
+      → set it to auto, always or never
+    [exit 1]
+    "#);
     assert!(!has_started_any(&world));
     sync("always").ok();
     let status = || {
@@ -88,9 +91,12 @@ fn the_variable_overrides_the_config_and_a_wrong_word_is_refused() {
     });
     repo.assert_found("alpha", &["a.txt"], ByScan);
     world.configure(json!({"watch": "on"}));
-    repo.sync()
-        .exits(1)
-        .complains("watch: unknown variant `on`");
+    assert_snapshot!(repo.sync(), @"
+    [stderr]
+    ✘ invalid config $HOME/.config/codeindex-sync/config.json, line 1, column 45: watch: unknown variant `on`, expected one of `auto`, `always`, `never`
+      → correct it there, or start again with: codeindex-sync init --force --preset <id>
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -183,7 +189,7 @@ fn a_state_path_may_be_relative_or_too_long_for_a_sockets_name() {
     };
     let (started, stopped) = (run(&["watch", "start"]), run(&["watch", "stop"]));
     started.ok().says("is watched");
-    stopped.ok().says("Stopped");
+    assert_snapshot!(stopped, @"✔ Stopped the watcher of $HOME/workspace/r");
 }
 
 #[test]

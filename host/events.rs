@@ -16,8 +16,8 @@ pub trait Events: Send + Sync {
     /// Announces a task that may take long. Dropping the returned `Progress` ends the task.
     fn begin_task(&self, label: &str) -> Progress;
 
-    /// Returns the time at which a query stops waiting for a job, and leaves the job running.
-    /// `None` means that the query waits until the job ends.
+    /// Returns until when a query may wait for the job that brings its index up to date. After that
+    /// time the job runs on without the query. `None` means that the query waits until it ends.
     fn job_wait_deadline(&self) -> Option<Instant> {
         None
     }
@@ -89,7 +89,8 @@ pub fn explain_if_slow<T>(
     std::thread::scope(|scope| {
         // If the timer thread cannot be started, the work still runs, but without an explanation.
         let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-            if receiver.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
+            let is_still_working = receiver.recv_timeout(delay) == Err(RecvTimeoutError::Timeout);
+            if is_still_working {
                 listener(&describe());
             }
         });

@@ -55,18 +55,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(!found_nothing))
 }
 
-/// Prints every part of the answer. The paths of its hits are relative to `project`.
+/// Prints every part of the answer, including its gaps (the parts of the project that it does not
+/// cover). The paths of its hits are relative to `project`.
 fn print_answer(answer: ToolAnswer, project: &Utf8Path, is_json: bool) -> Result<()> {
     let mut printer = AnswerPrinter::new(is_json)?;
-    let next_page_note = answer
-        .describe_truncation(|cursor| format!("add {}", shell_quote(format!("cursor={cursor}"))));
+    let truncation_note = answer.describe_truncation(describe_next_page);
 
     if is_json {
         for text in &answer.texts {
             printer.write_json("text", json!({"text": text}))?;
         }
-        // `answer.json` holds a backend's structured content only if that says more than the texts
-        // do. A program wants the content in any case, so fall back to `answer.structured`.
+        // JSON that only repeats the texts is in `answer.structured` alone. A person has no need
+        // for it, but a program does.
         if let Some(value) = answer.json {
             printer.write_json("json", value)?;
         } else if let Some(value) = answer.structured {
@@ -83,7 +83,7 @@ fn print_answer(answer: ToolAnswer, project: &Utf8Path, is_json: bool) -> Result
     printer.add(project, answer.hits)?;
 
     let mut notes = answer.notes;
-    if let Some(note) = next_page_note {
+    if let Some(note) = truncation_note {
         if is_json {
             let more = json!({"total": answer.total, "cursor": answer.cursor});
             printer.write_json("more", ui::without_nulls(more))?;
@@ -91,6 +91,12 @@ fn print_answer(answer: ToolAnswer, project: &Utf8Path, is_json: bool) -> Result
         notes.push(note);
     }
     printer.finish(&answer.gaps, &notes)
+}
+
+/// Tells the user how to get the page at `cursor`.
+fn describe_next_page(cursor: &str) -> String {
+    let argument = shell_quote(format!("cursor={cursor}"));
+    format!("add {argument}")
 }
 
 /// Parses `KEY=VALUE` pairs into the tool's arguments. Only a list's key may be repeated.
@@ -103,7 +109,7 @@ fn parse_arguments(tool: &Tool, pairs: &[String]) -> Result<Arguments> {
                 format!("{} takes {}", tool.name, tool.usage()),
             ));
         };
-        // An unknown key gets an empty schema here. `call::run` checks the arguments later.
+        // An unknown key has no schema, but is no error here: `call::run` checks the arguments.
         let schema = tool.property(key).unwrap_or(&Value::Null);
         let value = parse_value(schema, text);
 
@@ -132,6 +138,7 @@ fn parse_value(schema: &Value, text: &str) -> Value {
         return Value::from(text);
     }
     if allows_array {
+        // `text` is not a JSON list, so it is the list's only item: `paths=a` gives `["a"]`.
         let item = parse_value(&schema["items"], text);
         return Value::Array(vec![item]);
     }

@@ -1,5 +1,5 @@
-//! The `providers` command, which shows the configured providers, the presets or the config's
-//! schema. `providers probe` is in `probe.rs`.
+//! The `providers` command, which shows the configured providers, the presets (ready-made provider
+//! entries) or the config's schema. `providers probe` is in `probe.rs`.
 
 use std::process::ExitCode;
 
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Prints a summary of the entry. Its `args` may hold secrets, so they are never shown.
 pub fn print_provider(entry: &ProviderEntry) {
     let mut details = vec![describe_backend(entry)];
-    // An `alongside` provider runs in addition to the first provider that claims a project.
+    // An `alongside` provider runs in addition to a project's main provider.
     if entry.alongside {
         details.push("alongside".into());
     }
@@ -76,7 +76,8 @@ pub fn print_provider(entry: &ProviderEntry) {
     }
 }
 
-/// Names the MCP server that the provider drives, or else its plugin.
+/// Names the provider's *backend*: the MCP server that it drives. A provider without a server does
+/// all the work in its plugin, so this names the plugin.
 fn describe_backend(entry: &ProviderEntry) -> String {
     match &entry.backend {
         Backend::Stdio(server) => format!("MCP server {}", server.command),

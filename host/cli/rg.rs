@@ -51,8 +51,8 @@ pub fn run(args: &[OsString]) -> ExitCode {
         Err(failure) => failure,
     };
 
-    // After an error nothing has been searched yet, so a real ripgrep can start afresh. It may
-    // accept arguments that we reject. If it fails too, the caller gets ripgrep's own message.
+    // `run_search` fails only before it has searched anything, so a real ripgrep can start afresh.
+    // That ripgrep may accept arguments that we reject, and otherwise prints its own error.
     if can_fall_back && let Err(exec_error) = exec_real_ripgrep_if_installed(args) {
         failure = exec_error;
     }
@@ -80,7 +80,7 @@ fn exec_real_ripgrep_if_installed(args: &[OsString]) -> Result<()> {
 /// such as patterns on stdin. With `--engine auto`, it first tries to run a real ripgrep instead.
 fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
     let (mut flags, config_error) = parse_with_config_file(args)?;
-    // `--help` and `--version` work whatever the other flags are.
+    // Only a search fails for an unsupported feature: `rg -P --help` still prints the help.
     if flags.action == Action::Search
         && let Some(feature) = flags.unsupported_feature()
     {
@@ -97,7 +97,8 @@ fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
 
     if flags.reads_single_use_input() {
         // With `--engine auto`, the patterns may turn out to need PCRE2. A real ripgrep could not
-        // read the input again once we have consumed it, so fall back before reading.
+        // read the input again once we have consumed it, so fall back before reading. The
+        // search goes on here only if no real ripgrep is installed.
         if flags.engine == RegexEngine::Auto {
             exec_real_ripgrep_if_installed(args)?;
         }
@@ -204,7 +205,9 @@ fn add_regex_remedy(error: anyhow::Error, engine: RegexEngine) -> anyhow::Error 
         return error;
     };
     let remedy = match regex_error.kind() {
+        // The pattern contains the line terminator.
         ErrorKind::NotAllowed(_) => "To match a line break, add -U.",
+        // The pattern contains a NUL, which marks a file as binary.
         ErrorKind::Banned(_) => "To match a NUL, add -a.",
         ErrorKind::Regex(_) if engine == RegexEngine::Auto => {
             // The line break matters: VS Code shows the error only if a line starts with
@@ -244,5 +247,6 @@ fn print_search_problem(search_problem: SearchProblem, flags: &ParsedFlags) {
 /// Prints the message to stderr, in ripgrep's format.
 fn print_error(message: &str) {
     let line = format!("rg: {message}\n");
+    // Unlike `eprintln!`, this does not panic if stderr is a closed pipe.
     let _ = std::io::stderr().write_all(line.as_bytes());
 }

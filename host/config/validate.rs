@@ -63,6 +63,7 @@ pub fn format_keys(keys: &[String]) -> String {
 pub fn check_config(config: &RawConfig) -> Result<(), ConfigError> {
     check_list("excludePaths", &config.exclude_paths, check_exclude_pattern)?;
     for (name, pin) in &config.plugins {
+        // A pin says where to fetch the plugin, and which digest it must have.
         pin.check(name)
             .map_err(|cause| ConfigError::new(name, cause).under("plugins"))?;
     }
@@ -93,18 +94,21 @@ fn check_list(
 }
 
 fn check_exclude_pattern(pattern: &str) -> Result<(), String> {
-    let segments = routing::literal_segments(pattern);
-    if segments.is_empty() {
+    // `**/a/b/**` gives `a` and `b`.
+    let folder_names = routing::literal_segments(pattern);
+    if folder_names.is_empty() {
         return Err("it needs a folder's name, or it would exclude everything".into());
     }
-    for segment in segments {
-        if segment.contains(['*', '?', '[', ']', '{', '}']) {
+    for name in folder_names {
+        if name.contains(['*', '?', '[', ']', '{', '}']) {
             return Err("the only wildcard is a whole ** segment".into());
         }
     }
     Ok(())
 }
 
+/// Checks one provider's entry. `plugin` is the plugin that the entry names, or else the default.
+/// `backend` is the MCP server that the entry describes, if any.
 pub fn check_entry(entry: &RawEntry, plugin: &str, backend: &Backend) -> Result<(), ConfigError> {
     if entry.name.trim().is_empty() {
         return Err(ConfigError::new("name", MUST_NOT_BE_EMPTY));
@@ -113,8 +117,8 @@ pub fn check_entry(entry: &RawEntry, plugin: &str, backend: &Backend) -> Result<
         check_has_server_and_tools(backend)?;
     } else if !entry.expose.is_empty() {
         let cause = "only an MCP provider has tools to expose; a plugin declares its own";
-        let first_item = 0;
-        return Err(ConfigError::new(first_item, cause).under("expose"));
+        // Every item is wrong, so the error points at the first.
+        return Err(ConfigError::new(0, cause).under("expose"));
     }
     check_amounts(entry)?;
     check_protocol_version(entry, backend)?;
@@ -135,8 +139,8 @@ pub fn check_entry(entry: &RawEntry, plugin: &str, backend: &Backend) -> Result<
 }
 
 fn check_has_server_and_tools(backend: &Backend) -> Result<(), ConfigError> {
-    let address = backend.address().unwrap_or_default();
-    if address.trim().is_empty() {
+    let command_or_url = backend.address();
+    if command_or_url.is_none_or(|text| text.trim().is_empty()) {
         let cause = "give the MCP server to start, or its \"url\", or a \"plugin\"";
         return Err(ConfigError::new("command", cause));
     }
@@ -177,9 +181,10 @@ fn check_protocol_version(entry: &RawEntry, backend: &Backend) -> Result<(), Con
         let cause = format!("it must be one of {}", MCP_REVISIONS.join(", "));
         return Err(ConfigError::new("protocolVersion", cause));
     }
-    let predates_streamable_http = version == MCP_REVISIONS[0];
-    if backend.is_http() && predates_streamable_http {
-        let cause = format!("Streamable HTTP began with {}", MCP_REVISIONS[1]);
+    let only_revision_without_http = MCP_REVISIONS[0];
+    let first_revision_with_http = MCP_REVISIONS[1];
+    if backend.is_http() && version == only_revision_without_http {
+        let cause = format!("Streamable HTTP began with {first_revision_with_http}");
         return Err(ConfigError::new("protocolVersion", cause));
     }
     Ok(())
@@ -193,7 +198,9 @@ fn check_not_empty(text: &str) -> Result<(), String> {
 }
 
 fn check_project_glob(glob: &str) -> Result<(), String> {
-    if matches!(glob.split('/').next(), Some("." | "..")) {
+    let first_segment = glob.split('/').next();
+    let is_relative_to_current_folder = matches!(first_segment, Some("." | ".."));
+    if is_relative_to_current_folder {
         let cause = "there is no current folder here; write an absolute path, or a folder's name";
         return Err(cause.into());
     }
@@ -246,6 +253,8 @@ fn check_exposures(exposures: &[ExposureRules]) -> Result<(), ConfigError> {
     Ok(())
 }
 
+/// Checks the *recipe* under each key of `tools`. A recipe is one call of an MCP tool, or a list of
+/// calls. A call is written as the tool's bare name, or as a *step*: an object with more options.
 fn check_tools(tools: &Tools) -> Result<(), ConfigError> {
     if let Recipe::Tool(name) = &tools.update
         && name.trim().is_empty()
@@ -267,7 +276,7 @@ fn check_tools(tools: &Tools) -> Result<(), ConfigError> {
         };
         check_recipe(recipe).map_err(|error| error.under(key))?;
 
-        // Only the last step object of `search` may have `hits`.
+        // Only the last step of `search` may have `hits`. `steps` leaves out bare tool names.
         let mut steps_that_forbid_hits = recipe.steps();
         if key == "search" {
             steps_that_forbid_hits.pop();
@@ -293,12 +302,19 @@ fn check_recipe(recipe: &Recipe) -> Result<(), ConfigError> {
         Recipe::List(list) => list,
     };
     if list.is_empty() {
-        return Err(ConfigError::new(0, "a list needs at least one step"));
+        let index_of_missing_step = 0;
+        return Err(ConfigError::new(
+            index_of_missing_step,
+            "a list needs at least one step",
+        ));
     }
     for (index, item) in list.iter().enumerate() {
         match item {
             Recipe::Tool(_) => {}
-            Recipe::Step(step) => check_step(step, index).map_err(|error| error.under(index))?,
+            Recipe::Step(step) => {
+                let steps_before = index;
+                check_step(step, steps_before).map_err(|error| error.under(index))?;
+            }
             Recipe::List(_) => return Err(ConfigError::new(index, "lists of steps do not nest")),
         }
     }

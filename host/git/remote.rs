@@ -18,6 +18,7 @@ pub(super) const CONFIG_KEY_REGEX: &str = r"^(remote\..*\.url|branch\..*\.remote
 ///
 /// `config_listing` is the output of `git config --null --get-regexp` for `CONFIG_KEY_REGEX`.
 pub(super) fn choose_remote(config_listing: &str, branch: Option<&str>) -> Option<Remote> {
+    // Each entry has the form `key\nvalue\0`.
     let entries: Vec<(&str, &str)> = config_listing
         .split('\0')
         .filter_map(|entry| entry.split_once('\n'))
@@ -39,8 +40,8 @@ pub(super) fn choose_remote(config_listing: &str, branch: Option<&str>) -> Optio
     }
 
     for name in candidate_names {
-        // `insteadOf` rules are not applied, since they are only this user's route to the
-        // repository.
+        // Take the URL as it is written. Git's `url.<base>.insteadOf` rules may rewrite it, but the
+        // result is only this user's route to the repository, such as a mirror.
         if let Some(url) = find_value(&entries, &format!("remote.{name}.url")) {
             return Some(Remote {
                 name: name.into(),
@@ -69,8 +70,10 @@ fn without_credentials(remote_url: &str) -> String {
     {
         // The setters fail only for a URL that cannot hold credentials, such as a `file:` URL.
         let _ = url.set_password(None);
+        // Git also accepts the schemes `git+ssh` and `ssh+git`.
+        let is_ssh = url.scheme().contains("ssh");
         // Over SSH the user name is part of the address. Over HTTP it is often a token.
-        if !url.scheme().contains("ssh") {
+        if !is_ssh {
             let _ = url.set_username("");
         }
         url.set_query(None);
@@ -79,6 +82,7 @@ fn without_credentials(remote_url: &str) -> String {
 
     // `Url` finds no host if the password contains `/` or `#`, or after a remote helper's prefix
     // such as `gcrypt::`. In these cases, remove everything between `://` and the last `@`.
+    // A `file` URL has no host either, but an `@` in it is part of the path.
     if let Some((scheme, after_scheme)) = remote_url.split_once("://")
         && scheme != "file"
         && let Some((_credentials, address)) = after_scheme.rsplit_once('@')

@@ -31,7 +31,7 @@ impl TrackedPaths {
     pub fn load(git: Git) -> Result<Self> {
         let mut bytes = git.run(&["ls-files", "-z"])?;
         bytes.shrink_to_fit();
-        // Fail if the offsets do not fit in a `PathSpan`.
+        // Only a check: the `as u32` below would be wrong for 4 GiB of paths or more.
         u32::try_from(bytes.len())?;
 
         let mut spans = Vec::new();
@@ -51,7 +51,7 @@ impl TrackedPaths {
         self.iter_from(path).next() == Some(path)
     }
 
-    /// Returns the paths that start with `prefix`, in order.
+    /// Returns the paths that start with `prefix`, in order. The iterator keeps `prefix`.
     pub fn starting_with(&self, prefix: Vec<u8>) -> impl Iterator<Item = &[u8]> {
         self.iter_from(&prefix)
             .take_while(move |path| path.starts_with(&prefix))

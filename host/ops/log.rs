@@ -66,6 +66,7 @@ impl LogTail {
     fn has_new_log_at_path(&mut self) -> Result<bool> {
         let metadata_at_path = match self.path.metadata() {
             Ok(metadata) if metadata.is_file() => metadata,
+            // There is no log yet, or it is being rotated. A later call will find the new file.
             _ => return Ok(false),
         };
         let Some(open_file) = &mut self.open_file else {

@@ -1,8 +1,9 @@
 //! The operations, which do the work of the commands.
 //!
 //! An operation takes a request and returns a report. It prints nothing and knows no exit status,
-//! so the command line and `serve` get the same behaviour from it. An operation that works in
-//! several steps returns the list of steps as its report; see `StepRecorder`.
+//! so the command line and `serve` get the same behaviour from it. The report of a longer
+//! operation is a list of *steps*: the things that it did or found, such as a worktree that it
+//! removed. See `StepRecorder`.
 
 mod folder;
 

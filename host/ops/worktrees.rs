@@ -53,8 +53,9 @@ impl WorktreesStep {
 
 /// Lists, prunes or removes the worktrees of the checkout's repository.
 ///
-/// If `open_app` is given, the indexes of deleted worktrees are dropped afterwards. `open_app` is
-/// called last, so that a broken config does not prevent the work on the worktrees.
+/// Pass `open_app` to drop the indexes of deleted worktrees afterwards, or `None` to keep them.
+/// `open_app` loads the config. It is called last, so that a broken config does not prevent the
+/// work on the worktrees.
 pub fn run(
     checkout: &Repository,
     request: WorktreesRequest,
@@ -73,7 +74,7 @@ pub fn run(
             steps.record(WorktreesStep::Pruned);
             steps.record(WorktreesStep::Listed(worktrees::list(&main_top)?));
         }
-        WorktreesRequest::Gone(mode) => clean_up_worktrees(&main_top, mode, &mut steps)?,
+        WorktreesRequest::Gone(mode) => clean_up_gone_worktrees(&main_top, mode, &mut steps)?,
     }
 
     if let Some(open_app) = open_app {
@@ -88,7 +89,7 @@ pub fn run(
 
 /// Lists or removes the worktrees whose upstream branch is gone. `main_top` is the top folder of
 /// the main worktree.
-fn clean_up_worktrees(
+fn clean_up_gone_worktrees(
     main_top: &Utf8Path,
     mode: RemovalMode,
     steps: &mut StepRecorder<WorktreesStep>,
@@ -100,6 +101,7 @@ fn clean_up_worktrees(
     let mut has_removable_worktree = false;
     for worktree in linked_worktrees {
         let Some(branch) = worktree.branch.clone() else {
+            // A detached HEAD has no upstream branch.
             continue;
         };
         if !gone_branches.contains(&branch) {
@@ -176,7 +178,7 @@ mod tests {
         }
 
         let mut steps = StepRecorder::new(|_: &WorktreesStep| {});
-        clean_up_worktrees(&checkout.top, RemovalMode::Apply, &mut steps).unwrap();
+        clean_up_gone_worktrees(&checkout.top, RemovalMode::Apply, &mut steps).unwrap();
         let mut report = String::new();
         for step in steps.into_vec() {
             match step {

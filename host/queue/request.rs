@@ -11,6 +11,7 @@ use crate::model::{Extent, Trigger};
 pub struct JobRequest {
     #[serde(flatten, with = "stored_trigger")]
     pub trigger: Trigger,
+    /// Stored as a `bool`, which is true for `Extent::Everything`.
     #[serde(rename = "full")]
     pub extent: Extent,
     #[serde(rename = "at")]
@@ -45,9 +46,10 @@ impl JobRequest {
     /// Returns this request, widened to do the work of `other` too. The trigger, the time and
     /// `unfinished_git` stay those of `self`.
     pub(super) fn widened_to_cover(self, other: &JobRequest) -> Self {
+        let other_includes_timer = other.trigger == Trigger::Timer || other.includes_timer;
         Self {
             extent: self.extent.max(other.extent),
-            includes_timer: self.includes_timer || other.needs_scan(),
+            includes_timer: self.includes_timer || other_includes_timer,
             ..self
         }
     }
@@ -55,8 +57,8 @@ impl JobRequest {
 
 /// Stores a `Trigger` as two JSON keys.
 ///
-/// `trigger` is a hook's name or `manual`, as in version 1.0.0. `asked_by` distinguishes the timer,
-/// a search and a save from the user, since all four are `manual`.
+/// `trigger` is a hook's name or `manual`, as in version 1.0.0. `User`, `Timer`, `Search` and
+/// `Save` are all stored as `manual`, so `asked_by` tells them apart.
 mod stored_trigger {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

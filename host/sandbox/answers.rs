@@ -1,4 +1,5 @@
-//! The results of calls into a plugin, in types that do not depend on a version of the WIT.
+//! The results of calls into a plugin, in types that do not depend on a version of the plugin
+//! interface (the WIT).
 
 use std::fmt;
 
@@ -13,7 +14,7 @@ use crate::model::{Hit, PluginFailure};
 pub enum IndexOutcome {
     /// The plugin succeeded. The text is its summary of the work.
     Done(String),
-    /// Another client is writing to the backend, or the backend's server is overloaded.
+    /// The MCP server that the plugin drives is overloaded, or another client is writing to it.
     Busy(Busy),
     Failed(PluginFailure),
 }
@@ -27,9 +28,9 @@ pub enum SearchAnswer {
 }
 
 impl SearchAnswer {
-    /// Converts the guest's answer. `end_lines` has the last line of each hit, in the order of the
-    /// hits. The guest sends that list in a separate call, `query.set-end-lines`, so the list may
-    /// have fewer entries than there are hits.
+    /// Converts the plugin's answer. `end_lines` has the last line of each hit, in the order of the
+    /// hits. The plugin sends that list in a separate call, `query.set-end-lines`, so the list may
+    /// be too short. A hit whose entry is missing or `None` gets no `end_line`.
     pub(super) fn from_wit(answer: wit::Answer, end_lines: &[Option<u32>]) -> Self {
         match answer {
             wit::Answer::Candidates(paths) => SearchAnswer::Candidates(paths),
@@ -54,9 +55,10 @@ impl SearchAnswer {
 #[derive(Default, PartialEq)]
 pub struct ToolAnswer {
     pub texts: Vec<String>,
+    /// JSON to show in addition to the `texts`.
     pub json: Option<Value>,
-    /// The `structuredContent` of an MCP server's reply, which is meant for programs. If it has
-    /// information that `texts` lacks, then `json` holds the same value.
+    /// The `structuredContent` of an MCP server's reply, which is meant for programs. It often
+    /// repeats the `texts`, and is copied to `json` only if it says more than they do.
     pub structured: Option<Value>,
     pub hits: Vec<ToolHit>,
     /// The total number of hits, including those that are not in this answer.

@@ -4,7 +4,7 @@
 //! Each call into the plugin gets a new instance, and a `PluginCall` with its inputs, grants
 //! (permissions from the user) and limits.
 //!
-//! As in `lib.rs`, a submodule may use only the submodules that are declared after it.
+//! The order of the `mod` lines matters: a submodule may use only those that are declared after it.
 
 // Loading a plugin, and calling it.
 mod engine;
@@ -51,6 +51,7 @@ mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
         world: "complete-provider",
+        // A `trappable` host function may return an error that aborts the guest.
         imports: {
             "codeindex:sync/mcp.[method]session.call-tool": async | trappable,
             "codeindex:sync/mcp.[method]session.list-tools": async | trappable,
@@ -58,6 +59,7 @@ mod bindings {
             default: trappable,
         },
         exports: { default: async },
+        // The Rust type that the host keeps for each `reader` handle of a guest.
         with: {
             "codeindex:sync/files.reader": super::checkout_view::TextReader,
         },

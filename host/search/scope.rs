@@ -1,5 +1,8 @@
 //! Decides where to search: which provider's index covers each requested path, and how the files
 //! under that path are named in the results.
+//!
+//! A *project* is a folder that is indexed: a git checkout, or a subfolder of one. A [`Target`] is
+//! a project together with the provider that indexes it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -25,7 +28,7 @@ pub struct Scope {
     pub target: Target,
     /// Whether the user's path is in a linked worktree, and the main checkout is searched instead.
     pub(super) uses_main_checkout: bool,
-    /// Whether the user chose this project. False in a search of all indexed projects.
+    /// Whether the user chose this project, by a path or by the current folder. False with `--all`.
     pub(super) is_project_named: bool,
     /// Whether the search uses the target's index, and may build it. If not, every file is read.
     pub(super) uses_index: bool,
@@ -52,6 +55,7 @@ impl Scope {
         let path_in_scope = if self.path_in_project.is_empty() {
             suffix
         } else {
+            // Without a slash, `path` is outside the scope, as `src2/a` is outside `src`.
             suffix.strip_prefix('/')?
         };
         let scope_dir = self.display_path.as_std_path();
@@ -62,7 +66,9 @@ impl Scope {
         // allow some of the unknown files in it, so the filter is applied to the folder instead.
         let is_placeholder = display_path.ends_with("*") && !self.exists_on_disk(path);
         let is_allowed = if is_placeholder {
-            self.filter.allows_folder(display_path.parent()?, depth - 1)
+            let unreadable_folder = display_path.parent()?;
+            let folder_depth = depth - 1;
+            self.filter.allows_folder(unreadable_folder, folder_depth)
         } else {
             self.filter.allows_file(&display_path, depth)
         };
@@ -146,9 +152,10 @@ impl<'a> ScopeResolver<'a> {
     pub fn resolve_path(&mut self, typed_path: &Utf8Path) -> Result<Scope> {
         let real_path = paths::resolve_existing(self.current_dir, typed_path)?;
         let is_folder = real_path.is_dir();
-        let folder = match real_path.parent() {
-            Some(parent) if !is_folder => parent,
-            _ => real_path.as_path(),
+        let folder = if is_folder {
+            real_path.as_path()
+        } else {
+            real_path.parent().unwrap_or(real_path.as_path())
         };
 
         if !self.targets_by_folder.contains_key(folder) {
@@ -159,9 +166,10 @@ impl<'a> ScopeResolver<'a> {
         }
         let (checkout, target) = &self.targets_by_folder[folder];
 
-        // If the project is outside the checkout, the checkout is a linked worktree that uses the
-        // main checkout's index. The same path in the main checkout is then searched and displayed.
-        let uses_main_checkout = !target.project.starts_with(&checkout.top);
+        let is_project_in_checkout = target.project.starts_with(&checkout.top);
+        // The project is elsewhere only for a linked worktree that uses the main checkout's index.
+        // The same path in the main checkout is then searched and displayed.
+        let uses_main_checkout = !is_project_in_checkout;
         let searched_path = if uses_main_checkout {
             let path_in_checkout = real_path.strip_prefix(&checkout.top)?;
             paths::normalize(&checkout.main_worktree().top.join(path_in_checkout))
@@ -180,7 +188,8 @@ impl<'a> ScopeResolver<'a> {
             target: target.clone(),
             uses_main_checkout,
             is_project_named: true,
-            // If no provider accepts the project, `choose_target` still returns a target.
+            // `choose_target` returns a target even if no provider claims (accepts) the project.
+            // Such a project is searched without an index.
             uses_index: entry.claims(&target.project),
             path_in_project: names::to_text(path_in_project.as_str().as_bytes()),
             is_folder,
@@ -215,8 +224,8 @@ impl<'a> ScopeResolver<'a> {
     }
 
     /// Returns whether `folder`, which is in the nested `clone`, is searched as part of `outer`.
-    /// That requires that the provider of `outer` is an exact search, and that the clone has no
-    /// index of its own.
+    /// That requires that the clone has no index of its own, and that the provider of `outer` is an
+    /// *exact search*: a provider whose results are the same as from reading every file.
     fn is_searched_as_part_of(
         &self,
         clone: &Repository,
@@ -234,6 +243,7 @@ impl<'a> ScopeResolver<'a> {
             return false;
         }
 
+        // If no provider can search `outer`, the clone is searched on its own.
         let Ok(outer_target) = self.choose_target(outer, folder) else {
             return false;
         };
@@ -319,6 +329,7 @@ impl<'a> ScopeResolver<'a> {
         let mut unmounted_projects = BTreeSet::new();
         for target in inventory.targets {
             let Some(entry) = self.config.provider(&target.provider) else {
+                // The index belongs to a provider that is not in the config any more.
                 continue;
             };
             if let Some(chosen_entry) = chosen_entry
@@ -334,12 +345,19 @@ impl<'a> ScopeResolver<'a> {
                 if !location::is_deleted(&target.project, last_location) {
                     unmounted_projects.insert(target.project);
                 }
-            } else if entry.claims(&target.project)
-                && let Some(checkout) = Repository::find(&target.project)
-            {
-                // The provider that searches the project may not be the one that has this index.
-                targets.insert(self.choose_target(&checkout, &target.project)?);
+                continue;
             }
+
+            // Skip an index that is left over: its provider has stopped accepting the project, or
+            // the folder has stopped being part of a checkout.
+            if !entry.claims(&target.project) {
+                continue;
+            }
+            let Some(checkout) = Repository::find(&target.project) else {
+                continue;
+            };
+            // The provider that searches the project may not be the one that has this index.
+            targets.insert(self.choose_target(&checkout, &target.project)?);
         }
 
         Ok(IndexedProjects {

@@ -44,7 +44,7 @@ impl Client {
 
 /// The command by which a client starts the server.
 struct ServerCommand {
-    /// An absolute path, since an editor's `PATH` may lack our folder.
+    /// An absolute path, since an editor's `PATH` may lack this program's folder.
     program: String,
     args: Vec<String>,
     /// The variables that locate the user's files, since some clients clear the environment.
@@ -78,8 +78,8 @@ impl ServerCommand {
             server["env"] = Value::Object(self.env.clone());
         }
 
-        let server_name = program::NAME;
-        let config = json!({servers_key: {server_name: server}});
+        let mut config = json!({});
+        config[servers_key][program::NAME] = server;
         format!("{config:#}")
     }
 

@@ -1,5 +1,9 @@
 //! The baseline: the files that an index is known to hold, and the config that it was built with.
 //! `baseline_file` stores and loads it.
+//!
+//! A file's *stamp* is a hash of its size, times and inode. A plugin *acknowledges* a file by
+//! reporting that the index holds it. The *journal* is a file with a line for each batch that the
+//! running job has acknowledged.
 
 use std::collections::BTreeSet;
 
@@ -20,12 +24,11 @@ use crate::model::{Change, ChangeKind};
 pub struct IndexConfig {
     pub plugin: String,
     pub index_version: u32,
-    /// A digest of the provider's settings and of the environment variables that `variables` does
-    /// not cover.
+    /// A digest of the provider's settings, and of the environment variables whose names contain no
+    /// word like `KEY` or `TOKEN`.
     pub settings: String,
-    /// A digest of the variables that are not taken for credentials although their names contain a
-    /// word like `KEY` or `TOKEN`, such as `TOKENIZER`. Version 1.0.0 left them out of `settings`,
-    /// so this is `None` in its baselines.
+    /// A digest of the variables whose names contain such a word but are not credentials, such as
+    /// `TOKENIZER`. Version 1.0.0 ignored those variables, so this is `None` in its baselines.
     ///
     /// Serde skips the field so that those baselines still decode. `baseline_file` stores it
     /// separately.
@@ -59,8 +62,8 @@ pub enum LastJob {
     /// The job is running, or ended without success. The index still matches the baseline, except
     /// for the paths in `Baseline::dirty` and any files that were edited after the job's scan.
     Unfinished,
-    /// The job set out to build the index from scratch, and its plugin has not *acknowledged*
-    /// (reported as stored) any file yet. So the index may hold anything.
+    /// The job set out to build the index from scratch, and its plugin has not acknowledged any
+    /// file yet. So the index may hold anything.
     StartingOver,
 }
 
@@ -71,6 +74,7 @@ pub enum LastJob {
 #[derive(Default)]
 pub struct Baseline {
     pub index_config: IndexConfig,
+    /// The project's HEAD and the state of each of its files, as they were indexed.
     pub snapshot: Snapshot,
     /// The *dirty* paths, which the index may hold in any version or not at all. The next job
     /// receives them as changes.
@@ -78,6 +82,7 @@ pub struct Baseline {
     /// The files that the plugin requested but did not get, because they were too large or
     /// unreadable.
     pub unread: BTreeSet<String>,
+    /// The files in which the index itself is stored, to notice if they are deleted or replaced.
     pub index_files: IndexFiles,
     pub last_job: LastJob,
 }
@@ -148,8 +153,7 @@ impl Baseline {
             return true;
         }
         // A job that did not finish may have read an edit that has since been undone. The content
-        // is then the same again, and only the stamp (a hash of the file's size, times and inode)
-        // shows that the file was edited.
+        // is then the same again, and only the stamp shows that the file was edited.
         if self.last_job != LastJob::Succeeded && indexed.stamp != current.stamp {
             return true;
         }
@@ -195,13 +199,14 @@ impl Baseline {
         Ok(())
     }
 
-    /// Replays the lines of a journal. The index holds the paths in those lines, so their states go
-    /// into the snapshot, and they stop being dirty or unread. If there is any line, `last_job`
-    /// becomes `Unfinished`.
+    /// Applies the `acknowledgements` from a journal. The index is up to date for their paths, so
+    /// the paths' states go into the snapshot, and the paths stop being dirty or unread. If there
+    /// is any acknowledgement, `last_job` becomes `Unfinished`.
     pub fn apply_acknowledgements(
         &mut self,
         acknowledgements: impl IntoIterator<Item = Amendment>,
     ) -> Result<()> {
+        // The state of a deleted file is `None`.
         let mut new_states = Vec::new();
         for acknowledgement in acknowledgements {
             // Even a job that was starting over can be resumed once it has acknowledged something.

@@ -4,8 +4,12 @@
 //!
 //! - `.switch(|flags| ...)` for a flag without a value.
 //! - `.toggle("no-x", |flags, on| ...)` for a flag that `--no-x` undoes. `on` is true for the flag
-//!   itself, and false for `--no-x`.
+//!   itself, and false for `--no-x`. If the flag itself is negative, as `--no-ignore` is, then `on`
+//!   is true for `--no-ignore` and false for `--ignore`.
 //! - `.value("NAME", |flags, value| ...)` for a flag with a value, which the help calls `NAME`.
+//!
+//! `flags.spec` holds the settings that the search uses as they are. Most other fields of `flags`
+//! are interpreted later, together with the other flags, the paths or the terminal.
 //!
 //! `rg --help` lists the flags that have a `.help(...)`, in the order of this file. `search --help`
 //! lists only the flags that are marked `.common()`.
@@ -299,6 +303,7 @@ const INPUT_FLAGS: &[Flag] = &[
             if on {
                 flags.spec.input.line_end = LineEnd::CrLf;
             } else if flags.spec.input.line_end == LineEnd::CrLf {
+                // `--no-crlf` undoes only `--crlf`, and not `--null-data`.
                 flags.spec.input.line_end = LineEnd::Lf;
             }
         }),
@@ -317,6 +322,7 @@ const INPUT_FLAGS: &[Flag] = &[
     Flag::new("pre")
         .help("Search what this program prints for each file [undo: --no-pre]")
         .value("PROGRAM", |flags, value| {
+            // An empty value acts like `--no-pre`. Any other value cancels `--search-zip`.
             flags.preprocessor = value.non_empty_path();
             if flags.preprocessor.is_some() {
                 flags.search_zip = false;
@@ -365,6 +371,7 @@ const RESULT_FLAGS: &[Flag] = &[
             if on {
                 flags.set_output_mode(OutputMode::Json);
             } else if flags.spec.format.mode == OutputMode::Json {
+                // `--no-json` undoes only `--json`, and not another mode such as `--count`.
                 flags.spec.format.mode = OutputMode::Lines;
             }
         }),
@@ -380,6 +387,7 @@ const RESULT_FLAGS: &[Flag] = &[
     Flag::new("stats")
         .help("End with counts and times")
         .toggle("no-stats", |flags, on| flags.spec.format.stats = on),
+    // `-A`, `-B` and `-C` cancel an earlier `--passthru`, and `--passthru` cancels them.
     Flag::new("after-context").short('A').common()
         .help("Show this many lines after each match")
         .value("N", |flags, value| {
@@ -414,6 +422,7 @@ const RESULT_FLAGS: &[Flag] = &[
         .help("Stop after a file's first run of matching lines")
         .switch(|flags| {
             flags.spec.format.stop_on_nonmatch = true;
+            // `--stop-on-nonmatch` and `--multiline` exclude each other, and the later flag wins.
             flags.spec.pattern.multiline = false;
         }),
     Flag::new("only-matching").short('o').common()
@@ -512,7 +521,8 @@ const APPEARANCE_FLAGS: &[Flag] = &[
         .help("Leave out lines of more bytes than this")
         .value("N", |flags, value| {
             let limit: u64 = value.number()?;
-            flags.spec.format.max_columns = if limit == 0 { None } else { Some(limit) };
+            let is_unlimited = limit == 0;
+            flags.spec.format.max_columns = if is_unlimited { None } else { Some(limit) };
             Ok(())
         }),
     Flag::new("max-columns-preview")
@@ -560,6 +570,7 @@ const RUNTIME_FLAGS: &[Flag] = &[
             flags.threads = Some(value.number()?);
             Ok(())
         }),
+    // The `--no-` form of either flag restores the default, which is `None`.
     Flag::new("line-buffered")
         .help("Write each line at once, as on a terminal")
         .toggle("no-line-buffered", |flags, on| {
@@ -589,6 +600,7 @@ const RUNTIME_FLAGS: &[Flag] = &[
 /// The flags that we do not implement. `rg` runs a real ripgrep for them, and `search` fails.
 #[rustfmt::skip]
 const REAL_RIPGREP_FLAGS: &[Flag] = &[
+    // A later flag can undo `-P`, so `ParsedFlags::unsupported_feature` checks the final `engine`.
     Flag::new("pcre2").short('P')
         .help("Use PCRE2, which has look-around and back-references")
         .toggle("no-pcre2", |flags, on| {

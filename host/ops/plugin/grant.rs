@@ -1,4 +1,5 @@
-//! The `plugin grant` and `plugin revoke` commands, which change what an installed plugin may do.
+//! The `plugin grant` and `plugin revoke` commands, which change an installed plugin's *grants*:
+//! the permissions that the user has given it.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,7 @@
-//! The `plugin list` and `plugin inspect` commands. The records that they return are safe to show:
-//! any credentials in a plugin's source are removed.
+//! The `plugin list` and `plugin inspect` commands.
+//!
+//! A plugin's *record* holds its name, its permissions and its *source*: the path or URL that it
+//! came from. The records returned here are safe to show, since their sources lack any credentials.
 
 use std::sync::Arc;
 
@@ -43,9 +45,13 @@ pub fn run(loader: &Loader, name_or_source: &str) -> Result<InspectReport> {
 
 fn inspect_by_name(loader: &Loader, name: &str) -> Result<InspectReport> {
     // An installed plugin takes precedence over a built-in plugin with the same name.
-    let plugin_id = match built_in::by_name(name) {
-        Some(built_in) if !InstalledPlugin::exists(&loader.state, name) => built_in.id,
-        _ => name,
+    let plugin_id = if let Some(built_in) = built_in::by_name(name)
+        && !InstalledPlugin::exists(&loader.state, name)
+    {
+        // The id may differ from the name, as `built-in:symbols` does from `symbols`.
+        built_in.id
+    } else {
+        name
     };
     Ok(InspectReport {
         record: loader.record(plugin_id)?.without_secrets(),
@@ -54,11 +60,11 @@ fn inspect_by_name(loader: &Loader, name: &str) -> Result<InspectReport> {
 }
 
 fn inspect_source(loader: &Loader, source: &str) -> Result<InspectReport> {
-    let any_sha256 = None;
-    let fetched = FetchedPlugin::fetch(loader, source, any_sha256)?;
+    let no_expected_sha256 = None;
+    let fetched = FetchedPlugin::fetch(loader, source, no_expected_sha256)?;
 
     let mut record = fetched.record.without_secrets();
-    // The plugin is not installed, so it has been granted nothing.
+    // `fetch` fills in all the grants that the plugin asks for, but the user has given it none.
     record.grants.clear();
     Ok(InspectReport {
         record,

@@ -3,8 +3,11 @@
 //!
 //! A registry asks for a login by answering 401 with a *challenge* in its `WWW-Authenticate`
 //! header. A `Bearer` challenge names a token server, its *realm*, which issues a token for the
-//! user or for an anonymous client. Without such a challenge, the registry itself gets the user's
-//! name and password.
+//! user or for an anonymous client. The token is valid for a *scope*, such as pulling from one
+//! repository. Without such a challenge, the registry itself gets the user's name and password.
+//!
+//! Docker keeps a login either in its config file, or in a *credential helper*: a program named
+//! `docker-credential-<name>`, which may read a keychain.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -26,7 +29,8 @@ use crate::{log, paths, program};
 const MAX_TOKEN_RESPONSE_BYTES: u64 = 1024 * 1024;
 /// Long enough for a user to unlock a keychain.
 const CREDENTIAL_HELPER_TIMEOUT: Duration = Duration::from_secs(30);
-/// The statuses with which token servers reject a login.
+/// The statuses with which token servers reject a login. After one of these the next request is
+/// tried, while any other error status ends the login.
 const LOGIN_REJECTED_STATUSES: [StatusCode; 5] = [
     StatusCode::BAD_REQUEST,
     StatusCode::UNAUTHORIZED,
@@ -171,6 +175,7 @@ impl Login {
                 form,
             ));
         } else if let Some(authorization) = self.basic_authorization()? {
+            // A user name and password go in a header of the same GET request.
             let mut request = anonymous_request.clone();
             request.authorization = Some(authorization);
             requests.push(request);
@@ -218,7 +223,7 @@ fn challenge_parameter(challenge: &ChallengeRef<'_>, name: &str) -> Option<Strin
 /// has no token.
 async fn read_bearer_authorization(response: Response) -> Result<Option<HeaderValue>> {
     let body = http_client::read_success_body(response, MAX_TOKEN_RESPONSE_BYTES).await?;
-    // A body that is too long counts as empty, and so fails to parse.
+    // `body` is `None` if it is too long. An empty body in its place gives the error below.
     let body = body.unwrap_or_default();
     let fields: Value =
         serde_json::from_slice(&body).context("the registry's token is not valid")?;

@@ -1,4 +1,5 @@
-//! Tells ripgrep's walker which files and folders it can skip. `pruning` builds the filter.
+//! Tells ripgrep's walker which files and folders it can skip, because an index shows that they
+//! cannot match. `pruning` builds the filter.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -11,9 +12,12 @@ use ignore::DirEntry;
 use crate::checkout::names;
 use crate::paths::parent_folders;
 
+/// The project's top folder, as a path relative to the project.
+const WHOLE_PROJECT: &str = "";
+
 /// The paths in one project that the walk must visit. All paths are relative to the project.
 pub struct PathsToVisit {
-    /// A folder stands for everything in it, and the empty path stands for the whole project.
+    /// A folder, such as `WHOLE_PROJECT`, stands for everything in it.
     paths: HashSet<String>,
     /// The folders that the walk must enter to get to the `paths`.
     ancestor_folders: HashSet<String>,
@@ -43,7 +47,7 @@ impl PathsToVisit {
         }
         self.paths.contains(path)
             || parent_folders(path).any(|folder| self.paths.contains(folder))
-            || self.paths.contains("")
+            || self.paths.contains(WHOLE_PROJECT)
     }
 }
 
@@ -84,7 +88,8 @@ impl WalkFilter {
         );
     }
 
-    /// Returns whether `must_visit` has returned false for any entry.
+    /// Returns whether `must_visit` has returned false for any entry. If so, a walk that found no
+    /// file does not prove that ripgrep would have had nothing to search.
     pub fn has_skipped_any(&self) -> bool {
         self.has_skipped_any.load(Ordering::Relaxed)
     }

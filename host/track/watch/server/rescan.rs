@@ -1,8 +1,9 @@
-//! A *rescan* checks the ctime of every file in the watched folders, to find the writes that raise
-//! no event at all: writes through a memory mapping, or through a new hard link outside the
-//! checkout.
+//! A *rescan* checks the ctime (inode change time) of every file in the watched folders, to find
+//! the writes that raise no file system event: writes through a memory mapping, or through a new
+//! hard link outside the checkout.
 //!
-//! Only a request or an edit starts a rescan, so an idle watcher never wakes.
+//! There is no timer: the watcher checks whether a rescan is due only after a client's request or
+//! an edit, so an idle watcher never wakes.
 
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
@@ -15,10 +16,10 @@ use crate::paths::folder_prefix;
 use crate::track::file_state::may_have_changed_since;
 
 /// While the watcher is in use, a background rescan starts once the last rescan is this old.
-const BACKGROUND_RESCAN_AGE: Duration = Duration::from_secs(30);
+const BACKGROUND_RESCAN_DUE_AFTER: Duration = Duration::from_secs(30);
 /// If the last rescan is older than this, the watcher rescans before it responds to a client. The
 /// value is just under the one minute that `docs/watcher.md` promises.
-const MAX_RESCAN_AGE: Duration = Duration::from_secs(58);
+const RESCAN_OVERDUE_AFTER: Duration = Duration::from_secs(58);
 /// How much the `nice` value of a background rescan's thread is raised.
 const BACKGROUND_NICENESS: i32 = 10;
 /// The most threads that `rescan_now` uses. Each thread costs memory.
@@ -82,12 +83,12 @@ impl Rescanner {
 
     /// Returns whether the last rescan is too old for a response to rely on.
     pub fn is_overdue(&self, now: Instant) -> bool {
-        now.duration_since(self.last_rescan.instant) > MAX_RESCAN_AGE
+        now.duration_since(self.last_rescan.instant) > RESCAN_OVERDUE_AFTER
     }
 
     pub fn is_background_rescan_due(&self, now: Instant) -> bool {
         self.background_rescan.is_none()
-            && now.duration_since(self.last_rescan.instant) > BACKGROUND_RESCAN_AGE
+            && now.duration_since(self.last_rescan.instant) > BACKGROUND_RESCAN_DUE_AFTER
     }
 
     /// Starts a rescan on a low-priority thread. The end of the rescan does not wake the watcher:
@@ -171,7 +172,8 @@ fn find_changed_files_in_parallel(folder_list: &FolderList, since: SystemTime) -
 
 /// Returns the regular files directly in `folders` that may have changed after `since`.
 ///
-/// A folder that cannot be read is skipped, because an event has already reported that change.
+/// A folder or file that cannot be read is skipped. Deleting it or changing its permissions raises
+/// an event, so the watcher learns of that without a rescan.
 fn find_changed_files(top: &Path, folders: &[String], since: SystemTime) -> Vec<ChangedFile> {
     let open_flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
     let mut changed_files = Vec::new();
@@ -189,6 +191,7 @@ fn find_changed_files(top: &Path, folders: &[String], since: SystemTime) -> Vec<
             let Ok(entry) = entry else {
                 break;
             };
+            // This saves a `statat`. The entry's type may be unknown, so `stat` is checked too.
             if entry.file_type() == FileType::Directory {
                 continue;
             }

@@ -10,6 +10,7 @@ use crate::host::tool_calls::ToolHit;
 use crate::segments::Document;
 use crate::{Manifest, PluginError, ToolAnswer};
 
+/// The most results that a caller may ask for in one page.
 const MAX_LIMIT: usize = 20_000;
 /// A page ends early once it is this large, to stay well within the host's limit on an answer.
 const MAX_PAGE_BYTES: usize = 6 << 20;
@@ -86,9 +87,11 @@ impl Cursor {
                 break;
             }
             let count = run.count.min(results_to_hash);
+            // A file without results must not affect the cursor.
             if count == 0 {
                 continue;
             }
+            // Fold the run into `hash`: first its numbers, and then its path.
             let numbers = [hash, run.document.checksum, run.first as u64, count as u64];
             let seed = XxHash3_64::oneshot(numbers.map(u64::to_le_bytes).as_flattened());
             hash = XxHash3_64::oneshot_with_seed(seed, run.document.path.as_bytes());
@@ -122,7 +125,7 @@ pub struct Page {
     /// The number of results on all pages together.
     total: usize,
     /// The size of the hits that have been pushed.
-    bytes: usize,
+    pushed_bytes: usize,
 }
 
 impl Page {
@@ -149,15 +152,16 @@ impl Page {
             given_cursor,
             remaining: start..total.min(start + limit),
             total,
-            bytes: 0,
+            pushed_bytes: 0,
         })
     }
 
-    /// Takes a group of `count` results that begins at the position `first`, and returns the
-    /// indexes, within that group, of the results that are still to be pushed.
-    pub fn remaining_in(&self, first: usize, count: usize) -> Range<usize> {
-        let start = self.remaining.start.saturating_sub(first).min(count);
-        let end = self.remaining.end.saturating_sub(first).min(count);
+    /// Returns which results of a group are still to be pushed, as indexes into the group. The
+    /// group is the `count` results from the position `group_start`. For example, if 4..7 remain,
+    /// then `remaining_in(5, 10)` is 0..2.
+    pub fn remaining_in(&self, group_start: usize, count: usize) -> Range<usize> {
+        let start = self.remaining.start.saturating_sub(group_start).min(count);
+        let end = self.remaining.end.saturating_sub(group_start).min(count);
         start..end
     }
 
@@ -173,7 +177,7 @@ impl Page {
         };
 
         let fields = hit.fields.to_string();
-        self.bytes += hit.path.len() + hit.text.len() + fields.len();
+        self.pushed_bytes += hit.path.len() + hit.text.len() + fields.len();
         answer.add_hit(&ToolHit {
             path: hit.path,
             line: hit.first_line,
@@ -181,7 +185,7 @@ impl Page {
             text: hit.text,
             fields,
         });
-        if self.bytes > MAX_PAGE_BYTES {
+        if self.pushed_bytes > MAX_PAGE_BYTES {
             // End the page here. The next cursor is made from `remaining.end`.
             self.remaining.end = self.remaining.start;
         }

@@ -1,4 +1,8 @@
 //! Decides what the index holds for each file: its terms, or the reason why it was skipped.
+//!
+//! A *term* is a number that stands for a piece of text: a trigram, or a *joint* (an underscore
+//! with three bytes on each side). A skip reason is stored as a special term. A *segment* is one
+//! file of the index, and lists for each term the *documents* (indexed files) that have it.
 
 use guest::host::files::Change;
 use guest::job::Indexer;
@@ -9,8 +13,8 @@ use crate::builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder};
 use crate::postings::{self, HAS_JOINTS, SkipReason};
 use crate::terms::TermExtractor;
 
-/// Turns files into segments of posting lists. Every document also gets the term [`HAS_JOINTS`],
-/// which tells it apart from a document that version 1.0.0 indexed.
+/// Turns files into segments. Every document also gets the special term [`HAS_JOINTS`], which tells
+/// it apart from a document of version 1.0.0, whose joints were not indexed.
 pub struct TermIndexer {
     checkout: Checkout,
     max_file_bytes: u64,
@@ -20,7 +24,8 @@ pub struct TermIndexer {
 
 impl Indexer for TermIndexer {
     const FORMAT: u32 = 1;
-    /// Only half a segment, because a merge holds its input in memory as well as its output.
+    /// A segment's *weight* is roughly the number of terms in its documents, and so measures
+    /// memory. A merge holds both its input and its output in memory, so it gets half the limit.
     const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
 
     fn new(request: &Request) -> Result<Self, PluginError> {
@@ -66,6 +71,7 @@ impl Indexer for TermIndexer {
         for segment in segments {
             documents.extend(postings::read_documents(segment)?);
         }
+        // `SegmentBuilder::add` needs the documents in order of path.
         documents.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
 
         // A merge's input never outweighs one full segment, so `is_full` needs no check here.
@@ -88,11 +94,13 @@ impl TermIndexer {
     /// Logs and returns which limit a file exceeds, since `Content::TooLarge` does not say. The
     /// limit is either `maxFileBytes` or the most that the host lets a plugin hold.
     fn find_and_log_exceeded_limit(&self, path: &str) -> SkipReason {
-        // A file with no byte past `maxFileBytes` is within that limit, so it exceeds the host's.
+        // Try to read one byte past `maxFileBytes`. If there is none, the file is within it.
         let byte_past_limit = self.checkout.read_range(path, self.max_file_bytes, 1);
-        let reason = match byte_past_limit {
-            Ok(bytes) if bytes.is_empty() => SkipReason::TooLargeForMemory,
-            _ => SkipReason::TooLarge,
+        let is_within_max_file_bytes = byte_past_limit.is_ok_and(|bytes| bytes.is_empty());
+        let reason = if is_within_max_file_bytes {
+            SkipReason::TooLargeForMemory
+        } else {
+            SkipReason::TooLarge
         };
         let description = reason.describe(self.max_file_bytes);
         log(

@@ -4,13 +4,17 @@
 //! document in a segment. A segment has no source text. Its values are encoded with postcard, so
 //! the order of fields and variants is part of the format, and their names are not.
 //!
+//! A *symbol* is a definition or declaration, and a *use* is a place where code refers to a name.
+//! A *mention* is a word that may or may not be a use, such as a word in a comment. Keys are made
+//! from hashes, so several names may share a key.
+//!
 //! | Key | Value |
 //! |---|---|
 //! | `SUMMARIES_KEY` | A `FileSummary` for each document |
 //! | `symbols_key(document)` | The document's `Symbol`s |
-//! | `definition_key(name)` | A `DefinedName` for each name with that key |
-//! | `use_key(name_hash(name))` | A `UsedName` for each hash with that key |
-//! | `use_key(mention_hash(word))` | The same, with the numbers of `Mention`s in place of offsets |
+//! | `definition_key(name)` | A `DefinedName` for each name that shares the key |
+//! | `use_key(name_hash(name))` | A `UsedName` for each name that shares the key |
+//! | `use_key(mention_hash(word))` | The same, but each offset is a `Mention` variant `as u32` |
 
 use std::ops::RangeInclusive;
 
@@ -27,8 +31,7 @@ use crate::names;
 pub const FORMAT: u32 = 2;
 
 pub const SUMMARIES_KEY: u32 = 0;
-/// The keys between `SUMMARIES_KEY` and this key are left to `guest::segments`, which stores the
-/// documents there.
+/// Leaves room below it for the keys under which `guest::segments` stores its list of documents.
 const FIRST_SYMBOLS_KEY: u32 = 1 << 22;
 const FIRST_DEFINITION_KEY: u32 = 1 << 30;
 pub const FIRST_USE_KEY: u32 = 1 << 31;
@@ -40,11 +43,12 @@ const DEFINITION_HASH_MASK: u32 = (1 << DEFINITION_HASH_BITS) - 1;
 const MAX_LENGTH_IN_KEY: usize = 127;
 
 /// A reserved name hash that marks the files that were not read. Each such file has one use with
-/// this hash, so that `Index::uses` lists them. They may hold any name.
+/// this hash, so that `Index::uses` lists them. Any name may occur in them, so an answer reports
+/// that it does not cover them.
 pub const UNREAD_FILE_HASH: u64 = 0;
 
 /// A reserved name hash that marks the files that are not UTF-8, as `UNREAD_FILE_HASH` marks the
-/// unread files. They may hold any name that is not ASCII.
+/// unread files. The index may have missed any name in them that is not ASCII.
 pub const NON_UTF8_FILE_HASH: u64 = 1;
 
 /// How much of a file was parsed, or why it was skipped. The index stores a variant by its
@@ -210,8 +214,8 @@ pub fn low_hash_bytes(hash: u64) -> [u8; 4] {
     (hash as u32).to_le_bytes()
 }
 
-/// Returns the key for the definitions of a name. Names with the same normalized length (see
-/// `names::normalized_bytes`) have adjacent keys, so that similar names can be found without
+/// Returns the key for the definitions of a name. Names with the same *normalized length* (their
+/// length without underscores) have adjacent keys, so that similar names can be found without
 /// reading every name.
 pub fn definition_key(name: &str) -> u32 {
     let length = names::normalized_bytes(name).count();

@@ -10,8 +10,8 @@ use crate::symbol::{self, Symbol};
 
 /// The most bytes of a signature or a line that are shown. Minified code has very long lines.
 const MAX_SHOWN_BYTES: usize = 300;
-/// How many bytes before a use the excerpt of a long line starts.
-const EXCERPT_LEAD_BYTES: usize = MAX_SHOWN_BYTES / 3;
+/// How much of a long line an excerpt shows before the offset that it is about.
+const EXCERPT_BYTES_BEFORE_OFFSET: usize = MAX_SHOWN_BYTES / 3;
 /// The most bytes of a symbol's source that are shown, since the host limits the size of an answer.
 const MAX_BODY_BYTES: usize = 1 << 20;
 
@@ -20,7 +20,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// How a hit's text shows where the symbol belongs.
 #[derive(Clone, Copy)]
 pub enum HitStyle {
-    /// The label names the container: `def total(self)  [method in Cart, lines 2-4]`.
+    /// The text names the enclosing symbol: `def total(self)  [method in Cart, lines 2-4]`.
     WithContainer,
     /// The text is indented by the symbol's depth, as in an outline.
     Indented,
@@ -56,8 +56,10 @@ impl SourceFile {
 
     /// Returns the number of the symbol's last line, which is never before the line of its name.
     pub fn last_line_number(&self, symbol: &Symbol) -> u32 {
-        let last_byte = symbol.whole.end.saturating_sub(1);
-        self.line_number(last_byte.max(symbol.name_offset))
+        let last_byte_offset = symbol.whole.end.saturating_sub(1);
+        let last_line = self.line_number(last_byte_offset);
+        let name_line = self.line_number(symbol.name_offset);
+        last_line.max(name_line)
     }
 
     /// Returns the range of the line that holds `offset`, without its line ending or a byte-order
@@ -67,7 +69,8 @@ impl SourceFile {
         let start = if index > 0 {
             self.line_ends[index - 1] + 1
         } else if self.text.starts_with(BYTE_ORDER_MARK) {
-            BYTE_ORDER_MARK.len()
+            // Never start after `offset`, which may lie in the mark: `column` subtracts the start.
+            BYTE_ORDER_MARK.len().min(offset as usize)
         } else {
             0
         };
@@ -80,8 +83,7 @@ impl SourceFile {
         if self.text[..end].ends_with(b"\r") {
             end -= 1;
         }
-        // `offset` is before `start` only if it lies in the byte-order mark.
-        start.min(offset as usize)..end
+        start..end
     }
 
     /// Returns the column in bytes, counting from 1, which is the form that editors get from
@@ -94,8 +96,8 @@ impl SourceFile {
     pub fn excerpt(&self, offset: u32) -> String {
         let line = self.line_range(offset);
         let start = if line.len() > MAX_SHOWN_BYTES {
-            let lead_start = (offset as usize).saturating_sub(EXCERPT_LEAD_BYTES);
-            lead_start.max(line.start)
+            let wanted_start = (offset as usize).saturating_sub(EXCERPT_BYTES_BEFORE_OFFSET);
+            wanted_start.max(line.start)
         } else {
             line.start
         };

@@ -43,10 +43,12 @@ fn print_step(step: &InstallStep) {
             let message = "Declared our hooks in git's global config; other hooks run as before";
             ui::print_item(Mark::Good, message);
         }
-        InstallStep::RemovedDispatchers { dir, restored } => {
+        InstallStep::RemovedDispatchers {
+            dir,
+            restored: restored_hooks_path,
+        } => {
             ui::print_item(Mark::Good, format!("Removed the dispatchers in {dir}"));
-            // `restored` is the value that `core.hooksPath` had before it named the dispatchers.
-            if let Some(hooks_path) = restored {
+            if let Some(hooks_path) = restored_hooks_path {
                 let message = format!(
                     "core.hooksPath is {hooks_path} again, so git runs the hooks there, \
                      and no longer a repository's own"
@@ -62,7 +64,7 @@ fn print_step(step: &InstallStep) {
             let message =
                 format!("Wrote dispatchers to {dir}, and pointed the global core.hooksPath there");
             ui::print_item(Mark::Good, message);
-            // The dispatchers also run the hooks in the folders that they replace.
+            // `displaced` has the folders that `core.hooksPath` named earlier.
             for folder in displaced {
                 ui::print_line(format!(
                     "  The hooks in {folder} still run; for other events, each repository's own do."
@@ -81,6 +83,7 @@ fn print_step(step: &InstallStep) {
 }
 
 /// Lists the tools that a global `core.hooksPath` interferes with, each with its workaround.
+/// `runs_reference_hooks` says whether a repository's own `reference-transaction` hook still runs.
 fn print_hooks_path_drawbacks(runs_reference_hooks: bool) {
     ui::print_item(
         Mark::Warning,
@@ -103,7 +106,7 @@ fn print_hooks_path_drawbacks(runs_reference_hooks: bool) {
 }
 
 /// Lists, by their top folders, the checkouts whose indexes our hooks keep up to date. Warns about
-/// each checkout in which our hooks do not fire.
+/// each checkout in which our hooks are installed but do not run.
 ///
 /// `root` is the config's `root`: the folder under which hooks follow every repository.
 fn print_followed_checkouts(

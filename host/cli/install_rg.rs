@@ -24,6 +24,7 @@ pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
     let installed = install_rg::install(&folder)?;
     ui::print_item(Mark::Good, format!("Made {}", installed.script_path));
 
+    // Warn if a program that looks `rg` up on `PATH` would not find the new script.
     if let Some(other_rg) = &installed.other_rg {
         let message = format!("The first rg on PATH is still {}", other_rg.display());
         ui::print_item(Mark::Warning, message);

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::built_in;
 
+const SHA256_HEX_DIGITS: usize = 64;
+
 #[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Pin {
     /// A file, an https URL, or oci://registry/name:tag. A relative path starts at the config's folder.
@@ -21,12 +23,14 @@ impl Pin {
 
     /// Checks this pin, and the plugin name that it is stored under.
     pub(super) fn check(&self, name: &str) -> Result<(), &'static str> {
-        if !is_valid_name(name) || built_in::by_id(name).is_some() {
+        let is_name_of_built_in = built_in::by_id(name).is_some();
+        if !is_valid_name(name) || is_name_of_built_in {
             return Err("a plugin's name is up to 40 of a-z, 0-9, - and _, \
                         starts with a letter, and is not a built-in's");
         }
         let digest = self.digest();
-        if digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        let is_hexadecimal = digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if digest.len() != SHA256_HEX_DIGITS || !is_hexadecimal {
             return Err("its sha256 must be 64 hexadecimal digits");
         }
         if self.source.trim().is_empty() {

@@ -24,7 +24,8 @@ struct UncheckedFile<'a> {
 }
 
 /// Returns the paths where the working tree at `top`, or git's index, differs from HEAD. Untracked
-/// files are included, unless git ignores them.
+/// files are included, unless git ignores them. A submodule is included only if it has another
+/// commit checked out.
 pub(super) fn list_uncommitted(top: &Utf8Path) -> Result<BTreeSet<Vec<u8>>> {
     let filter_sections = list_filter_sections(top)?;
     let status = git_without_filters(top, &filter_sections).run(&[
@@ -38,6 +39,7 @@ pub(super) fn list_uncommitted(top: &Utf8Path) -> Result<BTreeSet<Vec<u8>>> {
 
     let mut paths = BTreeSet::new();
     for entry in status.split_str("\0") {
+        // The empty entry after the last NUL has no path.
         if let Some(path) = entry.get(STATUS_PREFIX_BYTES..) {
             paths.insert(path.to_vec());
         }
@@ -75,6 +77,7 @@ pub(super) fn diff_commits(
     Ok(changes)
 }
 
+/// Returns the id of the tree with no files, which is the hash of no bytes as a tree.
 fn empty_tree_id(top: &Utf8Path) -> Result<String> {
     Git::in_dir(top).run_for_text(&["hash-object", "-t", "tree", "/dev/null"])
 }
@@ -89,7 +92,10 @@ fn list_filter_sections(top: &Utf8Path) -> Result<BTreeSet<String>> {
         "--get-regexp",
         r"^filter\.",
     ];
-    let stdout = Git::in_dir(top).run_lookup(&args)?.unwrap_or_default();
+    let Some(stdout) = Git::in_dir(top).run_lookup(&args)? else {
+        // No filter is configured.
+        return Ok(BTreeSet::new());
+    };
 
     let mut sections = BTreeSet::new();
     for key in String::from_utf8_lossy(&stdout).split('\0') {
@@ -107,8 +113,8 @@ fn list_filter_sections(top: &Utf8Path) -> Result<BTreeSet<String>> {
     Ok(sections)
 }
 
-/// Returns a git command with the content filters turned off, because a filter is a program that
-/// the repository configures. As a result, a filtered file that was only touched may be reported as
+/// Returns a git command with the content filters turned off, so that a repository's config cannot
+/// make us run a program. As a result, a filtered file that was only touched may be reported as
 /// changed.
 fn git_without_filters(top: &Utf8Path, filter_sections: &BTreeSet<String>) -> Git {
     let mut git = Git::in_dir(top);
@@ -165,7 +171,10 @@ fn parse_unchecked_file<'a>(top: &Utf8Path, entry: &'a [u8]) -> Option<Unchecked
         return None;
     }
     let (fields, path) = entry.split_once_str("\t")?;
-    let staged_hash = fields.split_str(" ").nth(2)?;
+    let mut fields = fields.split_str(" ");
+    let _tag = fields.next()?;
+    let _mode = fields.next()?;
+    let staged_hash = fields.next()?;
 
     let absolute_path = top.as_std_path().join(OsStr::from_bytes(path));
     let metadata = absolute_path.symlink_metadata().ok()?;

@@ -11,7 +11,7 @@ mod remote;
 mod repository;
 #[cfg_attr(
     not(target_os = "linux"),
-    allow(dead_code, reason = "only the watcher needs these")
+    allow(dead_code, reason = "only the watcher needs these, and only on Linux")
 )]
 pub mod rules;
 #[cfg(target_os = "linux")]

@@ -5,6 +5,8 @@ use super::secrets;
 /// The length at which the text of a log line is truncated.
 pub const MAX_TEXT_CHARS: usize = 2000;
 
+/// Returns whether Unicode counts this as a line break. Besides `\n` and `\r`, those are the
+/// vertical tab, the form feed, "next line", and the line and paragraph separators.
 fn is_line_break(character: char) -> bool {
     matches!(
         character,
@@ -53,26 +55,26 @@ pub fn one_line(text: &str) -> String {
     secrets::redact(&joined).into_owned()
 }
 
-/// Returns text as the log would show it: `one_line`, and truncated. Use this for errors and
-/// summaries that are stored.
+/// Applies `one_line` and truncates the result, as the log does. Use this for errors and summaries
+/// that are stored.
 pub fn clean(text: &str) -> String {
     truncate(&one_line(text), MAX_TEXT_CHARS)
 }
 
 /// Truncates text to `max_chars`, and appends a note of how many characters are missing, if any.
 pub fn truncate(text: &str, max_chars: usize) -> String {
-    let dropped_chars = 0;
-    truncate_further(text, max_chars, dropped_chars)
+    let already_missing = 0;
+    truncate_further(text, max_chars, already_missing)
 }
 
-/// Like `truncate`, for text that has already lost `dropped_chars` characters from its end.
-pub fn truncate_further(text: &str, max_chars: usize, dropped_chars: u64) -> String {
+/// Like `truncate`, for text whose last `already_missing` characters were cut off earlier.
+pub fn truncate_further(text: &str, max_chars: usize, already_missing: u64) -> String {
     let (kept, excess) = match text.char_indices().nth(max_chars) {
         Some((byte_offset, _)) => text.split_at(byte_offset),
         None => (text, ""),
     };
 
-    let missing_chars = excess.chars().count() as u64 + dropped_chars;
+    let missing_chars = excess.chars().count() as u64 + already_missing;
     if missing_chars == 0 {
         return text.to_owned();
     }

@@ -1,5 +1,5 @@
-//! Starts and stops a server process through a supervisor. This is the side of the worker (the
-//! process that uses the server) in the protocol that [`supervisor`] describes.
+//! Starts and stops a server through a [`supervisor`]: a small process that stops the server even
+//! if this process, the *worker*, dies. That module describes the protocol between the two.
 
 use std::io::{IoSlice, Write};
 use std::mem::MaybeUninit;
@@ -54,6 +54,7 @@ impl ServerProcess {
         let (stdin_reader, stdin_writer) = std::io::pipe()?;
         let (stdout_reader, stdout_writer) = std::io::pipe()?;
         let (stderr_reader, stderr_writer) = std::io::pipe()?;
+        // The supervisor tells the descriptors apart by their order.
         let mut descriptors = vec![
             stdin_reader.as_fd(),
             stdout_writer.as_fd(),
@@ -93,6 +94,7 @@ impl ServerProcess {
         let command = &launch.command;
         match self.next_report().await {
             Some(SupervisorReport::Started { pid }) => {
+                // The server's `pid` is also the id of its process group.
                 self.process_group = Pid::from_raw(pid);
                 Ok(())
             }
@@ -108,8 +110,8 @@ impl ServerProcess {
         }
     }
 
-    /// Returns whether `wait_for_exit` has read the supervisor's warning that a job needs the
-    /// backend. The supervisor stops the server soon after that warning.
+    /// Returns whether `wait_for_exit` has read the supervisor's warning that it will soon stop
+    /// the server, because an indexing job needs the same backend.
     pub fn is_stopping_for_job(&self) -> bool {
         self.is_stopping_for_job
     }
@@ -158,6 +160,7 @@ impl ServerProcess {
         if shutdown_report.is_none()
             && let Some(process_group) = process_group
         {
+            // This fails if the group is already gone, which is fine.
             let _ = rustix::process::kill_process_group(process_group, Signal::KILL);
         }
 

@@ -18,6 +18,7 @@ pub struct FindReport {
     /// The best match comes first. The paths are relative to the folder that was searched.
     pub paths: Vec<String>,
     pub notes: Vec<String>,
+    /// The parts of the folder whose files are not listed, such as nested repositories.
     pub gaps: Vec<Gap>,
 }
 
@@ -29,14 +30,18 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<FindReport> {
     let fuzzy_name = FuzzyName::new(relative_pattern)?;
     let mut view = open_view(app, folder)?;
 
+    // The view's paths are relative to the project, so the paths in its folder `src` start with the
+    // prefix `src/`.
     let relative_folder = folder.path.strip_prefix(&view.target.project)?;
     let folder_in_project = names::to_text(relative_folder.as_str().as_bytes());
     let prefix_in_project = paths::folder_prefix(&folder_in_project);
     let searched_paths = [folder_in_project];
+    // Only a checkout of the home folder needs this: any other view has its untracked files.
     view.add_untracked_files(app, &searched_paths)?;
     let mut files = view.diff.working_tree.snapshot.paths(&prefix_in_project)?;
 
     let mut gaps = Vec::new();
+    // A folder that git could not list is in `files` as `folder/*`. This moves it to `gaps`.
     gaps.extend(view.take_unlisted_folders(&mut files));
     gaps.extend(view.nested_gap(&searched_paths));
     gaps.extend(view.absent_gaps(&searched_paths)?);
@@ -58,15 +63,14 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<FindReport> {
     })
 }
 
-/// Opens a view of the project's files. It uses the first usable index of the search provider or of
-/// an on-demand provider (a built-in provider with no entry in the config), since those cover the
-/// same files, and starts a watcher for that index if one is wanted.
-///
-/// An index only saves a scan, so one that cannot be opened is skipped. If none is left, git lists
-/// the files.
+/// Opens a view of the project's files from the first usable index, and starts a watcher for that
+/// index if one is wanted. An index only saves a scan, so if none can be opened, git lists the
+/// files.
 fn open_view(app: &App, folder: &Folder) -> Result<View> {
     let top = &folder.checkout.top;
     let search_entry = app.config.search_provider(&folder.checkout, &folder.path);
+    // The on-demand providers (built-ins with no entry in the config) index the same files as the
+    // search provider, so their indexes will do too.
     let mut entries = vec![search_entry];
     for entry in &app.config.on_demand {
         // Of the exact-search providers, only `search_entry` is tried.
@@ -78,9 +82,9 @@ fn open_view(app: &App, folder: &Folder) -> Result<View> {
     for entry in entries {
         let project = folder.project_for(&app.config, entry);
         let target = Target::new(&project, &entry.name);
-        let covers_folder =
-            target.project.starts_with(top) && folder.path.starts_with(&target.project);
-        if !covers_folder || !app.index_dir(&target).exists() {
+        let is_project_in_checkout = target.project.starts_with(top);
+        let is_folder_in_project = folder.path.starts_with(&target.project);
+        if !is_project_in_checkout || !is_folder_in_project || !app.index_dir(&target).exists() {
             continue;
         }
         let Ok(ignore) = entry.ignored_files(&target.project, app.state.dir()) else {

@@ -64,9 +64,14 @@ fn service_target() -> String {
     format!("{}/{AGENT_LABEL}", domain_target())
 }
 
-/// Runs a `launchctl` subcommand, such as `print`, on the agent.
-pub fn launchctl_on_agent(subcommand: &str) -> Result<()> {
-    run_command("launchctl", &[subcommand, &service_target()])
+/// Fails if the agent is not loaded, since `launchctl` then has nothing to print.
+pub fn check_loaded() -> Result<()> {
+    run_command("launchctl", &["print", &service_target()])
+}
+
+/// Stops and unloads the agent.
+pub fn unload() -> Result<()> {
+    run_command("launchctl", &["bootout", &service_target()])
 }
 
 /// Loads the agent from `plist_file`, replacing any agent that is already loaded.
@@ -79,11 +84,11 @@ fn reload_agent(
     plist_file: &Utf8Path,
     mut launchctl: impl FnMut(&[&str]) -> Result<()>,
 ) -> Result<()> {
-    // `bootout` fails if no agent is loaded, which is fine.
+    // `bootout` unloads the agent. It fails if no agent is loaded, which is fine.
     let _ = launchctl(&["bootout", &service_target()]);
 
-    // `bootout` can return while the agent is still stopping, and `bootstrap` fails until the agent
-    // has stopped. `print` succeeds for as long as the agent is loaded.
+    // `bootout` can return while the old agent is still stopping, which would make the load below
+    // fail. `print` succeeds for as long as the old agent is loaded.
     let started_at = Instant::now();
     while launchctl(&["print", &service_target()]).is_ok() {
         ensure!(

@@ -88,7 +88,7 @@ impl Scheduler {
     pub fn check_active(self) -> Result<()> {
         match self {
             Self::Systemd => systemd::systemctl(&["is-active", systemd::TIMER_UNIT]),
-            Self::Launchd => launchd::launchctl_on_agent("print"),
+            Self::Launchd => launchd::check_loaded(),
         }
     }
 
@@ -99,7 +99,7 @@ impl Scheduler {
         // unreachable.
         let _ = match self {
             Self::Systemd => systemd::systemctl(&["disable", "--now", systemd::TIMER_UNIT]),
-            Self::Launchd => launchd::launchctl_on_agent("bootout"),
+            Self::Launchd => launchd::unload(),
         };
 
         for file in self.unit_files()? {

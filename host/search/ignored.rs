@@ -23,6 +23,7 @@ pub enum OuterRules {
 struct IgnoreQuery<'a> {
     /// The part of `path_in_project` that the repository's rules are matched against.
     path_in_repository: &'a str,
+    /// The path that the caller gave. It counts as ignored if `path_in_repository` is ignored.
     path_in_project: &'a str,
 }
 
@@ -66,7 +67,7 @@ fn group_by_repository<'a>(
     let mut queries_by_repository: BTreeMap<&str, Vec<IgnoreQuery>> = BTreeMap::new();
     for &path in paths {
         // Cut the path into one part per repository. If `a/b` is a nested repository, the parts of
-        // `a/b/c/d` are `a/b` and `c/d`.
+        // `a/b/c/d` are `a/b`, for the project's repository, and `c/d`, for the nested one.
         let mut part_ends = Vec::new();
         for folder in parent_folders(path) {
             if has_repository(&project.as_std_path().join(names::to_path(folder))) {

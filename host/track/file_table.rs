@@ -7,9 +7,10 @@
 //! nothing else: first the leaves, sorted by path, then each level of branches, and the root last.
 //! Every block has [`ENTRIES_PER_BLOCK`] entries, except the last block of each level.
 //!
-//! A branch holds the offset, length and XXH3-64 checksum of each child. The baseline holds those
-//! of the root, in a [`TableId`]. So every block is verified as it is read. The file's name is the
-//! root's checksum in 16 hex digits, plus [`EXTENSION`].
+//! A branch holds the offset, length and XXH3-64 checksum of each child. Those of the root are in
+//! the [`TableId`], which is stored in the *baseline*: the file that says what an index holds. So
+//! every block is verified as it is read. The file's name is the root's checksum in 16 hex digits,
+//! plus [`EXTENSION`].
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -68,7 +69,7 @@ struct Child {
 }
 
 /// The error for a table that is missing, or has a block that is unreadable or fails its checksum.
-/// Such a table is deleted, so that its baseline loads as damaged from then on.
+/// A table with such a block is deleted, so that the next `FileTable::open` fails at once.
 #[derive(Debug)]
 pub struct DamagedTableError;
 
@@ -216,8 +217,7 @@ impl FileTable {
         }
 
         let Some(block) = self.read_block(block_ref) else {
-            // An error is ignored, since deleting fails in a read-only state folder. The retry in
-            // `retry_if_damaged` then fails too, which reports the damage.
+            // Deleting fails in a read-only state folder. The damage is still the error to report.
             let _ = files::remove(&self.path);
             return Err(DamagedTableError.into());
         };
@@ -283,6 +283,7 @@ impl TableWriter {
 
     /// Appends `file`. A write error is kept for `finish` to report.
     pub fn add(&mut self, file: &FileState) {
+        // A full leaf is written only when another file follows, since `finish` writes the last.
         if self.current_leaf.len() == ENTRIES_PER_BLOCK {
             self.write_leaf();
         }

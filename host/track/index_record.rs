@@ -10,8 +10,8 @@ use crate::model::Target;
 use crate::state::files::Keyed;
 use crate::state::target_key;
 
-/// A summary of the last job that succeeded. Unlike the baseline, it is small enough to read on
-/// every search.
+/// A summary of the last job that succeeded. Unlike the baseline, which lists every indexed file,
+/// it is small enough to read on every search.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct IndexRecord {
     #[serde(flatten)]
@@ -23,7 +23,8 @@ pub struct IndexRecord {
     pub summary: String,
     #[serde(rename = "files")]
     pub file_count: usize,
-    /// `None` if the project's parent folder could not be examined.
+    /// Where the project was, which tells a deleted project from one on an unmounted volume. `None`
+    /// if the project's parent folder could not be examined.
     #[serde(rename = "whereabouts")]
     pub location: Option<Location>,
     /// The files that were too large or unreadable. A copy of `Baseline::unread`.
@@ -34,8 +35,8 @@ pub struct IndexRecord {
     pub nested: Vec<String>,
     #[serde(flatten)]
     pub source: IndexSource,
-    /// The state folder's id, which shows whether this record was copied from elsewhere. Set if a
-    /// server on this machine holds the index. See `State::id`.
+    /// The id of the state folder that this record was written in. Set if a server on this machine
+    /// holds the index. If the id differs, the record was copied here without the server's index.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_id: Option<String>,
     /// Identifies the project's git history. Set if another clone's index could start as a copy of
@@ -58,7 +59,7 @@ pub struct IndexSource {
     pub branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remote_url: Option<String>,
-    /// The commit that the server could fetch from the remote, as far as this checkout knew.
+    /// The commit that the server was expected to fetch, going by the remote-tracking branches.
     #[serde(rename = "remote_commit", skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
 }

@@ -1,5 +1,5 @@
-//! Drains the queue: turns each hook's [`Wakeup`](crate::queue::wakeup::Wakeup) into jobs, runs
-//! every queued job, and then returns. One such run is a *drain*.
+//! Drains the queue: turns each *wake-up* (a note that a git hook has fired) into jobs, runs every
+//! queued job, and then returns. One such run is a *drain*.
 //!
 //! Each provider runs one job at a time, oldest first, and different providers run in parallel. A
 //! job that cannot run yet is skipped until it can, so it delays no other job.
@@ -107,8 +107,8 @@ pub fn run(app: &App, busy_timeout: Duration) -> Result<Option<DrainSummary>> {
         std::thread::scope(|scope| drain.run_jobs(scope));
         drop(lock);
 
-        // A hook that found the lock held has started no drain, so check the queue again after
-        // unlocking.
+        // A hook that fired just before the unlock has left its work to this drain. So check the
+        // queue again, and take the lock once more if there is a job.
         let (reloaded_app, jobs) = drain.collect_jobs()?;
         if jobs.is_empty() {
             // Indexes are removed last and without the drain lock, so that a backend that hangs
@@ -255,9 +255,9 @@ impl Drain<'_> {
                 waiting_jobs.push(job);
                 continue;
             }
-            if !debounce::is_ready(&job, now) {
-                // The job waits for git, which may finish at any moment. Counting that as activity
-                // resets the poll interval to its minimum.
+            let is_waiting_for_git = !debounce::is_ready(&job, now);
+            if is_waiting_for_git {
+                // Git may finish at any moment, so reset the poll interval to its minimum.
                 schedule.polling.note_activity();
                 timeout = timeout.min(schedule.polling.interval());
                 waiting_jobs.push(job);
@@ -302,7 +302,7 @@ impl Drain<'_> {
         }
 
         // A job that is still marked as running may have crashed the process that ran it, and may
-        // crash this process too. So the other jobs go first.
+        // crash this process too. So the other jobs go first (`false` sorts before `true`).
         jobs.sort_by_key(|job| job.running.is_some());
         Ok((app, jobs))
     }
@@ -340,6 +340,7 @@ impl Drain<'_> {
     /// Adds the result of `attempt::run` to the summary. Defers the job if its backend was busy,
     /// or if `result` is an error.
     fn record_result(&mut self, job: Job, result: Result<Option<AttemptOutcome>>) {
+        // If the job is deferred again below, `busy_timeout` still counts from its first deferral.
         let deferred_since = match self.find_deferral(&job) {
             Some(deferral) => deferral.since,
             None => Instant::now(),

@@ -31,13 +31,15 @@ const WORKTREES_FOLDER: &str = "worktrees";
 pub struct FollowRecord {
     /// The checkout's top-level folder.
     pub top: Utf8PathBuf,
+    /// The checkout's own git folder.
     pub git_dir: Utf8PathBuf,
+    /// The git folder that all the repository's worktrees share.
     pub common_dir: Utf8PathBuf,
     /// The projects that the user has synced with every provider.
     #[serde(rename = "by_hand")]
     pub synced_projects: BTreeSet<Utf8PathBuf>,
-    /// The projects that the user has synced with just one provider, as a search or `--provider`
-    /// does.
+    /// The targets (a project and one provider) that the user has synced singly, as a search or
+    /// `--provider` does.
     #[serde(default, rename = "chosen")]
     pub synced_targets: BTreeSet<Target>,
     /// The indexes that the user has removed, and that hooks must not rebuild.
@@ -79,8 +81,10 @@ impl FollowRecord {
     /// `recover`. Returns `None` if there is no record.
     pub fn load(state: &State, checkout: &Repository) -> Result<Option<Self>> {
         let path = record_file(state, records_folder(checkout), &checkout.top);
+        // `read_keyed` renames a damaged file, and then reports the file as missing.
         let record: Option<Self> = files::read_keyed(&path)?;
-        if record.is_none() && files::has_damaged_copy(&path) {
+        let is_damaged = record.is_none() && files::has_damaged_copy(&path);
+        if is_damaged {
             let recovered_record = Self::recover(state, checkout, &path)?;
             return Ok(Some(recovered_record));
         }
@@ -124,6 +128,7 @@ impl FollowRecord {
         checkout: &Repository,
         change: impl FnOnce(&mut Self),
     ) -> Result<()> {
+        // This one lock guards the records of all checkouts.
         let _lock = Lock::acquire(&state.lock_file("followed"))?;
         let stored_record = Self::load(state, checkout)?;
 
@@ -160,7 +165,7 @@ impl FollowRecord {
     /// replaced it. Returns false if git cannot tell.
     pub fn is_deleted_worktree(&self) -> bool {
         if let Some(checkout) = Repository::open(&self.top) {
-            // A clone may have replaced the worktree.
+            // If the checkout at `top` is not a linked worktree, a clone has replaced the worktree.
             return !checkout.is_linked();
         }
         if !self.common_dir.is_dir() {

@@ -1,4 +1,7 @@
 //! Runs the jobs of particular targets in this process, for a user who is waiting for the result.
+//!
+//! A *target* is a project and one provider. While a target is *followed*, hooks and the timer keep
+//! its index up to date. A job that has failed with no attempts left is *parked*.
 
 use std::time::Duration;
 
@@ -19,8 +22,7 @@ const SEE_LOG_MESSAGE: &str = "`codeindex-sync log` has the details";
 /// How many attempts the caller waits for if a job fails.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attempts {
-    /// Wait through the pauses between attempts, until the job succeeds, or has no attempts left
-    /// and is *parked*.
+    /// Wait through the pauses between attempts, until the job succeeds or is parked.
     All,
     /// Make one attempt, and leave a failed job in the queue to be retried later.
     One,
@@ -80,15 +82,13 @@ pub fn sync_without_waiting(
         return Ok(false);
     };
 
-    // If an earlier attempt has failed, and its job is still pausing or is parked, report that
-    // failure and make no new attempt.
-    let outcome = match queue.job(target)? {
-        Some(job) if !retry_pause_left(app, &job).is_zero() => AttemptOutcome::Retrying,
-        None if queue.parked_job(target)?.is_some() => AttemptOutcome::Failed,
-        _ => {
+    let outcome = match find_earlier_failure(app, target)? {
+        Some(earlier_outcome) => earlier_outcome,
+        None => {
             queue.request_job(target, Trigger::Search, extent)?;
             on_start();
             let Some(outcome) = attempt::run(app, index_dir)? else {
+                // The job has left the queue since it was requested.
                 return Ok(false);
             };
             outcome
@@ -96,6 +96,20 @@ pub fn sync_without_waiting(
     };
     ensure_up_to_date(app, target, outcome)?;
     Ok(true)
+}
+
+/// Returns the outcome of the target's last attempt if that attempt failed, and the job is parked
+/// or still in its retry pause. Returns `None` if a new attempt may be made.
+fn find_earlier_failure(app: &App, target: &Target) -> Result<Option<AttemptOutcome>> {
+    let queue = app.queue();
+    if let Some(job) = queue.job(target)? {
+        if !retry_pause_left(app, &job).is_zero() {
+            return Ok(Some(AttemptOutcome::Retrying));
+        }
+    } else if queue.parked_job(target)?.is_some() {
+        return Ok(Some(AttemptOutcome::Failed));
+    }
+    Ok(None)
 }
 
 /// Returns why an attempt with this outcome left the index out of date, or `None` if the index is
@@ -171,8 +185,8 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<AttemptOutc
                 next_job.request.trigger.is_hook()
             }
             AttemptOutcome::Retrying => attempts == Attempts::All,
-            // If a worker died in the job's last attempt, `attempt::run` parks that job without
-            // running it. `next_job` is then the caller's own request, which has not run yet.
+            // If the dead worker had used up the job's attempts, `attempt::run` has only parked
+            // that job. `next_job` is the caller's own request, which has yet to run.
             AttemptOutcome::Failed => previous_worker_died,
             AttemptOutcome::Skipped | AttemptOutcome::Busy => false,
         };
@@ -190,7 +204,7 @@ fn retry_pause_left(app: &App, job: &Job) -> Duration {
 }
 
 /// Sleeps until the job's retry pause ends. Returns early if the job is removed, or the user
-/// requests it again.
+/// ends the pause by requesting the job again.
 fn sleep_until_retry(app: &App, target: &Target) -> Result<()> {
     let polling = PollInterval::new();
     while let Some(job) = app.queue().job(target)? {

@@ -1,11 +1,12 @@
 //! Brings one provider's index of one project up to date.
 //!
-//! 1. The project is scanned and compared with the [`Baseline`], which says what the index holds.
-//!    If nothing differs, the plugin is not called.
+//! 1. A scan takes a *snapshot* of the project's files. That is compared with the [`Baseline`],
+//!    which says what the index holds. If nothing differs, the plugin is not called.
 //! 2. The baseline is stored with the changed paths marked *dirty*, which means that the index may
 //!    hold any version of them. The plugin's `index` is then called with the changes. Each path
-//!    that the plugin acknowledges goes into the [`Journal`], and is no longer dirty.
-//! 3. If the plugin succeeds, the snapshot from step 1 becomes the baseline.
+//!    that the plugin reports as stored is logged in the [`Journal`], and is no longer dirty.
+//! 3. If the plugin succeeds, the snapshot becomes the baseline. The index's *record*, a small
+//!    summary of the job, is stored too.
 //!
 //! The scan comes before the plugin runs, so the next job finds any change that this job has
 //! missed.
@@ -22,8 +23,8 @@ use crate::model::{Extent, PluginFailure, Trigger};
 use crate::provider::{Provider, upstream, validity};
 use crate::sandbox::{CheckoutView, FileAccess, IndexOutcome, PluginCall};
 use crate::track::{
-    Baseline, Diff, IndexFiles, Journal, LastJob, LockedIndexDir, ScanDepth, StoredBaseline,
-    Tracker, WatcherReliance, WorkingTree,
+    Baseline, Diff, IndexFiles, IndexRecord, Journal, LastJob, LockedIndexDir, ScanDepth,
+    StoredBaseline, Tracker, WatcherReliance, WorkingTree,
 };
 use crate::view::View;
 
@@ -36,6 +37,7 @@ pub struct AttemptOptions {
     /// Which attempt this is, counted from 1.
     pub number: u32,
     pub max_attempts: u32,
+    /// Whether a scan may ask the file watcher what has changed, and skip the other files.
     pub reliance: WatcherReliance,
 }
 
@@ -104,33 +106,34 @@ pub fn run(
         Some(reason) => format!("; {reason}"),
         None => String::new(),
     };
-    // A `blocker` says why a server cannot fetch anything now, such as a missing remote. That fails
+
+    // A `blocker`, such as a missing remote, keeps the server from fetching the project. That fails
     // the job only if the index is behind.
-    if !is_up_to_date && let Some(blocker) = &view.upstream.blocker {
+    let is_blocked = view.upstream.blocker.is_some();
+    if is_up_to_date && (provider.indexes_from_remote() || is_blocked) {
+        let reason = format!("{name} has nothing new to fetch{left_out_note}");
+        return Ok(IndexingResult::Unchanged(reason));
+    }
+    if let Some(blocker) = &view.upstream.blocker {
         return Ok(IndexingResult::Failed(PluginFailure {
             reason: blocker.clone(),
             is_retryable: false,
         }));
     }
-    if is_up_to_date {
-        if provider.indexes_from_remote() || view.upstream.blocker.is_some() {
-            let reason = format!("{name} has nothing new to fetch{left_out_note}");
-            return Ok(IndexingResult::Unchanged(reason));
-        }
-        // During the last attempt, a server may have read files in a state that git has since
-        // undone. The plugin is then called although no file differs.
-        let may_have_read_wrong_files =
-            options.git_moved_during_last_attempt && provider.server_reads_checkout();
-        if !may_have_read_wrong_files {
-            update_records_of_unchanged_index(
-                provider,
-                index_dir,
-                view.baseline,
-                view.diff.working_tree,
-            )?;
-            let reason = format!("{name} is up to date{left_out_note}");
-            return Ok(IndexingResult::Unchanged(reason));
-        }
+
+    // If the user switched branches and back during the last attempt, a server may have read the
+    // other branch's files. The plugin is then called although no file differs.
+    let may_have_read_wrong_files =
+        options.git_moved_during_last_attempt && provider.server_reads_checkout();
+    if is_up_to_date && !may_have_read_wrong_files {
+        update_records_of_unchanged_index(
+            provider,
+            index_dir,
+            view.baseline,
+            view.diff.working_tree,
+        )?;
+        let reason = format!("{name} is up to date{left_out_note}");
+        return Ok(IndexingResult::Unchanged(reason));
     }
 
     if strategy.sends_every_file() {
@@ -211,6 +214,7 @@ fn list_every_file_as_changed(provider: &Provider, view: &mut View) -> Result<()
         // The server's index still holds the old files, so the deletions stay in the list.
         view.diff.resend_every_file()?;
     } else {
+        // The plugin fills an empty index, so it has nothing to delete.
         view.baseline = Baseline::default();
         view.diff.list_every_file_as_added()?;
     }
@@ -254,7 +258,8 @@ fn run_plugin(
     // changes.
     let mut remote_changes = None;
     if let Some(commit) = &view.upstream.source.commit {
-        // Unless the last job succeeded, it is not known what the server's index holds.
+        // After a job that did not succeed, the server's index may hold anything, so the unchanged
+        // files are sent too.
         let includes_unchanged = start_over || old_baseline.last_job != LastJob::Succeeded;
         let changes = upstream::changes_on_remote(provider, index_dir, commit, includes_unchanged)?;
         remote_changes = Some(changes);
@@ -307,7 +312,7 @@ fn run_plugin(
 /// The parts of the old baseline that the new baseline is built from. The old lists of files are
 /// not kept, since they are large and the plugin needs the memory.
 struct CarriedOver {
-    /// The files in `Baseline::unread` that this job does not send to the plugin again.
+    /// The files that an earlier job found too large or unreadable, and that have not changed.
     unread: BTreeSet<String>,
     index_files: IndexFiles,
 }
@@ -355,8 +360,8 @@ fn baseline_after_success(
     // A server may have read either version of a file that was touched during the job, so scan
     // again and mark such files dirty.
     if provider.server_reads_checkout() {
-        // An `Audit` scans every file, and also checks whether the watcher has missed a change. The
-        // job's first scan has made that check, so this scan leaves the watcher out.
+        // `Audit` and `None` both scan every file. `Audit` also logs the changes that the watcher
+        // has missed, which the job's first scan has already done.
         let reliance = if options.reliance == WatcherReliance::Audit {
             WatcherReliance::None
         } else {
@@ -394,12 +399,17 @@ fn update_records_of_unchanged_index(
     baseline.snapshot = working_tree.snapshot;
     baseline.index_files = index_files;
 
-    // A stored record keeps the time and the summary of the last job that called the plugin.
     let stored_record = index_dir.load_record()?;
-    let new_record = index_dir.new_record(&baseline, "unchanged");
-    let mut record = stored_record.clone().unwrap_or_else(|| new_record.clone());
-    record.head = new_record.head;
-    record.unread = new_record.unread;
+    let mut record = index_dir.new_record(&baseline, "unchanged");
+    if let Some(stored_record) = &stored_record {
+        // Keep the other fields, such as the time and the summary: they describe the last job that
+        // called the plugin.
+        record = IndexRecord {
+            head: record.head,
+            unread: record.unread,
+            ..stored_record.clone()
+        };
+    }
     record.nested = working_tree.nested;
     record.lineage = sibling_index::lineage_to_record(provider, project, stored_record.as_ref());
 

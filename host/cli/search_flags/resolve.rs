@@ -56,7 +56,7 @@ pub fn resolve(
     if !needs_pattern {
         flags.pattern_sources.clear();
     }
-    let is_stdin_read_by_flag = check_stdin_use(flags)?;
+    let is_stdin_read_by_flag = any_flag_reads_stdin(flags)?;
     if needs_pattern {
         flags.spec.pattern.alternatives = read_patterns(flags)?;
     }
@@ -99,7 +99,7 @@ pub fn resolve(
 }
 
 /// Returns whether a flag reads patterns or paths from stdin. Fails if several flags do.
-fn check_stdin_use(flags: &ParsedFlags) -> Result<bool> {
+fn any_flag_reads_stdin(flags: &ParsedFlags) -> Result<bool> {
     let stdin_count = flags
         .pattern_and_path_files()
         .into_iter()
@@ -241,6 +241,7 @@ fn resolve_file_rules(command: SearchCommand, flags: &mut ParsedFlags) -> Result
     if command == SearchCommand::Search {
         flags.spec.files.respects_dot_ignore = false;
     }
+    // `--no-ignore-files` cancels every `--ignore-file`.
     if flags.no_ignore_files {
         flags.spec.files.extra_ignore_files.clear();
     }
@@ -292,6 +293,7 @@ fn resolve_format(flags: &mut ParsedFlags, paths: &[PathBuf]) {
     format.after_context = context.after.unwrap_or(context.around);
     format.passthru = context.passthru;
 
+    // Unusual characters in a path are quoted for a person. A program gets the exact path.
     format.quotes_paths = is_terminal && format.mode != OutputMode::Json;
     format.column = flags.column.unwrap_or(format.vimgrep);
     format.heading = !format.vimgrep && flags.heading.unwrap_or(is_terminal);

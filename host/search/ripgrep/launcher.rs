@@ -31,12 +31,14 @@ const MAX_HEADER_BYTES: u64 = 256;
 pub fn generate_script(program: &Utf8Path) -> String {
     // With the program itself as the interpreter, a search does not have to start a shell first.
     let shebang = format!("#!{program} {AS_RG_FLAG}");
+    // A `#!` line has no quoting, so a space would end the program's path.
     let is_valid_shebang =
         shebang.len() <= MAX_SHEBANG_BYTES && !program.as_str().contains(char::is_whitespace);
     if is_valid_shebang {
         return format!("{shebang}\n{SIGNATURE_LINE}\n");
     }
 
+    // Otherwise, a shell runs the program's `rg` command.
     let quoted_program = shell_quote(program);
     format!("#!/bin/sh\n{SIGNATURE_LINE}\nexec {quoted_program} rg \"$@\"\n")
 }
@@ -54,6 +56,8 @@ pub fn is_legacy_symlink(path: &Path) -> bool {
         .is_ok_and(|target| target.ends_with(program::NAME))
 }
 
+/// Returns whether `path` is itself a script with the `SIGNATURE_LINE`. A symlink to such a script
+/// does not count, and neither does a file that cannot be read.
 fn is_launcher_script(path: &Path) -> bool {
     let is_regular_file = path
         .symlink_metadata()

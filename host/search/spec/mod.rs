@@ -34,9 +34,9 @@ pub struct SearchSpec {
 }
 
 impl SearchSpec {
-    /// Returns whether the output stays the same if the search skips the files in which an index
-    /// finds no match. The caller must also check `InputOptions::conversion`, since no index holds
-    /// the output of a conversion.
+    /// Returns whether the search may *prune*: skip the files in which an index finds no match. The
+    /// caller must also check `InputOptions::conversion`, since no index holds the output of a
+    /// preprocessor or a decompressor.
     pub fn allows_pruning(&self) -> bool {
         // An index holds single lines of text files, decoded in the default way.
         let searches_indexed_text = !self.pattern.multiline
@@ -45,9 +45,11 @@ impl SearchSpec {
             && self.input.max_bytes.is_none()
             && matches!(self.input.encoding, EncodingMode::Auto);
 
-        searches_indexed_text
-            && !self.pattern.invert_match
-            && self.format.shows_only_matching_files()
+        // Flags such as `--invert-match` and `--passthru` print files that lack the pattern.
+        let prints_only_files_with_pattern =
+            !self.pattern.invert_match && self.format.shows_only_matching_files();
+
+        searches_indexed_text && prints_only_files_with_pattern
     }
 
     /// Returns false if the search cannot have a result, because it has no pattern or a limit of 0.
@@ -59,8 +61,9 @@ impl SearchSpec {
         if self.format.max_count == Some(0) || self.input.max_bytes == Some(0) {
             return false;
         }
-        // With no pattern, no line matches, so an inverted search finds every line.
-        !self.pattern.alternatives.is_empty() || self.pattern.invert_match
+        // An inverted search needs no pattern: `-v -f /dev/null` finds every line.
+        let has_pattern = !self.pattern.alternatives.is_empty();
+        has_pattern || self.pattern.invert_match
     }
 
     /// Returns the number of threads to search with.

@@ -1,8 +1,11 @@
 //! Works out which terms every match of a regex must contain.
 //!
+//! A *symbol* is a byte, folded so that case is ignored. A term is a *trigram* (three symbols) or a
+//! *joint* (an underscore with three symbols on each side, as in `get_nam`).
+//!
 //! The planner reads the pattern from left to right. It keeps the possible *suffixes* of the text
-//! matched so far, and appends each next character to them to find the trigrams and joints that may
-//! end at that character. `terms` defines trigrams, joints and symbols.
+//! matched so far, and appends each next character to them to find the terms that may end at that
+//! character.
 
 use std::collections::BTreeSet;
 
@@ -25,8 +28,8 @@ struct SuffixLimit {
     max_count: usize,
 }
 
-/// `suffixes_of` uses the first limit whose `max_count` is not exceeded. Only long suffixes can
-/// form joints, but cutting them shorter leaves fewer distinct suffixes to plan for.
+/// The lengths that `suffixes_of` tries in turn. Only the longest suffixes can form joints. If
+/// there are too many, cutting them shorter merges some: `gray` and `spray` both end in `ay`.
 const SUFFIX_LIMITS: [SuffixLimit; 3] = [
     SuffixLimit {
         length: JOINT_LENGTH - 1,
@@ -45,7 +48,8 @@ const SUFFIX_LIMITS: [SuffixLimit; 3] = [
 /// A condition on a file's terms.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Plan {
-    /// Joints sort first, since they rule out the most files.
+    /// This variant comes first so that a set of parts lists its joints first. They rule out the
+    /// most files.
     Joint(u32),
     Trigram(u32),
     /// The files that meet every part. With no parts, that is every file.
@@ -127,7 +131,8 @@ impl Planner {
             HirKind::Literal(literal) => {
                 let mut parts = Vec::new();
                 for &byte in &literal.0 {
-                    parts.push(self.plan_character(vec![vec![byte]]));
+                    let only_member = vec![byte];
+                    parts.push(self.plan_character(vec![only_member]));
                 }
                 Plan::all(parts)
             }
@@ -161,24 +166,25 @@ impl Planner {
         EVERY_FILE
     }
 
-    /// Plans one character, which may be any of the `alternatives`, and updates `suffixes`. Each
-    /// alternative is the bytes of one character.
-    fn plan_character(&mut self, alternatives: Vec<Vec<u8>>) -> Plan {
-        let mut characters: BTreeSet<Vec<u8>> = BTreeSet::new();
-        for bytes in alternatives {
-            characters.insert(bytes.into_iter().map(terms::symbol).collect());
+    /// Plans one character of a class such as `[ae]`, and updates `suffixes`. Each of the class's
+    /// `members` is given as bytes. A literal byte counts as a class with one member.
+    fn plan_character(&mut self, members: Vec<Vec<u8>>) -> Plan {
+        // Folding the bytes to symbols merges members such as `a` and `A`.
+        let mut folded_members: BTreeSet<Vec<u8>> = BTreeSet::new();
+        for bytes in members {
+            folded_members.insert(bytes.into_iter().map(terms::symbol).collect());
         }
-        if !self.try_spend(self.suffixes.len() * characters.len()) {
+        if !self.try_spend(self.suffixes.len() * folded_members.len()) {
             return self.plan_unknown_text();
         }
 
         let mut extended_suffixes = Vec::new();
         let mut plans = Vec::new();
         for suffix in &self.suffixes {
-            for character in &characters {
+            for member in &folded_members {
                 let mut text = suffix.clone();
                 let mut required_terms = Vec::new();
-                for &symbol in character {
+                for &symbol in member {
                     text.push(symbol);
                     required_terms.extend(terms_at_end(&text));
                 }
@@ -220,8 +226,8 @@ impl Planner {
             parts.push(self.plan(repeated));
         }
         if repetition.max != Some(unrolled_count) {
-            // More repetitions may follow, so the suffixes are unknown. The text still ends with a
-            // match of `repeated`, so planning it once more gives the new suffixes.
+            // More repetitions may follow, so only the last one is known to end the text. Plan that
+            // one afresh: `ab+cd` then requires `bcd`, but not `abc`.
             self.suffixes = unknown_suffixes();
             parts.push(self.plan(repeated));
         }

@@ -1,5 +1,5 @@
-//! The `tools` setting: which of the server's tools to call for each operation, and how to read the
-//! replies.
+//! The `tools` setting, which has a *recipe* for each operation: the server's tools to call, and
+//! how to read their replies. Each call is a *step*.
 //!
 //! `docs/backends.md` describes these keys. The host has validated them before the plugin gets
 //! them.
@@ -7,8 +7,8 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// The name of a setting that the host adds when it calls one of the server's own tools. The
-/// setting holds the arguments that the provider's `expose` list sets for that tool.
+/// A key that the host adds to the plugin's settings when it passes a call on to a tool in the
+/// provider's `expose` list. It holds the arguments that the list sets for that tool.
 pub const FIXED_ARGUMENTS: &str = "fixedArguments";
 
 /// The names that `${…}` may have in a step's arguments, besides `reply<N>/<pointer>`.
@@ -44,7 +44,8 @@ pub struct Tools {
 #[derive(Clone, Deserialize)]
 #[serde(untagged)]
 pub enum Recipe {
-    /// A tool's name. The tool is called with the project's path under `repoArg`.
+    /// A tool's name. The tool gets the project's path in the argument that the `repoArg` setting
+    /// names.
     Tool(String),
     // `List` must come before `Step`: serde tries the variants in order, and would read an array as
     // a `Step` too.
@@ -63,11 +64,11 @@ pub struct Step {
     pub fail_when: Vec<Condition>,
     /// The server is busy if any of these holds.
     pub busy_when: Vec<Condition>,
-    /// The recipe goes on if this step fails, unless the server is busy or lost.
+    /// The recipe goes on if this step fails, unless the server is busy or the connection is lost.
     pub optional: bool,
     /// The call is repeated until this holds.
     pub until: Option<Condition>,
-    /// How many replies in a row must meet `until`.
+    /// How many replies in a row must meet `until`. `None` means one.
     pub times: Option<u32>,
     /// A remedy, which is added to the error if the tool runs and reports a failure.
     pub hint: Option<String>,
@@ -116,6 +117,7 @@ impl Step {
     /// Returns whether the step has nothing but `tool` and `hits`. Such a step gets the same
     /// default arguments as a `Recipe::Tool`.
     pub fn is_name_with_hits(&self) -> bool {
+        // `times` needs no check, since it is valid only together with `until`.
         let has_rules = !self.fail_when.is_empty()
             || !self.busy_when.is_empty()
             || self.until.is_some()
@@ -143,11 +145,13 @@ pub fn split_placeholder(text: &str) -> Option<(&str, &str, &str)> {
     Some((before, name, after))
 }
 
-/// Parses `reply<N>/<pointer>` into the step's index, from 0, and the JSON pointer.
+/// Parses `reply<N>/<pointer>` into a step's index and a JSON pointer. `N` counts from 1, so
+/// `reply1/id` gives `(0, "/id")`.
 pub fn reply_reference(placeholder: &str) -> Option<(usize, &str)> {
     let reference = placeholder.strip_prefix("reply")?;
     let pointer_start = reference.find('/').unwrap_or(reference.len());
     let (number, pointer) = reference.split_at(pointer_start);
-    let index = number.parse::<usize>().ok()?.checked_sub(1)?;
+    let step_number: usize = number.parse().ok()?;
+    let index = step_number.checked_sub(1)?;
     Some((index, pointer))
 }

@@ -1,5 +1,9 @@
 //! Finds the files and passages that have a question's terms, and computes their BM25 scores.
 //!
+//! A *passage* is a run of a file's lines. A *term* is a word's stem or a whole name, and a text's
+//! length is its number of stems. The index consists of *segments*, each with some of the files. A
+//! segment has a *posting list* for each term: the passages in which the term occurs.
+//!
 //! The index stores no statistics. They are counted for each question, among the live (not deleted)
 //! documents, so the scores after any history of updates are the same as in a new index.
 
@@ -17,8 +21,8 @@ const BM25_K1: f32 = 1.2;
 /// BM25's `b`, at its usual value. It sets how much the length of a text lowers the text's score.
 const BM25_B: f32 = 0.75;
 
-/// The weight of a term in the names of a file's folders. For comparison, `Saturation` gives a term
-/// in the file's own name about 0.5.
+/// The factor on a term's score if the term is in the name of one of a file's folders. For a term
+/// in the file's own name, the factor comes from `Saturation`, and is about 0.5.
 const FOLDER_WEIGHT: f32 = 0.15;
 /// The weight of a definition whose first letter has the other case than in the question. `Session`
 /// more likely asks for the type than for a function `session`, and the other way round.
@@ -50,7 +54,7 @@ pub struct FileMatch {
     pub has_definition: bool,
     /// How many passages `Matches::results_in` returns for the file.
     pub result_count: usize,
-    /// The numbers of the file's passages in its segment.
+    /// The file's passages, as indexes into its segment's `PassageScores`.
     passages: Range<usize>,
 }
 
@@ -98,6 +102,7 @@ pub fn find_matches(
 ) -> Result<Matches, PluginError> {
     let scorer = Scorer::load(segments, question)?;
     let mut matches = Matches {
+        // At most, every file matches.
         files: Vec::with_capacity(scorer.totals.files as usize),
         weighted_terms: scorer.weighted_terms(),
         passage_scores_by_segment: Vec::new(),
@@ -117,7 +122,7 @@ pub fn find_matches(
         for document_id in 0..segment.stored.document_count() {
             let file_scores = &scores.files[usize::from(document_id)];
             // A match in the folders only adds to a score, and does not make the file a result.
-            let is_match = file_scores.text + file_scores.name > 0.0;
+            let is_match = file_scores.text > 0.0 || file_scores.name > 0.0;
             if is_match && documents.contains(document_id) {
                 matches
                     .files
@@ -188,6 +193,7 @@ impl PassageScores {
     fn definition_score(&self, passage: usize) -> f32 {
         match self.definition.get(passage) {
             Some(&scaled_score) => f32::from(scaled_score) / DEFINITION_SCORE_SCALE,
+            // `definition` is empty.
             None => 0.0,
         }
     }
@@ -334,23 +340,23 @@ impl Scorer {
         passage_lengths: &[PassageLength],
         scores: &mut SegmentScores,
     ) {
-        let passage_weight = self.weight_among_passages(term);
+        let weight_among_passages = self.weight_among_passages(term);
         let passage_saturation = Saturation::new(self.totals.text_stems, self.totals.passages);
         segment.for_each_live_posting(&term.in_text.by_segment[segment_index], |posting| {
             let occurrences = f32::from(posting.count);
             let length = index::decode_passage_length(passage_lengths[posting.passage]);
             scores.passages.text[posting.passage] +=
-                passage_weight * passage_saturation.apply(occurrences, length);
+                weight_among_passages * passage_saturation.apply(occurrences, length);
             scores.files[posting.document_id].term_occurrences += u32::from(posting.count);
         });
 
-        let file_weight = self.weight_among_files(term, &term.in_text);
+        let weight_among_files = self.weight_among_files(term, &term.in_text);
         let file_saturation = Saturation::new(self.totals.text_stems, self.totals.files);
         for (file_scores, file_info) in scores.files.iter_mut().zip(&segment.files) {
             if file_scores.term_occurrences > 0 {
                 let occurrences = file_scores.term_occurrences as f32;
                 let length = file_info.text_stem_count as f32;
-                file_scores.text += file_weight * file_saturation.apply(occurrences, length);
+                file_scores.text += weight_among_files * file_saturation.apply(occurrences, length);
                 file_scores.term_occurrences = 0;
             }
         }
@@ -393,7 +399,9 @@ impl Scorer {
             let list = &definition.postings.by_segment[segment_index];
             segment.for_each_live_posting(list, |posting| {
                 // The scores are allocated only when the first definition is found.
-                scaled_scores.resize(passage_count, 0);
+                if scaled_scores.is_empty() {
+                    scaled_scores = vec![0; passage_count];
+                }
                 scaled_scores[posting.passage] = scaled_scores[posting.passage].max(scaled_score);
             });
         }

@@ -1,9 +1,9 @@
 //! The built-in `symbols` plugin: definitions, references and outlines, from tree-sitter's
 //! grammars.
 //!
-//! `parse` finds the symbols and uses in one file, `indexing` decides what to keep of each file,
-//! `index` stores and reads those records, and `tools` answers calls. `docs/symbols.md` says what
-//! is found.
+//! `parse` finds one file's *symbols* (the names that it defines) and *uses* (the names that it
+//! refers to). `indexing` decides what to keep of each file, `index` stores that and reads it back,
+//! and `tools` answers calls. `docs/symbols.md` says what is found.
 
 mod index;
 mod indexing;
@@ -35,7 +35,8 @@ impl indexer::Guest for Plugin {
         let summary = "Definitions, references and outlines";
         manifest.identify("symbols", env!("CARGO_PKG_VERSION"), summary);
         job::declare::<SymbolIndexer>(&manifest);
-        // Each tool call indexes the changed files in memory, so it needs no job to run first.
+        // Tell the host that a tool call reads the changed files itself, so that its answer is
+        // fresh even if no job can run first.
         manifest.read_changes_in_tools();
         tools::declare(&manifest);
     }

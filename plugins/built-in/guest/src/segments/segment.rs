@@ -1,8 +1,8 @@
-//! A segment: some documents, sorted by path, in a table that also holds what a plugin knows of
-//! them.
+//! A segment: one part of an index. Its *table*, a file that maps numeric keys to bytes, holds some
+//! documents, sorted by path, and the plugin's data about them.
 //!
-//! The table's file never changes. The catalog says which documents have been deleted since the
-//! table was written. The other documents are called *live*.
+//! The table never changes. The *catalog*, which lists the segments, says which documents have been
+//! deleted since the table was written. The other documents are called *live*.
 
 use std::io;
 use std::ops::Range;
@@ -121,6 +121,7 @@ impl Segment {
     pub fn delete(&mut self, paths: &[&str]) -> Result<(), PluginError> {
         // A large segment covers one range of the project's paths, and most changes lie outside
         // that range. So only the paths inside the range are looked up.
+        // A segment is never written without a document, so it has a first and a last.
         let first_path = self.document(0)?.path;
         let last_path = self.document(self.document_count() - 1)?.path;
         let start = paths.partition_point(|path| *path < first_path.as_str());
@@ -141,11 +142,11 @@ impl Segment {
         let middle = ids.start.midpoint(ids.end);
         let document = self.document(middle)?;
         let (paths_before, paths_after) = match paths.binary_search(&document.path.as_str()) {
-            Ok(index) => {
+            Ok(found_at) => {
                 self.mark_deleted(middle, document.weight);
-                (&paths[..index], &paths[index + 1..])
+                (&paths[..found_at], &paths[found_at + 1..])
             }
-            Err(index) => paths.split_at(index),
+            Err(insertion_point) => paths.split_at(insertion_point),
         };
         self.delete_among(ids.start..middle, paths_before)?;
         self.delete_among(middle + 1..ids.end, paths_after)
@@ -186,7 +187,8 @@ impl SegmentWriter {
     /// Adds the next document. Documents must come in order of path.
     pub fn put_document(&mut self, document: &Document) -> io::Result<()> {
         let key = FIRST_DOCUMENT_KEY + u32::from(self.document_count);
-        self.put(key, &append_encoded(Vec::new(), document))?;
+        let encoded_document = append_encoded(Vec::new(), document);
+        self.put(key, &encoded_document)?;
         self.document_count += 1;
         self.weight += document.weight;
         Ok(())

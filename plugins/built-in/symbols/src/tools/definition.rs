@@ -1,4 +1,8 @@
 //! The `definition` tool: finds where a name is defined, or explains why nothing was found.
+//!
+//! The requested name may have *qualifiers*, such as `Cart` in `Cart::total`. A *mention* is an
+//! occurrence of the name that the parser could not classify, as in a string or near a syntax
+//! error.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +31,8 @@ struct Candidate {
     file_position: usize,
     /// The position of the symbol in its file's list of symbols.
     symbol_position: usize,
-    /// See `QualifiedName::matches_exactly`. This field never decides the order.
+    /// Whether the qualifiers name the containers directly around the symbol. This field never
+    /// decides the order.
     matches_exactly: bool,
 }
 
@@ -52,10 +57,11 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         explain_miss(context, qualified.name, matches.rejected_names)?;
     }
 
-    // Unlikely mentions, which are those in strings, are reported only if there are no results.
-    let includes_unlikely = is_nothing_found;
+    // Report the files in which a mention may be a missed definition. A string seldom defines a
+    // name, so strings count only if there are no results.
+    let includes_strings = is_nothing_found;
     gaps::report_for_name(context, qualified.name, |mention| {
-        mention.may_hide_definition(includes_unlikely)
+        mention.may_hide_definition(includes_strings)
     })
 }
 
@@ -79,7 +85,8 @@ fn find_with_fallbacks(
         name: qualified.name.trim_start_matches('$'),
     };
     for fallback in [unsplit, without_dollar] {
-        if matches.candidates.is_empty() && fallback != *qualified {
+        let is_already_tried = fallback == *qualified;
+        if matches.candidates.is_empty() && !is_already_tried {
             let fallback_matches = find_matches(context, &fallback)?;
             // Keep the `rejected_names` of the first lookup, which `explain_miss` shows.
             matches.files = fallback_matches.files;
@@ -89,7 +96,8 @@ fn find_with_fallbacks(
     Ok(matches)
 }
 
-/// Finds the symbols that match the qualifiers exactly or, if none does, loosely.
+/// Finds the symbols that match the qualifiers exactly or, if none does, loosely. `cart::total`
+/// matches a `total` in `mod cart` exactly, and a `total` in `cart.rs` loosely.
 fn find_matches(
     context: &mut CallContext,
     qualified: &QualifiedName,
@@ -147,7 +155,8 @@ fn is_minor_kind(kind: SymbolKind) -> bool {
 fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), PluginError> {
     let total = matches.candidates.len();
     let mut page = context.requested_page(total)?;
-    let on_page = &matches.candidates[page.remaining_in(0, total)];
+    let indexes_on_page = page.remaining_in(0, total);
+    let on_page = &matches.candidates[indexes_on_page];
 
     for same_file in on_page.chunk_by(|a, b| a.file_position == b.file_position) {
         let file = &matches.files[same_file[0].file_position];
@@ -238,14 +247,15 @@ fn may_be_defined_in_unparsed_code(
     context: &mut CallContext,
     name: &str,
 ) -> Result<bool, PluginError> {
-    // The unlikely mentions are those in strings, which are not code.
-    let includes_unlikely = false;
+    let includes_strings = false;
     let mentions = context.index.mentions(name, |mention| {
-        mention.may_hide_definition(includes_unlikely)
+        mention.may_hide_definition(includes_strings)
     })?;
-    Ok(mentions
+    // A file of prose or data is not parsed either, but holds no code.
+    let is_mentioned_in_code = mentions
         .iter()
-        .any(|(file, _)| file.summary.status != ParseStatus::ProseOrData))
+        .any(|(file, _)| file.summary.status != ParseStatus::ProseOrData);
+    Ok(is_mentioned_in_code)
 }
 
 fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>, PluginError> {
@@ -264,6 +274,7 @@ fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, P
     let normalized = normalized_name(name);
     let characters = character_set(name);
     let max_edits = names::max_edits(normalized.len());
+    // Each edit changes the length by at most one. `max_edits` never exceeds the length.
     let lengths = normalized.len() - max_edits..=normalized.len() + max_edits;
 
     let mut by_distance = BTreeSet::new();

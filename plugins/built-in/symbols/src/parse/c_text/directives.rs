@@ -1,6 +1,8 @@
-//! Blanks (overwrites with spaces) the preprocessor's lines, each `#if 0` branch, and the branches
-//! of an `#if` that cannot be parsed after an earlier branch. All other branches stay, so that each
-//! defines its symbols.
+//! Blanks (overwrites with spaces) the preprocessor's lines. The branches of an `#if` stay, one
+//! after another, so that each defines its symbols.
+//!
+//! Two kinds of branch are *skipped*, and so blanked too: an `#if 0` branch, and a branch that
+//! would break the syntax. If two branches each hold `void f() {`, the second is skipped.
 
 use super::SimplifiedSource;
 use super::tokens::Token;
@@ -31,14 +33,16 @@ struct Preprocessor<'a> {
 }
 
 /// Blanks the directives and the skipped branches, and returns the tokens that are left. Also
-/// records the file's uses, strings, skipped lines and `#define`s in `source`.
+/// records in `source` the file's strings, skipped lines, `#define`s and uses (the words that are
+/// not keywords).
 pub fn blank_directives<'a>(
     tokens: &'a [Token<'a>],
     source: &mut SimplifiedSource,
 ) -> Vec<&'a Token<'a>> {
     let tokens: Vec<&Token> = tokens.iter().collect();
     let mut preprocessor = Preprocessor::default();
-    for line in tokens.chunk_by(|_, next| !next.starts_line) {
+    let lines = tokens.chunk_by(|_previous, token| !token.starts_line);
+    for line in lines {
         if line[0].is("#") {
             preprocessor.handle_directive(line, source);
         } else {
@@ -119,14 +123,17 @@ impl<'a> Preprocessor<'a> {
     /// Decides whether the branch after an `#else` or an `#elif` is blanked.
     fn start_next_branch(&mut self) {
         let Some(conditional) = self.open_conditionals.last_mut() else {
+            // The directive has no `#if`.
             return;
         };
 
+        // A branch may end in `,`, since items of a list can follow one another as statements can.
         let earlier_branches = &self.kept_tokens[conditional.kept_count_at_start..];
         let ends_inside_statement = earlier_branches
             .last()
             .is_some_and(|last| !last.is_any(&[";", "{", "}", ","]));
-        if ends_inside_statement || self.bracket_depth != conditional.bracket_depth_at_start {
+        let has_unmatched_bracket = self.bracket_depth != conditional.bracket_depth_at_start;
+        if ends_inside_statement || has_unmatched_bracket {
             conditional.has_unbalanced_branch = true;
         }
         conditional.is_skipping =
@@ -139,8 +146,8 @@ fn line_end(line: &[&Token]) -> usize {
     line[line.len() - 1].end()
 }
 
-/// Adds the symbol for a `#define` line. The signature ends after the macro's parameters, if it has
-/// any.
+/// Adds the symbol for a `#define` line. The symbol's signature is `#define MAX(a, b)` for a macro
+/// with parameters, and the whole line for any other macro.
 fn add_macro_symbol(line: &[&Token], source: &mut SimplifiedSource) {
     let [hash, _define, name, after_name @ ..] = line else {
         return;
@@ -158,10 +165,6 @@ fn add_macro_symbol(line: &[&Token], source: &mut SimplifiedSource) {
     if has_parameters && let Some(parenthesis) = after_name.iter().find(|token| token.is(")")) {
         signature_end = parenthesis.end();
     }
-    source.add_symbol(
-        SymbolKind::Macro,
-        name,
-        hash.start..line_end(line),
-        signature_end,
-    );
+    let whole_line = hash.start..line_end(line);
+    source.add_symbol(SymbolKind::Macro, name, whole_line, signature_end);
 }

@@ -27,7 +27,10 @@ pub fn home_dir() -> Result<Utf8PathBuf> {
 /// `folder` must already be resolved.
 pub fn is_home_or_above(folder: &Utf8Path) -> bool {
     // `/` counts even if the home folder is unknown.
-    folder == "/" || home_dir().is_ok_and(|home| resolve_symlinks(&home).starts_with(folder))
+    if folder == "/" {
+        return true;
+    }
+    home_dir().is_ok_and(|home| resolve_symlinks(&home).starts_with(folder))
 }
 
 /// Replaces a leading `~` with the home folder.
@@ -116,8 +119,12 @@ pub fn folder_prefix(folder: &str) -> String {
 /// Returns whether the relative `path` is `folder` or is inside it. An empty `folder` means the top
 /// folder, which contains every path.
 pub fn is_within(path: &str, folder: &str) -> bool {
+    if folder.is_empty() {
+        return true;
+    }
     match path.strip_prefix(folder) {
-        Some(suffix) => folder.is_empty() || suffix.is_empty() || suffix.starts_with('/'),
+        // `src/a` is within `src`, but `src2` is not.
+        Some(suffix) => suffix.is_empty() || suffix.starts_with('/'),
         None => false,
     }
 }

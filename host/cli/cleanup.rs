@@ -29,7 +29,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let steps = cleanup::run(&app, mode, print_step)?;
 
-    let has_only_notes = steps.iter().all(|step| {
+    // These two steps report no index of a project that is known to be deleted.
+    let is_nothing_found = steps.iter().all(|step| {
         matches!(
             step,
             CleanupStep::NoListing(_) | CleanupStep::MaybeUnmounted { .. }
@@ -38,7 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let has_removable_index = steps
         .iter()
         .any(|step| matches!(step, CleanupStep::Removable { .. }));
-    if has_only_notes {
+    if is_nothing_found {
         ui::print_item(Mark::Good, "No index belongs to a deleted project");
     } else if has_removable_index {
         ui::print_remedy("remove them with: codeindex-sync cleanup --apply");
@@ -68,10 +69,11 @@ fn print_step(step: &CleanupStep) {
             );
             ui::print_item(Mark::Note, message);
 
-            // On a shared server, `remove --provider` would delete the index for all its users.
             let command = if *should_name_provider {
                 format_remove_command(target)
             } else {
+                // `--provider` would delete a shared server's index for all its users, and is
+                // rejected for a provider that is not configured.
                 format!("codeindex-sync remove {}", shell_quote(&target.project))
             };
             ui::print_remedy(format!("if it is gone for good: {command}"));

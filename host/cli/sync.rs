@@ -52,6 +52,7 @@ fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
         extent: Extent::from(args.full),
         // The user waits for the result, so a failed job is retried before the command ends.
         attempts: Attempts::All,
+        // Unlike an agent's sync, this one may add the project to a shared server.
         is_from_user: true,
     };
     let report = sync::run(app, &folder, request)?;
@@ -60,15 +61,16 @@ fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
 
 fn sync_all_projects(app: &App, args: &Args) -> Result<ExitCode> {
     let extent = Extent::from(args.full);
-    // There is no summary if another process is already working through the queue.
-    let Some(drained) = sync::run_all(app, args.provider.as_deref(), extent)? else {
+    // `run_all` queues the jobs, and then drains the queue: it runs the queued jobs. It returns
+    // `None` if another process is draining the queue already.
+    let Some(summary) = sync::run_all(app, args.provider.as_deref(), extent)? else {
         let message = "Queued; a drain is already running and will do the work";
         ui::print_item(Mark::Note, message);
         return Ok(ExitCode::SUCCESS);
     };
 
-    print_drain_summary(&drained);
+    print_drain_summary(&summary);
     // A job is parked when it has failed and has no attempts left.
-    let is_success = drained.parked.is_empty() && drained.errors.is_empty();
+    let is_success = summary.parked.is_empty() && summary.errors.is_empty();
     Ok(exit_code(is_success))
 }

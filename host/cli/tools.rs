@@ -23,6 +23,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
+    // Some servers must be started in a project, even to list their tools.
     let folder = Folder::current();
     let may_start_any_backend = |_: &ProviderEntry| true;
     let report = tools::list(
@@ -41,9 +42,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
 
-    // A refusal says why `serve` leaves a tool out. `call` can still run that tool.
-    for refusal in report.refusals() {
-        ui::eprint_item(Mark::Warning, refusal);
+    // A tool that `serve` leaves out is only a warning, since `call` can still run it.
+    for reason_not_served in report.refusals() {
+        ui::eprint_item(Mark::Warning, reason_not_served);
     }
     for failure in &report.failures {
         ui::print_error(failure);

@@ -34,6 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let folder = args.repo.folder()?;
+    // If both flags are given, `--gone` takes the place of `--prune`.
     let request = if args.gone && args.apply {
         WorktreesRequest::Gone(RemovalMode::Apply)
     } else if args.gone {
@@ -43,15 +44,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         WorktreesRequest::List
     };
-    // `worktrees::run` drops the indexes of deleted worktrees only if it is given `open_app`. It
-    // calls `open_app` last, so that a broken config does not stop the work on the worktrees.
+
+    // Dropping the indexes of deleted worktrees needs the app. `worktrees::run` opens the app last,
+    // so that a broken config does not stop the work on the worktrees.
     let should_drop_indexes = args.prune || args.apply;
-    let app_opener = if should_drop_indexes {
+    let open_app_to_drop_indexes = if should_drop_indexes {
         Some(open_app)
     } else {
         None
     };
-    let steps = worktrees::run(&folder.checkout, request, app_opener, print_step)?;
+    let steps = worktrees::run(
+        &folder.checkout,
+        request,
+        open_app_to_drop_indexes,
+        print_step,
+    )?;
 
     let has_removable_worktree = steps
         .iter()

@@ -5,9 +5,9 @@
 //!
 //! - `snapshot` is a [`SnapshotFile`] in the encoding of `track::checksummed`, with the seed 0.
 //! - `members` held hashes of the same paths, and is not needed.
-//! - `journal` exists only after an unfinished job. Each line is a [`JournalEntry`] in JSON. 1.0.0
-//!   stored no baseline before a job, so the journal also says what the job was about to change. A
-//!   damaged line therefore cannot be skipped, and makes the next job start over.
+//! - `journal` exists only after an unfinished job. Each line is a [`JournalEntry`] in JSON. The
+//!   journal is the only record of which files the job was changing, so a damaged line cannot be
+//!   skipped. It makes the next job rebuild the index.
 
 use std::collections::BTreeSet;
 
@@ -64,7 +64,7 @@ pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
         let index_dir = IndexDir::new(state, &target);
         // Check before locking, since most directories need no conversion, and a job may hold their
         // lock.
-        if load(&index_dir)?.is_none() {
+        if load_format_1(&index_dir)?.is_none() {
             continue;
         }
         let Some(locked_dir) = index_dir.try_lock()? else {
@@ -72,7 +72,7 @@ pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
             continue;
         };
         // The baseline is read again, since a job may have replaced it before the lock was taken.
-        if let Some(baseline) = load(&locked_dir)? {
+        if let Some(baseline) = load_format_1(&locked_dir)? {
             locked_dir.store_baseline(&baseline)?;
             files::remove(&locked_dir.snapshot_file().with_file_name("members"))?;
         }
@@ -80,20 +80,22 @@ pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
     Ok(is_complete)
 }
 
-/// Returns None unless the directory has a baseline in format 1.
-fn load(index_dir: &IndexDir) -> Result<Option<Baseline>> {
+/// Reads the directory's baseline, with its journal applied. Returns `None` if the directory has no
+/// baseline in format 1.
+fn load_format_1(index_dir: &IndexDir) -> Result<Option<Baseline>> {
     let snapshot_bytes = files::read(&index_dir.snapshot_file())?;
     let journal_bytes = files::read(&index_dir.journal_file())?;
-    let stored = match snapshot_bytes {
-        Some(bytes) => match decode_snapshot(&bytes) {
-            Some(baseline) => Some(baseline),
+
+    let mut stored = None;
+    if let Some(bytes) = snapshot_bytes {
+        let Some(baseline) = decode_snapshot(&bytes) else {
             // The snapshot is damaged, or is not in format 1.
-            None => return Ok(None),
-        },
-        // There may still be a journal. Only 1.0.0 wrote a journal without a snapshot, so such a
-        // journal is in format 1.
-        None => None,
-    };
+            return Ok(None);
+        };
+        stored = Some(baseline);
+    }
+
+    // A journal without a snapshot is in format 1 too, since only 1.0.0 wrote such a journal.
     match journal_bytes {
         Some(bytes) => Ok(Some(replay_journal(stored, &bytes)?)),
         None => Ok(stored),
@@ -122,13 +124,13 @@ fn replay_journal(stored: Option<Baseline>, journal_bytes: &[u8]) -> Result<Base
         },
         None => empty_baseline_starting_over(),
     };
-    // Without the journal's entries, the job may have changed any file in the index.
     let Some(entries) = parse_entries(journal_bytes) else {
+        // The journal is unusable, so any file in the index may have changed.
         baseline.last_job = LastJob::StartingOver;
         return Ok(baseline);
     };
 
-    // Consecutive acknowledgements are applied together, because each call of
+    // Consecutive `Acknowledge` entries are collected and applied together, because each call of
     // `apply_acknowledgements` goes through every file.
     let mut pending_acknowledgements = Vec::new();
     for entry in entries {
@@ -142,6 +144,7 @@ fn replay_journal(stored: Option<Baseline>, journal_bytes: &[u8]) -> Result<Base
             }
             JournalEntry::Reindex(index_config) => {
                 baseline.index_config = index_config;
+                // `LastJob` has no variant for a reindex, and starting over also covers every file.
                 baseline.last_job = LastJob::StartingOver;
             }
             JournalEntry::MarkDirty(paths) => baseline.dirty.extend(paths),

@@ -1,4 +1,4 @@
-//! Reads and changes git's config, at the two levels where hooks are installed.
+//! Reads and changes git's config, at the two levels where hooks are installed: global and local.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -43,6 +43,7 @@ impl GitConfig<'_> {
     /// they do not set it. Includes are not followed.
     pub fn own_value(self, key: &str) -> Result<Option<String>> {
         let mut entries = self.own_entries(&exact_key_regex(key))?;
+        // If a key is set several times, git uses the last value.
         Ok(entries.pop().map(|last_entry| last_entry.value))
     }
 
@@ -61,6 +62,7 @@ impl GitConfig<'_> {
 
         let mut entries = Vec::new();
         for entry in listing.split('\0') {
+            // An entry is `key\nvalue`. A key that has no value is left out.
             if let Some((key, value)) = entry.split_once('\n') {
                 entries.push((key.to_owned(), value.to_owned()));
             }
@@ -68,18 +70,20 @@ impl GitConfig<'_> {
         Ok(entries)
     }
 
-    /// Returns a file that sets `key` for some repositories through an `includeIf`, but has no
-    /// effect because the global value of `key` comes after that `includeIf` in git's config. The
-    /// global config must set `key`. Always returns `None` for the local level.
+    /// Returns a file that an `includeIf` includes, and whose value of `key` is overridden by a
+    /// value further down in the global config.
+    ///
+    /// The global config must set `key`. Always returns `None` for the local level.
     pub fn find_overridden_include(self, key: &str) -> Result<Option<Utf8PathBuf>> {
         let GitConfig::Global = self else {
             return Ok(None);
         };
 
-        // Each entry is either a conditional include or a value of `key`. An include that follows
-        // the last value is not overridden.
+        // Each entry is either a conditional include or a value of `key`.
         let key_regex = format!(r"^includeif\..*\.path$|{}", exact_key_regex(key));
         let mut entries = self.own_entries(&key_regex)?;
+
+        // Only the includes before the last value are overridden.
         let last_value_index = entries
             .iter()
             .rposition(|entry| !entry.is_conditional_include());
@@ -91,8 +95,9 @@ impl GitConfig<'_> {
             if !entry.is_conditional_include() {
                 continue;
             }
-            // An empty file name leaves the file's folder, where a relative include starts.
-            let including_folder = entry.file.with_file_name("");
+            // A relative include starts from the folder of the file that includes it.
+            let mut including_folder = entry.file;
+            including_folder.pop();
             let included_file = including_folder.join(paths::expand_tilde(&entry.value));
             let value =
                 self.query(&["--file", included_file.as_str(), "--includes", "--get", key])?;
@@ -176,10 +181,13 @@ impl GitConfig<'_> {
         let mut entries = Vec::new();
         for &[origin, entry] in field_pairs {
             let Some(file) = origin.strip_prefix("file:") else {
+                // The entry comes from the environment or from `git -c`.
                 continue;
             };
+            // A key without a value, which git reads as `true`, has no `\n`.
             let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
             entries.push(ConfigEntry {
+                // Git prints a local file's path as a relative one, such as `.git/config`.
                 file: self.base_dir().join(file),
                 key: key.into(),
                 value: value.into(),

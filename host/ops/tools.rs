@@ -1,7 +1,9 @@
 //! Lists the tools that providers offer, and decides the name of each tool under `serve`.
 //!
 //! A plugin's tools come from the record that was stored when it was installed, so no plugin is
-//! compiled or run. A backend is asked for its tools only if their list is not cached yet.
+//! compiled or run. A provider may also have a *backend*, an MCP server, and *expose* some of that
+//! server's tools by naming them in its config entry. A backend is asked for its tools only if
+//! their list is not cached yet.
 
 use std::collections::BTreeSet;
 
@@ -41,7 +43,7 @@ pub struct ToolsReport {
 }
 
 impl ToolsReport {
-    /// Returns the distinct reasons why `serve` leaves tools out.
+    /// Returns the distinct values of `reason_not_served`, which say why `serve` leaves tools out.
     pub fn refusals(&self) -> BTreeSet<&String> {
         self.tools
             .iter()
@@ -59,14 +61,15 @@ impl ToolsReport {
         entry: &ProviderEntry,
         server_tools: Option<ListedTools>,
     ) -> Result<()> {
+        // The config may pin the plugin to one build. Another build's tools must not be listed.
         loader.check_pin(entry)?;
         let record = loader.record(&entry.plugin)?;
         let is_plugin_open_world = record.is_open_world();
 
         let mut tools = record.tools;
         if let Some(server_tools) = &server_tools {
-            for rules in entry.backend.exposed_tools() {
-                match exposed::describe_tool(entry, rules, server_tools) {
+            for exposure_rules in entry.backend.exposed_tools() {
+                match exposed::describe_tool(entry, exposure_rules, server_tools) {
                     Ok(tool) => tools.push(tool),
                     Err(failure) => self.failures.push(failure),
                 }
@@ -85,16 +88,16 @@ impl ToolsReport {
         Ok(())
     }
 
-    /// Sets each tool's `reason_not_served`. That depends on the other tools' names, so all must have been
-    /// added.
-    fn set_refusals(&mut self) {
-        let refusals: Vec<Option<String>> = self
+    /// Sets each tool's `reason_not_served`. Call this after adding all tools, since their names
+    /// may clash.
+    fn set_reasons_not_served(&mut self) {
+        let reasons: Vec<Option<String>> = self
             .tools
             .iter()
             .map(|offered| reason_not_to_serve(offered, &self.tools))
             .collect();
-        for (offered, refusal) in self.tools.iter_mut().zip(refusals) {
-            offered.reason_not_served = refusal;
+        for (offered, reason) in self.tools.iter_mut().zip(reasons) {
+            offered.reason_not_served = reason;
         }
     }
 }
@@ -122,7 +125,7 @@ pub fn list(
             report.failures.push(failure.context(context));
         }
     }
-    report.set_refusals();
+    report.set_reasons_not_served();
     report
 }
 
@@ -197,7 +200,8 @@ fn unknown_tool_error(entry: &ProviderEntry, name: &str, plugin_tools: &[Tool]) 
     }
     let choices = tool_names.join(", ");
 
-    let remedy = if exposure_rules.is_empty() && entry.plugin == built_in::MCP.id {
+    let can_expose_tools = entry.plugin == built_in::MCP.id;
+    let remedy = if can_expose_tools && exposure_rules.is_empty() {
         "it has none until its entry names some in \"expose\"".into()
     } else if choices.is_empty() {
         "it has none; `codeindex-sync tools` lists those of other providers".into()
@@ -238,7 +242,8 @@ pub fn exposes_tool_as(entry: &ProviderEntry, served_name: &str) -> bool {
 /// of `ranked`, serve their tools under the plain names. All other tools get their provider's name
 /// as a prefix.
 fn served_name(config: &Config, entry: &ProviderEntry, tool: &Tool) -> String {
-    if entry.has_built_in_tools() && is_first_provider_of_its_plugin(config, entry) {
+    let is_symbols_or_ranked = entry.has_built_in_tools();
+    if is_symbols_or_ranked && is_first_provider_of_its_plugin(config, entry) {
         tool.name.clone()
     } else {
         prefixed_name(entry, &tool.name)

@@ -1,4 +1,5 @@
-//! Checks a guest's HTTP requests against its grants, and reports every kind of missing grant.
+//! Checks the HTTP requests of a guest (a running plugin) against its grants, the permissions that
+//! the user has given it. Also reports any other grant that the guest lacks, such as to read files.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +18,8 @@ pub struct GrantChecker {
     /// The message of each denial that has been logged.
     pub denials: BTreeSet<String>,
     allowed_endpoints: Vec<Endpoint>,
-    /// If this is set, denials are recorded here instead of in `denials` and the log.
+    /// Set only by `plugin test`, which reports the denials itself. They then go here, and not to
+    /// `denials` or the log.
     refused_grants: Option<RefusedGrants>,
     provider_name: String,
     plugin_name: String,
@@ -73,7 +75,9 @@ impl WasiHttpHooks for GrantChecker {
         _response_processing_result: HttpFuture<()>,
     ) -> HttpFuture<(http::Response<WasiBody>, HttpFuture<()>)> {
         let endpoint = requested_endpoint(request.uri());
-        if !has_plain_authority(request.uri()) || !self.allowed_endpoints.contains(&endpoint) {
+        let is_allowed =
+            has_plain_authority(request.uri()) && self.allowed_endpoints.contains(&endpoint);
+        if !is_allowed {
             self.deny(&Grant::Host(endpoint.to_string()));
             return Box::new(async { Err(Error::HttpRequestDenied) });
         }

@@ -1,4 +1,4 @@
-//! Sends a guest's HTTP requests, once `GrantChecker` has allowed them.
+//! Sends the HTTP requests of a guest (a running plugin), once `GrantChecker` has allowed them.
 //!
 //! This replaces wasmtime's own client, which supports neither the system's certificates nor
 //! proxies.
@@ -27,7 +27,7 @@ pub async fn send(
     options: RequestOptions,
     log: ProviderLog,
 ) -> Result<http::Response<WasiBody>, Error> {
-    let request = request.map(|body| reqwest::Body::wrap(SyncBody(Mutex::new(body))));
+    let request = request.map(to_reqwest_body);
     let request = reqwest::Request::try_from(request).map_err(|_| Error::HttpRequestUriInvalid)?;
 
     let connect_timeout = options.connect_timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -45,10 +45,16 @@ pub async fn send(
         Ok(Err(error)) => return Err(to_wasi_error(error, &log)),
         Err(_elapsed) => return Err(Error::ConnectionReadTimeout),
     };
-    Ok(response.map(|body| {
-        body.map_err(move |error| to_wasi_error(error, &log))
-            .boxed_unsync()
-    }))
+    Ok(response.map(|body| to_wasi_body(body, log)))
+}
+
+fn to_reqwest_body(body: WasiBody) -> reqwest::Body {
+    reqwest::Body::wrap(SyncBody(Mutex::new(body)))
+}
+
+fn to_wasi_body(body: reqwest::Body, log: ProviderLog) -> WasiBody {
+    body.map_err(move |error| to_wasi_error(error, &log))
+        .boxed_unsync()
 }
 
 fn build_client(
@@ -75,6 +81,7 @@ fn to_wasi_error(error: reqwest::Error, log: &ProviderLog) -> Error {
         };
     }
 
+    // The URL may hold secrets, so it is kept out of the log.
     let error = anyhow::Error::new(error.without_url());
     let io_error_kind = error
         .chain()
@@ -86,10 +93,12 @@ fn to_wasi_error(error: reqwest::Error, log: &ProviderLog) -> Error {
 
     let message = format!("{error:#}");
     log.write_host_message(Level::Warn, &message);
-    // reqwest has no error types for DNS and certificate failures, so only its message shows them.
     if !is_connect_error {
-        Error::HttpProtocolError
-    } else if message.contains("dns error") {
+        return Error::HttpProtocolError;
+    }
+
+    // reqwest has no error types for DNS and certificate failures, so only its message shows them.
+    if message.contains("dns error") {
         Error::DnsError {
             rcode: None,
             info_code: None,

@@ -1,5 +1,8 @@
 //! Our own tools: `search`, `find`, `status` and `sync`. Each function runs an operation for a
 //! call's arguments, and returns the text of the reply.
+//!
+//! The paths in arguments and replies are relative to `root`, the project's top folder. An
+//! `Excerpt` keeps one page of the output that is written to it.
 
 use std::io::Write;
 
@@ -46,13 +49,13 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
     let search_path = match &arguments.path {
         Some(path) => {
             let resolved = location.resolve_path(&app, &context.access, &root, path)?;
-            // The results show their paths in the form in which the search was given its path.
+            // A search of a relative path prints relative paths, as the reply should.
             path_for_reply(&root, &resolved.path)
         }
         None => {
-            // Search all of `root`, which the empty path stands for. Fail first if the call is not
-            // in a checkout.
+            // Fail if the call is not in a checkout.
             location.folder()?;
+            // The empty path stands for all of `root`.
             Utf8PathBuf::new()
         }
     };
@@ -64,6 +67,7 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
         search: Search {
             spec: build_search_spec(&arguments),
             max_hits: limit,
+            // Also read the files that have changed since they were indexed.
             mode: SearchMode::Fresh,
             // Ignored files may hold secrets, so an agent cannot read them even by name.
             ignored_files: IgnoredFilePolicy::NeverRead,
@@ -84,6 +88,7 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
     let max_lines = limit.unwrap_or(DEFAULT_SEARCH_LIMIT);
     let mut excerpt = Excerpt::from_cursor(arguments.cursor.as_deref(), max_lines as usize)?;
     let outcome = prepared.run(&app, &mut excerpt)?;
+    // Only the output can show whether the earlier pages have changed since the cursor was made.
     excerpt.check_cursor()?;
 
     Ok(format_search_reply(
@@ -143,8 +148,8 @@ fn build_search_spec(arguments: &SearchArguments) -> SearchSpec {
     }
 }
 
-/// Returns the page of results, followed by the notes: gaps, warnings, errors and, last, the cursor
-/// of the next page.
+/// Returns the page of results, followed by the notes: gaps (the parts of the project that were not
+/// searched), warnings, errors and, last, the cursor of the next page.
 fn format_search_reply(
     app: &App,
     location: &CallLocation,
@@ -156,6 +161,7 @@ fn format_search_reply(
     if let Some(warning) = &app.config.missing_file_warning {
         notes.push(warning.to_string());
     }
+    // This note says what the results' paths are relative to, so it needs a result.
     if outcome.totals.has_match
         && let Some(note) = location.root_note(root)
     {
@@ -257,13 +263,12 @@ pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<Strin
     let app = load_app_with_state(context)?;
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
 
-    let covered_folder = match location.checkout() {
-        Some(checkout) => checkout.top.as_path(),
-        // Every project lies under the file system's root.
-        None => Utf8Path::new("/"),
-    };
     let report = ops::status::for_projects(&app, |project| {
-        project.starts_with(covered_folder) && context.access.allows(&app, project)
+        let is_covered = match location.checkout() {
+            Some(checkout) => project.starts_with(&checkout.top),
+            None => true,
+        };
+        is_covered && context.access.allows(&app, project)
     })?;
     Ok(json!({"projects": report.projects}).to_string())
 }
@@ -332,7 +337,8 @@ fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::SyncRep
 
     for target in targets {
         let has_job = report.jobs.iter().any(|job| job.target == *target);
-        // An agent's sync leaves out a target only if it would add a project to a shared server.
+        // Only the user may add a project to a shared server. That is the only reason for which a
+        // target gets no job.
         if !has_job {
             lines.push(format!(
                 "{}: skipped: its server is shared, so the user must run `codeindex-sync sync` first",

@@ -37,7 +37,7 @@ const OWN_ENTRY_NAMES: &[&str] = &[
     "worker.json",
     "worktrees",
 ];
-/// The further names that version 0.5 created at the top of the state folder.
+/// The names that version 0.5 created there, besides those in `OWN_ENTRY_NAMES`.
 const VERSION_0_5_ENTRY_NAMES: &[&str] = &["failed", "processing", "queue", "worker.lock"];
 
 /// Files in `locks/` that this program creates in ordinary use, and so identify a state folder.
@@ -61,8 +61,9 @@ pub fn is_own_entry(name: &str) -> bool {
     OWN_ENTRY_NAMES.contains(&name)
 }
 
-/// Determines who owns a folder that has no valid `format` file. Fails if the folder holds someone
-/// else's file under a name that this program needs. An empty or missing folder is `MayBeShared`.
+/// Determines who owns a folder that has no valid `format` file, which marks a state folder. Fails
+/// if the folder holds someone else's file under a name that this program needs. An empty or
+/// missing folder is `MayBeShared`, since nothing shows that it is this program's alone.
 pub(super) fn check(dir: &Utf8Path) -> Result<FolderOwnership> {
     let entries = files::list_all(dir)?;
     let names: Vec<&str> = entries
@@ -88,10 +89,13 @@ pub(super) fn check(dir: &Utf8Path) -> Result<FolderOwnership> {
 /// this program needs.
 fn ensure_no_name_clash(dir: &Utf8Path, names: &[&str]) -> Result<()> {
     for &name in names {
+        if !is_own_entry(name) {
+            continue;
+        }
         // Someone else's `cache` can be shared, since this program touches only its own files
         // there. An empty file can be replaced, since it has no content to lose.
         let is_harmless = name == "cache" || is_empty_file(&dir.join(name));
-        if is_harmless || !is_own_entry(name) {
+        if is_harmless {
             continue;
         }
         // If there is a valid `format` file by now, the entry is this program's after all: another
@@ -129,6 +133,7 @@ fn looks_like_state_folder(dir: &Utf8Path) -> bool {
         .iter()
         .any(|name| dir.join("locks").join(name).exists());
 
+    // An unreadable `indexes` is no sign of a state folder, so the error is ignored.
     let index_dirs = files::list_all(&dir.join("indexes")).unwrap_or_default();
     let has_index = index_dirs.iter().any(|index_dir| {
         index_dir.join("record.json").exists() && index_dir.join("snapshot").exists()

@@ -27,7 +27,8 @@ pub fn followed_checkouts(state: &State, config: &Config) -> Result<Vec<Reposito
     Ok(followed)
 }
 
-/// Returns the checkouts that have a `FollowRecord` or an index, or lie under the config's `root`.
+/// Returns the checkouts that have a `FollowRecord` (the user's choice of what to keep up to date
+/// there) or an index, or lie under the config's `root`.
 pub fn known_checkouts(state: &State, config: &Config) -> Result<Vec<Repository>> {
     let mut top_folders = BTreeSet::new();
     for record in FollowRecord::load_all(state)? {
@@ -43,6 +44,7 @@ pub fn known_checkouts(state: &State, config: &Config) -> Result<Vec<Repository>
         top_folders.extend(find_checkouts_under(root, config));
     }
 
+    // A recorded checkout may have been deleted since, and is then left out.
     let checkouts: Vec<Repository> = top_folders
         .iter()
         .filter_map(|top| Repository::open(top))
@@ -59,8 +61,9 @@ fn find_checkouts_under(root: Utf8PathBuf, config: &Config) -> Vec<Utf8PathBuf> 
         let mut next_level = Vec::new();
         for folder in current_level {
             let is_checkout = Repository::open(&folder).is_some();
-            // The search does not go into a checkout, unless that checkout is `root` itself.
-            if !is_checkout || depth == 0 {
+            let is_root = depth == 0;
+            // Checkouts inside a checkout are not looked for, but `root` is always searched.
+            if is_root || !is_checkout {
                 next_level.extend(searchable_subfolders(&folder, config));
             }
             if is_checkout {

@@ -85,6 +85,7 @@ fn belongs_to_checkout(project: &Utf8Path, checkout: &Repository) -> bool {
 fn check_index(index: &IndexSummary, queued_jobs: &[JobSummary]) -> Finding {
     let label = format!("{} in {}", index.path, index.provider);
     let reason = index.reason.as_deref().unwrap_or_default();
+    let is_project_missing = !index.path.is_dir();
     let sync_remedy = format!("run: codeindex-sync sync {}", shell_quote(&index.path));
 
     match index.state {
@@ -100,13 +101,13 @@ fn check_index(index: &IndexSummary, queued_jobs: &[JobSummary]) -> Finding {
             format!("{label} failed: {reason}"),
             sync_remedy,
         ),
-        Freshness::Stale if !index.path.is_dir() => Finding::with_remedy(
+        Freshness::Stale if is_project_missing => Finding::with_remedy(
             Severity::Warning,
             format!("{label}: {reason}"),
             "run: codeindex-sync cleanup",
         ),
         Freshness::Stale => {
-            // Editing a file runs no hook, so an index that lacks only edits is not an error.
+            // A commit should have run a hook, so missing it is an error. An edit runs no hook.
             let severity = if has_missed_commit(index, queued_jobs) {
                 Severity::Error
             } else {
@@ -118,6 +119,7 @@ fn check_index(index: &IndexSummary, queued_jobs: &[JobSummary]) -> Finding {
 }
 
 /// Returns whether HEAD has moved since the project was indexed, and no queued job will catch up.
+/// Returns false if HEAD cannot be read, since nothing then shows that it has moved.
 fn has_missed_commit(index: &IndexSummary, queued_jobs: &[JobSummary]) -> bool {
     let Some(repository) = Repository::find(&index.path) else {
         return false;
@@ -125,6 +127,7 @@ fn has_missed_commit(index: &IndexSummary, queued_jobs: &[JobSummary]) -> bool {
     let Ok(head) = repository.head() else {
         return false;
     };
+    // A request from a hook has the path of the whole checkout, and covers every project in it.
     let has_queued_job = queued_jobs
         .iter()
         .any(|job| index.path.starts_with(&job.path));

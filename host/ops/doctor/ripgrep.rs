@@ -1,5 +1,5 @@
-//! Checks which `rg` editors and agents find on `PATH`: ours, which uses the index, or the real
-//! ripgrep.
+//! Checks whether the `rg` on `PATH`, which editors and agents run, is the real ripgrep or ours,
+//! which uses the index.
 
 use std::path::Path;
 
@@ -41,7 +41,8 @@ fn check_path_order() -> Vec<Finding> {
     };
     let first_rg = first_program.display();
 
-    if our_programs.contains(&first_program.as_path()) {
+    let is_first_ours = our_programs.contains(&first_program.as_path());
+    if is_first_ours {
         return vec![
             Finding::good(format!("The first rg on PATH is ours: {first_rg}")),
             describe_fallback(real_programs.first().copied()),
@@ -84,6 +85,7 @@ fn describe_fallback(real_program: Option<&Path>) -> Finding {
 /// Returns the warning for an `rg` that is a symlink to our program, as `install-rg` made before
 /// 1.2.0.
 fn describe_symlink(symlink: &Path) -> Finding {
+    // The path is a folder on `PATH` joined with `rg`, so it always has a parent.
     let folder = symlink.parent().unwrap_or(symlink).to_string_lossy();
     let text = format!(
         "{} is a symlink, so searches find nothing if the caller resolves the symlink before running it",

@@ -91,8 +91,8 @@ impl QueueStatus {
             status.parked.push(JobSummary::from_parked_job(job));
         }
 
-        // A `drain` process counts as the worker even between jobs, and is shown in place of any
-        // other process that is running a job.
+        // A `drain` process works through the whole queue, so it is the worker even between jobs.
+        // It replaces any worker that was found above.
         if let Some(drain) = drain::running_process(state)? {
             status.worker = WorkerStatus::Running {
                 pid: drain.pid,
@@ -102,7 +102,7 @@ impl QueueStatus {
         Ok(status)
     }
 
-    /// Returns the targets of the queued and the parked jobs.
+    /// Returns the target (the project and the provider) of each queued or parked job.
     pub(super) fn job_targets(&self) -> Vec<Target> {
         let jobs = self.queue.iter().chain(&self.parked);
         jobs.filter_map(JobSummary::target).collect()
@@ -119,7 +119,8 @@ impl QueueStatus {
 }
 
 impl JobSummary {
-    /// Returns the summary of a request that has no provider yet and has not been attempted.
+    /// Returns the summary of a wake-up's request, which has no provider and no attempts. A job's
+    /// summary starts from this too, and overrides the fields that the job knows.
     fn from_request(path: Utf8PathBuf, request: &JobRequest) -> Self {
         Self {
             path,

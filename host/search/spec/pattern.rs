@@ -56,10 +56,10 @@ pub enum Boundary {
 impl PatternOptions {
     /// Compiles the patterns into one matcher.
     pub fn build_matcher(&self, input: &InputOptions) -> Result<RegexMatcher, grep_regex::Error> {
-        // With binary detection on, a NUL can never match, so a pattern with a NUL is an error.
         let banned_byte = if input.treats_nul_as_text() {
             None
         } else {
+            // A NUL marks a file as binary and can never match, so a pattern with one is an error.
             Some(b'\0')
         };
 
@@ -75,12 +75,12 @@ impl PatternOptions {
             .whole_line(self.boundary == Some(Boundary::Line))
             .crlf(input.line_end == LineEnd::CrLf);
 
-        // A match never contains the builder's line terminator, so `--multiline` needs a builder
-        // without a terminator. For CRLF, the call to `crlf` above has set the terminator.
         if self.multiline {
+            // A match never contains the line terminator, so there must be none.
             builder.line_terminator(None);
             builder.dot_matches_new_line(self.multiline_dotall);
         } else if input.line_end != LineEnd::CrLf {
+            // CRLF is left out because `crlf` above has set that terminator already.
             let terminator = input.line_end.terminator().as_byte();
             builder.line_terminator(Some(terminator));
         }
@@ -109,8 +109,8 @@ impl PatternOptions {
         )
     }
 
-    /// Returns a query of the whole project, for at most `limit` ranked hits. The query's regex
-    /// matches at least every line that the matcher from `build_matcher` matches.
+    /// Returns a query that asks a provider to search the whole project, for at most `limit` ranked
+    /// hits. The query's regex ignores `boundary`, so it may match more lines than `build_matcher`.
     pub fn provider_query(&self, limit: u32) -> SearchQuery {
         let mut regex = String::new();
         if self.is_case_insensitive() {
@@ -152,8 +152,8 @@ impl PatternOptions {
 
     /// Returns whether the search ignores case, after resolving `CaseMode::Smart`.
     ///
-    /// The matcher and the provider's query must treat case in the same way. A query that always
-    /// ignored case could miss lines, because `[^a]` would then not match `A`.
+    /// The provider's query uses this too. Always ignoring case there would not just find more
+    /// lines, but also miss some: `[^a]` matches `A`, and `(?i)[^a]` does not.
     fn is_case_insensitive(&self) -> bool {
         match self.case {
             CaseMode::Sensitive => false,
@@ -170,7 +170,7 @@ impl PatternOptions {
 /// Returns the literal characters in a regex: `a` for `a\W`, where the `W` only names a class.
 /// The result is empty if the regex is invalid.
 fn literal_characters(regex: &str) -> Vec<char> {
-    // The matcher puts each pattern in a group too, so both accept the same patterns.
+    // The matcher wraps each pattern in a group, which makes even `a)(b` valid. Do the same here.
     let group = format!("(?:{regex})");
     let Ok(syntax_tree) = ast::parse::Parser::new().parse(&group) else {
         return Vec::new();

@@ -1,8 +1,9 @@
 //! The watcher: a small process for one checkout, which records the paths that change so that
 //! commands need not scan the checkout.
 //!
-//! A watcher answers one request on its socket: what has changed since this [`WatcherToken`]? It
-//! only saves time. A client that gets no clear answer scans instead.
+//! A client asks on the watcher's socket what has changed since an earlier answer, which a
+//! [`WatcherToken`] identifies. The watcher only saves time: a client that gets no clear answer
+//! scans instead.
 //!
 //! Clients start from [`WatcherPaths`]. The watcher process itself is in `server`, which is
 //! compiled only on Linux. Everything else is compiled on every system.
@@ -25,13 +26,13 @@ pub use watcher_paths::{WatcherPaths, WatcherRecord};
 /// Whether this system has a watcher. Only Linux does, because we cannot test a watcher elsewhere.
 pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");
 
-/// The return value of the change handler that is passed to [`run`]. It tells the watcher what to
-/// do next.
+/// What the watcher should do next. [`run`] calls its change handler with the paths that have
+/// changed, and the handler returns this.
 #[derive(Default)]
 pub struct ChangeHandlerOutcome {
     /// Makes the watcher exit.
     pub should_exit: bool,
-    /// Restarts the watcher's idle timeout.
+    /// Restarts the idle timeout, after which an unused watcher exits.
     pub counts_as_use: bool,
     /// Makes the watcher call the handler again at this time, even if nothing changes until then.
     pub call_again_at: Option<std::time::Instant>,

@@ -1,4 +1,6 @@
 //! Checks that a server works, and that it has the tools which the provider's entry names.
+//!
+//! The entry has a *recipe* for each operation, such as `update`: the tool calls that carry it out.
 
 use guest::host::mcp::{CallError, Session};
 use guest::host::types::Request;
@@ -27,8 +29,8 @@ pub fn check_server(request: &Request) -> Result<String, RecipeError> {
         return Ok(summary);
     }
 
-    // A tool that the server does not list may still work. The `update` tools are called to find
-    // out. The tools of the four operations below are only checked for typos.
+    // `update` is the only required recipe. Its unlisted tools are called, since they may still
+    // work. The unlisted tools of the optional recipes are only checked for typos.
     for name in unlisted_tools(&tools.update, &listed_tools) {
         check_unlisted_update_tool(&runner.session, &name, &listed_tools)?;
     }
@@ -55,11 +57,12 @@ fn check_reachable(
     let (recipe, path_argument) = match (&settings.tools.health, &settings.tools.status) {
         (Some(health), _) => (health, PathArgument::Omit),
         (None, Some(status)) if has_project => (status, PathArgument::Send),
-        // Outside a project there is no path to send. A status that is only a tool's name can be
-        // called without the path, but a step's `arguments` may need it.
-        (None, Some(status)) if matches!(status, Recipe::Tool(_)) => (status, PathArgument::Omit),
+        // Outside a project there is no path to send, so only a bare tool name is called. Any other
+        // recipe may have `${projectPath}` in its arguments.
+        (None, Some(status @ Recipe::Tool(_))) => (status, PathArgument::Omit),
         _ => return Ok("the server starts; no health or status tool could be called"),
     };
+    // A server that replies that it is busy indexing is still reachable.
     runner.run_ignoring_busy_markers(recipe, path_argument)?;
     Ok("reachable")
 }

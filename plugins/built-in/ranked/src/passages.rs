@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-/// A passage of this size ends at the next good place to cut. A passage of twice this size ends at
-/// the next line that is not blank.
+/// Once a passage has this size, it ends at the next good place to cut: a barely indented line
+/// after a blank line. At twice this size, it ends before any line that is not blank.
 const TARGET_PASSAGE_BYTES: usize = 1000;
 /// A file has at most about this many passages, so a huge file gets longer passages. Most huge
 /// files are generated, and their passages would otherwise fill the index.
@@ -18,7 +18,8 @@ const TAB_WIDTH: usize = 4;
 pub fn split(text: &[u8]) -> Vec<Range<usize>> {
     // Sizes count each line ending as one byte, so that CRLF and LF files are cut at the same
     // lines.
-    let text_size = text.len() - memchr::memchr_iter(b'\r', text).count();
+    let carriage_return_count = memchr::memchr_iter(b'\r', text).count();
+    let text_size = text.len() - carriage_return_count;
     let target_size = TARGET_PASSAGE_BYTES.max(text_size / MAX_PASSAGES);
 
     let mut passages = Vec::new();
@@ -37,6 +38,7 @@ pub fn split(text: &[u8]) -> Vec<Range<usize>> {
             }
         }
 
+        // The 1 is the line ending, which was trimmed from `line`.
         passage_size += line.len() + 1;
         follows_blank_line = line.is_empty();
     }

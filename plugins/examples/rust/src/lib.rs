@@ -32,6 +32,7 @@ guest::export!(Plugin: indexer, search, tools);
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
         manifest.identify("example-name", "0.1.0", "Lists TODO comments");
+        // Ask to read the project's files, and for a data folder to store the list in.
         manifest.need_checkout();
         manifest.need_data();
 
@@ -92,14 +93,16 @@ impl tools::Guest for Plugin {
     }
 }
 
-/// Applies the change list to the stored TODOs, and returns a one-line summary.
+/// Updates the stored TODOs of the files that have changed, and returns a one-line summary.
 fn update(request: &Request) -> Result<String, PluginError> {
     let words = words_setting(request)
         .map_err(|error| PluginError::Refused(format!("the setting `words`: {error}")))?;
-    let mut todos = Todos::new();
-    if !request.start_over() {
-        todos = load(request)?;
-    }
+    // When the host asks for a rebuild, it lists every file as changed.
+    let mut todos = if request.start_over() {
+        Todos::new()
+    } else {
+        load(request)?
+    };
 
     let checkout = files::checkout(request)?;
     let changes = checkout.changes();
@@ -111,6 +114,7 @@ fn update(request: &Request) -> Result<String, PluginError> {
     let paths = files::existing_paths(&changes);
     for file in files::read_all(&checkout, &paths, MAX_FILE_BYTES) {
         let Content::Text(bytes) = file.content else {
+            // The file is binary, too large or unreadable.
             continue;
         };
         let lines = find_todos(&String::from_utf8_lossy(&bytes), &words);

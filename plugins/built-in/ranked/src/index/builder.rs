@@ -1,4 +1,8 @@
 //! Builds a segment in memory and writes it, either from new files or by merging other segments.
+//!
+//! A *segment* is a part of the index that covers some of the files. Each file is a *document*, and
+//! is cut into *passages* of a few lines. A *posting* says how often a *key*, the hash of a search
+//! term, occurs in one passage.
 
 use guest::PluginError;
 use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage};
@@ -8,14 +12,13 @@ use super::{
     encode_passage_length, postings,
 };
 
-/// The weight at which a segment is full. Each posting (an entry of a posting list) and each
-/// passage weighs 1. The limit bounds the memory of a build, which needs eight bytes for each unit
-/// of weight.
+/// The weight at which a segment is full. *Weight* measures size: each posting and each passage
+/// counts as 1. The limit bounds the memory of a build, which needs eight bytes for each unit.
 pub const MAX_SEGMENT_WEIGHT: u32 = 12_000_000;
 /// The weight of a document itself. It is large enough that a segment is full before its
 /// `DocumentId`s run out.
 const DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / DocumentId::MAX as u32 + 1;
-/// The length of `SegmentBuilder::recent_postings`.
+/// The length of `SegmentBuilder::recent_posting_indexes`.
 const RECENT_POSTING_SLOTS: usize = 1 << 13;
 
 /// A key (32 bits), a passage number (24 bits) and a count (8 bits), packed from the high bits to
@@ -54,7 +57,7 @@ pub struct SegmentBuilder {
     postings: Vec<PackedPosting>,
     /// Maps the low bits of a key to the index in `postings` of the latest posting with those bits.
     /// Most repeats of a key in a passage are found this way, and need no posting of their own.
-    recent_postings: Vec<usize>,
+    recent_posting_indexes: Vec<usize>,
     /// The total weight of the `documents`.
     weight: u32,
 }
@@ -66,7 +69,7 @@ impl SegmentBuilder {
             files: Vec::new(),
             passage_lengths: Vec::new(),
             postings: Vec::new(),
-            recent_postings: vec![0; RECENT_POSTING_SLOTS],
+            recent_posting_indexes: vec![0; RECENT_POSTING_SLOTS],
             weight: 0,
         }
     }
@@ -80,8 +83,10 @@ impl SegmentBuilder {
     #[inline(always)]
     pub fn add_occurrences(&mut self, key: u32, count: u8) {
         let passage = self.current_passage();
-        let recent_index = &mut self.recent_postings[key as usize % RECENT_POSTING_SLOTS];
+        let slot = key as usize % RECENT_POSTING_SLOTS;
+        let recent_index = &mut self.recent_posting_indexes[slot];
 
+        // The slot may still be unused, or may lead to another key or an earlier passage.
         if let Some(posting) = self.postings.get_mut(*recent_index)
             && posting.key() == key
             && posting.passage() == passage
@@ -93,7 +98,7 @@ impl SegmentBuilder {
         }
     }
 
-    /// Ends the current passage, whose text has `stem_count` stems.
+    /// Ends the current passage, whose length is `stem_count` word stems.
     pub fn end_passage(&mut self, stem_count: u32) {
         self.passage_lengths.push(encode_passage_length(stem_count));
     }
@@ -104,7 +109,8 @@ impl SegmentBuilder {
 
         // The document's own weight is what the builder has gained since the previous document.
         let content_weight = (self.postings.len() + self.passage_lengths.len()) as u32;
-        let total_weight = content_weight + DOCUMENT_WEIGHT * self.files.len() as u32;
+        let document_count = self.files.len() as u32;
+        let total_weight = content_weight + DOCUMENT_WEIGHT * document_count;
         self.documents.push(Document {
             path,
             checksum,
@@ -251,6 +257,7 @@ fn copy_postings(
     new_numbers: &[Option<u32>],
     output: &mut Vec<PackedPosting>,
 ) -> Result<(), PluginError> {
+    // The table's lower keys hold no postings, but the documents and the passage lengths.
     let term_keys = FIRST_TERM_KEY..=u32::MAX;
     segment.table.for_each(term_keys, |key, list| {
         postings::decode(list, |old_number, count| {

@@ -33,7 +33,8 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
 
     let name = uses.name;
     let is_nothing_found = uses.count() == 0;
-    // If `requested` was found as one name, such as `r#type`, it only looked qualified.
+    // True if `Cart.total` was looked up as `total`. False for `r#type`, which looks qualified but
+    // is found whole.
     let were_qualifiers_ignored = !qualified.qualifiers.is_empty() && name != requested;
     if is_nothing_found {
         // A wrong `path` is an error, and not an empty answer.
@@ -44,7 +45,9 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         ));
     }
 
-    // Unlikely mentions, such as those in comments, are reported only if there are no results.
+    // Report the gaps: the files that may hold more uses, since they mention the name in text that
+    // was not parsed as code. A mention in a comment or a message is unlikely to be a use, so it
+    // counts only if there are no results.
     let includes_unlikely = is_nothing_found;
     gaps::report_for_name(context, name, |mention| {
         mention.may_hide_use(includes_unlikely)
@@ -80,17 +83,17 @@ fn find_uses<'a>(
 /// of date.
 fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), PluginError> {
     let mut page = context.requested_page(uses.count())?;
-    let mut uses_before = 0;
+    let mut uses_in_earlier_files = 0;
     for (file, offsets) in &uses.files {
-        let on_page = page.remaining_in(uses_before, offsets.len());
-        uses_before += offsets.len();
-        if on_page.is_empty() {
+        let indexes_on_page = page.remaining_in(uses_in_earlier_files, offsets.len());
+        uses_in_earlier_files += offsets.len();
+        if indexes_on_page.is_empty() {
             continue;
         }
 
         let symbols = context.index.symbols(file)?;
         let source = context.read_source(file);
-        for &offset in &offsets[on_page] {
+        for &offset in &offsets[indexes_on_page] {
             // `source` is `None` if the file has changed, and `push` then skips the result.
             let hit = source
                 .as_ref()
@@ -99,7 +102,8 @@ fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), PluginError>
         }
     }
 
-    // `finish` hashes these runs into the cursor, to notice if the results change between pages.
+    // `finish` hashes the runs into the cursor, to notice if the results change between pages. A
+    // run is all the uses in one file, so it starts at that file's use 0.
     let runs: Vec<ResultRun> = uses
         .files
         .iter()

@@ -38,7 +38,8 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
         // The tokens of the current statement so far.
         let head = &code[statement_start..position];
 
-        let word_count = leading_word_count(&code[position..]);
+        // A run of words may have macros among its names, as `EXPORT int *open` has.
+        let word_count = count_leading_words_and_pointers(&code[position..]);
         if word_count > 0 {
             let (words, following) = code[position..].split_at(word_count);
             blank_surplus_macros(head.last().copied(), words, following, source);
@@ -46,6 +47,7 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
             continue;
         }
 
+        // Any brace ends a statement here, so `class A {` is a statement of its own.
         let ends_statement = token.is_any(&[";", "{", "}"]) || ends_access_label(code, position);
 
         // Skip an enum's members, and blank a function's body or a value. The loop goes on into any
@@ -82,7 +84,7 @@ fn ends_access_label(code: &[&Token], position: usize) -> bool {
 }
 
 /// Returns how many tokens at the start are words, `*` or `&`.
-fn leading_word_count(tokens: &[&Token]) -> usize {
+fn count_leading_words_and_pointers(tokens: &[&Token]) -> usize {
     tokens
         .iter()
         .take_while(|token| token.is_word() || token.is_any(&["*", "&"]))
@@ -109,7 +111,8 @@ fn blank_macro_statement(
     let name = code[start];
     if !is_macro_call(code, start) {
         // A macro without arguments, such as Qt's `Q_OBJECT` on the line before a `Q_PROPERTY(…)`.
-        if is_all_caps(name) && is_macro_call(code, start + 1) && code[start + 1].starts_line {
+        let has_call_on_next_line = is_macro_call(code, start + 1) && code[start + 1].starts_line;
+        if is_all_caps(name) && has_call_on_next_line {
             source.blank(&[name]);
             return Some(start + 1);
         }
@@ -122,8 +125,9 @@ fn blank_macro_statement(
         // A function whose head is the macro call, such as `TEST(a, b) { … }`.
         Some(next) if next.is("{") => {
             let closing_brace = closing_positions[after_call]?;
-            let whole = name.start..code[closing_brace].end();
-            source.add_symbol(SymbolKind::MacroFunction, name, whole, next.start);
+            let byte_range = name.start..code[closing_brace].end();
+            let signature_end = next.start;
+            source.add_symbol(SymbolKind::MacroFunction, name, byte_range, signature_end);
             source.blank(&code[start..after_call]);
             blank_body(&code[after_call + 1..closing_brace], source);
             return Some(closing_brace + 1);
@@ -170,22 +174,25 @@ fn is_function_or_value_head(head: &[&Token]) -> bool {
         return false;
     };
     let after_parenthesis = &head[last_parenthesis + 1..];
+    // As in `int f() {`.
     if after_parenthesis.is_empty() {
         return true;
     }
 
-    // As in `MACRO(a) struct point {`.
+    // A head such as `int f() const {` is a function's too, with two exceptions. The first is as in
+    // `MACRO(a) struct point {`.
     let starts_other_block = after_parenthesis
         .iter()
         .any(|token| token.is_any(&TYPE_KEYWORDS) || token.is_any(&["namespace", "extern"]));
-    // As in `class Handler : Base<void(int)> {`.
+    // The second is as in `class Handler : Base<void(int)> {`, where `window[1]` is the name.
     let is_class_head = head
         .windows(3)
         .any(|window| window[0].is_any(&TYPE_KEYWORDS) && window[2].is_any(&[":", "<", "final"]));
     !starts_other_block && !is_class_head
 }
 
-/// Blanks the tokens between a body's braces, except for the statements that define a type.
+/// Blanks the tokens between a body's braces, except for the statements that define a type, since
+/// a local type is a symbol too.
 fn blank_body(body: &[&Token], source: &mut SimplifiedSource) {
     let mut remaining = body;
     while let Some(start) = remaining.windows(3).position(starts_type_definition) {

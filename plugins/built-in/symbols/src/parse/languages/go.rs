@@ -59,6 +59,7 @@ fn rules<'tree>(
             }
             None
         }
+        // An anonymous function defines nothing, and the variables in it are local.
         "func_literal" => {
             walker.open_local_scope();
             None
@@ -67,7 +68,8 @@ fn rules<'tree>(
     }
 }
 
-/// Returns the definition of a method, with the receiver's type as its owner.
+/// Returns the definition of a method. Its owner is the receiver's type, so `func (c Cart) Total()`
+/// defines `Cart.Total`.
 fn method_definition<'tree>(
     walker: &TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -80,11 +82,11 @@ fn method_definition<'tree>(
     Some(definition)
 }
 
-/// Returns the `T` in `(t T)`, `(t *T)` and `(t *T[K, V])`, which is always the first name in the
-/// type.
+/// Returns the `T` in `(t T)`, `(t *T)` and `(t *T[K, V])`.
 fn receiver_type_name(receiver_list: Node) -> Option<Node> {
     let receiver = receiver_list.named_child(0)?;
     let mut node = receiver.child_by_field_name("type")?;
+    // `T` is always the type's first leaf, as on the way from `*T[K, V]` to `T[K, V]` to `T`.
     while let Some(first_child) = node.named_child(0) {
         node = first_child;
     }

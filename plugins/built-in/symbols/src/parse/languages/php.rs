@@ -51,6 +51,7 @@ fn rules<'tree>(
             Some(Definition::new(SymbolKind::Property, name, statement.node))
         }
         // A constructor's parameter that also declares a property, such as `private int $size`.
+        // `define_member` puts the property in the class, and not in the constructor.
         "property_promotion_parameter" => {
             let name = property_name(visited)?;
             walker.define_member(Definition::new(SymbolKind::Property, name, node));
@@ -68,13 +69,15 @@ fn rules<'tree>(
 
 /// Returns a property's name without its `$`, since that is how `->` spells it.
 fn property_name<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Node<'tree>> {
-    visited.field("name")?.named_child(0)
+    let name_with_dollar = visited.field("name")?;
+    name_with_dollar.named_child(0)
 }
 
 /// Defines a namespace: for `namespace A\B`, the name `B` with the owner `A`. A namespace without a
 /// body holds the rest of the file, up to the next namespace, so this also replaces
 /// `walker.file_namespace`.
 fn define_namespace(walker: &mut TreeWalker, visited: VisitedNode) {
+    // Even a nameless `namespace { … }` ends the previous namespace.
     walker.file_namespace.clear();
     let Some(full_name) = visited.field("name") else {
         return;
@@ -108,11 +111,12 @@ fn constant_from_define_call<'tree>(
     }
 
     let first_argument = call.field("arguments")?.named_child(0)?;
-    let string = first_argument.named_child(0)?;
-    let name = string.named_child(0)?;
+    let literal = first_argument.named_child(0)?;
+    let content = literal.named_child(0)?;
     // A string without variables or escapes has three children: its content and two quotes.
-    if name.kind() != "string_content" || string.child_count() != 3 {
+    let is_plain_string = content.kind() == "string_content" && literal.child_count() == 3;
+    if !is_plain_string {
         return None;
     }
-    Some(Definition::new(SymbolKind::Constant, name, call.node))
+    Some(Definition::new(SymbolKind::Constant, content, call.node))
 }

@@ -31,10 +31,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let path = args.repo.path();
     let steps = remove::run(&app, &path, args.provider.as_deref(), print_step)?;
 
-    let has_failure = steps
+    let is_success = steps
         .iter()
-        .any(|step| matches!(step, RemoveStep::Failed(_)));
-    Ok(exit_code(!has_failure))
+        .all(|step| !matches!(step, RemoveStep::Failed(_)));
+    Ok(exit_code(is_success))
 }
 
 fn print_step(step: &RemoveStep) {

@@ -15,7 +15,7 @@ use crate::paths;
 const MIN_VERSION_FOR_NUL_SEPARATOR: (u32, u32) = (2, 36);
 
 /// The entries that exist in a worktree's git folder while a command waits for the user. They may
-/// hold a stash or a patch.
+/// hold a stash or a patch, which would be lost with the worktree.
 const UNFINISHED_COMMAND_FILES: [&str; 5] = [
     "MERGE_HEAD",
     "rebase-apply",
@@ -70,8 +70,8 @@ fn parse_worktree(record: &str, field_separator: &str) -> Option<Worktree> {
 }
 
 /// Returns the local branches whose upstream branch has been deleted.
-pub fn branches_whose_upstream_is_gone(top: &Utf8Path) -> Result<Vec<String>> {
-    let listing = Git::in_dir(top).run_for_text(&[
+pub fn branches_whose_upstream_is_gone(checkout_top: &Utf8Path) -> Result<Vec<String>> {
+    let listing = Git::in_dir(checkout_top).run_for_text(&[
         "for-each-ref",
         "--format=%(upstream:track) %(refname)",
         "refs/heads",
@@ -168,8 +168,9 @@ impl Worktree {
             return Ok(true);
         }
 
-        // Git never looks into the folder of a submodule that is not checked out. Such a folder is
-        // a tracked path, and may contain the user's files.
+        // Git never looks into the folder of a submodule that is not checked out, though the user
+        // may have put files there. A tracked path is a folder only if it is a submodule, or a
+        // symlink to a folder.
         let tracked_paths = self.list_paths(&index_file, &["ls-files", "-z"])?;
         let has_files_in_submodule = tracked_paths
             .iter()
@@ -201,6 +202,7 @@ impl Worktree {
 
     fn has_unfinished_command(&self) -> bool {
         let Some(repository) = Repository::open(&self.path) else {
+            // The folder is not a checkout, so there is no git folder to look in.
             return false;
         };
         UNFINISHED_COMMAND_FILES
@@ -218,6 +220,8 @@ impl Worktree {
 /// HEAD.
 fn has_unpushed_commits(main_top: &Utf8Path, branch: &str) -> Result<bool> {
     let ref_name = format!("refs/heads/{branch}");
+    // Git lists at most one commit that is reachable from `ref_name`, but not from any of the refs
+    // after `--not`.
     let args = [
         "rev-list",
         "-1",

@@ -20,11 +20,13 @@ pub(super) fn config_section(hook: &str) -> String {
     format!("hook.codeindex-sync-{hook}")
 }
 
-/// Declares this program's hooks at one level of git's config.
+/// Declares this program's hooks at one level of git's config: the user's or a repository's.
 pub fn install(git_config: GitConfig) -> Result<()> {
     for hook in TRIGGERS {
         let section = config_section(hook);
-        let command = format!("{}; notify", script::notify_function(hook)?);
+        // The command defines a shell function `notify`, which runs this program, and calls it.
+        let notify_definition = script::notify_function(hook)?;
+        let command = format!("{notify_definition}; notify");
 
         // The command is set first, since an event without a command makes every git command fail.
         git_config.set(&command_key(hook), Some(&command))?;
@@ -50,7 +52,7 @@ pub fn uninstall(git_config: GitConfig) -> Result<bool> {
 }
 
 /// Returns whether this level of git's config declares this program's hooks. Only the first hook is
-/// checked.
+/// checked, since `install` declares them all together.
 pub fn are_installed(git_config: GitConfig) -> Result<bool> {
     let command = git_config.own_value(&command_key(TRIGGERS[0]))?;
     Ok(command.is_some())

@@ -37,7 +37,7 @@ pub struct JobPriorityGuard {
 
 impl JobPriorityLock {
     pub fn for_provider(state: &State, provider: &str) -> Self {
-        // The provider's name is both the readable part of the key and the text that is hashed.
+        // This gives `<provider>-<hash of provider>`, which is a safe and unique folder name.
         let dir_name = state::hashed_key(provider, provider);
         Self {
             dir: state.job_priority_locks_dir().join(dir_name),
@@ -71,9 +71,13 @@ impl JobPriorityLock {
     pub fn is_held_by_job(&self) -> bool {
         let any_suffix = "";
         let paths = files::list(&self.dir, any_suffix).unwrap_or_default();
-        paths
-            .iter()
-            .any(|path| !path.ends_with(POOLED_SERVERS_FILE) && Lock::is_held(path))
+        for path in &paths {
+            let is_job_file = !path.ends_with(POOLED_SERVERS_FILE);
+            if is_job_file && Lock::is_held(path) {
+                return true;
+            }
+        }
+        false
     }
 
     pub fn wait_until_held_by_job(&self) {

@@ -1,4 +1,4 @@
-//! The supervisor: a small process that starts a server and owns its process group.
+//! The supervisor: a small process that starts an MCP server and owns its process group.
 //!
 //! The supervisor's stdin is the control socket, which connects it to the worker, the process that
 //! uses the server. The protocol on that socket is:
@@ -120,6 +120,7 @@ pub fn run() -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
+    // Only a pooled server, which is kept running between calls, has a `job_priority_lock`.
     let pooled_server_lock = match &launch.job_priority_lock {
         Some(priority_lock) => Some(priority_lock.lock_for_pooled_server()?),
         None => None,
@@ -172,6 +173,7 @@ fn receive_stdio_and_job_lock(
 fn receive_descriptors(control_socket: &UnixStream) -> Result<Vec<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    // Descriptors can only be sent along with some data. The value of this byte means nothing.
     let mut placeholder_byte = [0];
     rustix::net::recvmsg(
         control_socket,
@@ -203,6 +205,7 @@ fn read_launch_spec(control_reader: &mut BufReader<UnixStream>) -> Result<Launch
 /// Sends a report to the worker. An error is ignored, because the server must be stopped even if
 /// the worker is dead.
 fn send_report(mut control_socket: &UnixStream, report: &SupervisorReport) {
+    // Serialising a `SupervisorReport` cannot fail.
     let line = serde_json::to_string(report).unwrap_or_default() + "\n";
     let _ = control_socket.write_all(line.as_bytes());
 }
@@ -293,6 +296,8 @@ fn start_server(
 
 fn build_command(launch: &LaunchSpec, cwd: &Path, stdio: ServerStdio) -> Command {
     let mut command = Command::new(&launch.command);
+    // If a git hook started the worker, variables such as `GIT_DIR` would misdirect the server's
+    // own git commands.
     crate::git::remove_hook_variables(&mut command);
     // `npm run` sets these variables to folders in the checkout. Remove them, or npx could run the
     // checkout's own copy of the server.
@@ -349,7 +354,9 @@ fn stop_process_group(
     kill_after: Duration,
     event_receiver: &Receiver<SupervisorEvent>,
 ) -> bool {
-    if wait_for_group_exit(group, EXIT_GRACE_PERIOD.min(kill_after), event_receiver) {
+    // A server normally exits by itself when the worker closes the server's stdin.
+    let wait_before_sigterm = EXIT_GRACE_PERIOD.min(kill_after);
+    if wait_for_group_exit(group, wait_before_sigterm, event_receiver) {
         return false;
     }
 

@@ -24,7 +24,8 @@ const POST_INDEX_CHANGE: &str = "post-index-change";
 pub struct HookRequest<'a> {
     /// The hook's name, followed by git's arguments to the hook.
     pub name_and_arguments: &'a [OsString],
-    /// The git process that ran the hook. It is `None` if an earlier version installed the hook.
+    /// The git process that ran the hook. It is `None` for a hook that version 1.0.0 of this
+    /// program wrote, which does not pass git's pid.
     pub git: Option<GitProcess>,
     /// Whether to start a drain in the background if a wake-up was written.
     pub starts_drain: bool,
@@ -48,7 +49,7 @@ pub fn run(locations: &Locations, request: HookRequest) -> Result<()> {
     }
 
     let state = app::open_state(locations)?;
-    let result = wake_worker(locations, &state, checkout, hook_name, &request);
+    let result = write_wakeups_and_start_drain(locations, &state, checkout, hook_name, &request);
     if let Err(failure) = &result {
         // The hook's script discards our output, so the log is the only place to report a failure.
         let message = error::format_with_remedy(failure);
@@ -69,8 +70,9 @@ fn trigger_name(request: &HookRequest) -> Option<&'static str> {
 /// Returns whether a call of the `post-index-change` hook means that the working tree has changed.
 fn index_change_affects_files(request: &HookRequest) -> bool {
     // Git passes 1 if it changed files, and 0 if it changed only its index, as `git add` does.
-    let first_argument = request.name_and_arguments.get(1);
-    if first_argument.is_some_and(|argument| argument == "1") {
+    if let [_hook_name, changed_files_flag, ..] = request.name_and_arguments
+        && changed_files_flag == "1"
+    {
         return true;
     }
 
@@ -96,9 +98,9 @@ fn is_caused_by_own_job(checkout: &Repository) -> bool {
     }
 }
 
-/// Writes a wake-up for `checkout` and for each of its superprojects, except for those that are not
-/// followed (see [`follow`]). If any was written and the request asks for a drain, starts a drain.
-fn wake_worker(
+/// Writes a wake-up for each of `checkout` and its superprojects that is *followed*, which means
+/// that hooks keep it indexed. If any was written and the request asks for a drain, starts a drain.
+fn write_wakeups_and_start_drain(
     locations: &Locations,
     state: &State,
     checkout: &Repository,

@@ -1,5 +1,8 @@
 //! The `install-repo` and `uninstall-repo` operations, which add and remove our git hooks in the
 //! config of one repository.
+//!
+//! A recent git lets us *declare* hooks in its config. An older git gets *dispatchers*: scripts in
+//! a folder that `core.hooksPath` points to, which run both our hook and the user's own.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -18,10 +21,9 @@ use crate::worker::follow::{self, FollowScope};
 pub enum InstallRepoStep {
     /// Our hooks were declared in the repository's git config.
     Declared { top: Utf8PathBuf },
-    /// Hook scripts (see [`dispatcher`]) were written to `dir`, and the repository's
-    /// `core.hooksPath` points there.
+    /// Dispatchers were written to `dir`, and the repository's `core.hooksPath` points there.
     WroteDispatchers { top: Utf8PathBuf, dir: Utf8PathBuf },
-    /// No provider claims the repository, so the hooks have nothing to do yet.
+    /// No provider is set up to index the repository, so the hooks have nothing to do yet.
     Unclaimed,
 }
 
@@ -62,9 +64,16 @@ fn install_hooks(checkout: &Repository) -> Result<InstallRepoStep> {
 
     let base_dir = dispatcher::dir_for_repository(&main_worktree)?;
     disable_outdated_dispatchers(git_config, Some(&base_dir))?;
-    let repositories = [main_worktree.clone(), checkout.clone()];
+    // A hook that git runs once for each ref gets a dispatcher only if the user has that hook.
+    let checkouts_to_search_for_hooks = [main_worktree.clone(), checkout.clone()];
+    let base_dir_chosen_by = ChosenBy::Program;
     // The scripts go into `dir`, which is `base_dir`, or a subfolder if `base_dir` has other hooks.
-    let dir = installation::install(git_config, &base_dir, ChosenBy::Program, &repositories)?;
+    let dir = installation::install(
+        git_config,
+        &base_dir,
+        base_dir_chosen_by,
+        &checkouts_to_search_for_hooks,
+    )?;
     Ok(InstallRepoStep::WroteDispatchers { top, dir })
 }
 
@@ -111,7 +120,8 @@ fn remove_dispatchers(repository: &Repository) -> Result<bool> {
     let Some(dispatchers) = InstalledDispatchers::find(git_config)? else {
         return Ok(false);
     };
-    if !dispatchers.is_for_one_repository() {
+    let is_from_install_repo = dispatchers.is_for_one_repository();
+    if !is_from_install_repo {
         return Ok(false);
     }
 
@@ -126,7 +136,9 @@ fn remove_dispatchers(repository: &Repository) -> Result<bool> {
 /// Returns whether this version or an earlier one would choose `base_dir` for the repository's
 /// dispatchers.
 fn is_own_dispatcher_dir(repository: &Repository, base_dir: &Utf8Path) -> Result<bool> {
-    if compat::hooks::is_named_after_checkout(base_dir, &repository.top) {
+    let has_name_from_earlier_version =
+        compat::hooks::is_named_after_checkout(base_dir, &repository.top);
+    if has_name_from_earlier_version {
         return Ok(true);
     }
     Ok(base_dir == dispatcher::dir_for_repository(repository)?)

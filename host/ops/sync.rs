@@ -1,5 +1,6 @@
 //! The `sync` operations, which bring the indexes of one project, or of every followed project, up
-//! to date. A project is *followed* if hooks and the timer of `schedule` keep it indexed.
+//! to date. A project is *followed* if it is kept indexed by git hooks, and by the *timer*: the
+//! periodic `sync --all` that the `schedule` command sets up.
 
 use std::time::Duration;
 
@@ -59,7 +60,7 @@ impl SyncReport {
 /// Returns the targets that a sync of `folder` updates.
 ///
 /// If `provider` is `None`, these are the targets of the configured providers that index the
-/// folder, and of the on-demand (built-in, unconfigured) providers that have been used there.
+/// folder, and of the built-in providers that are not configured, but have been used there.
 pub fn select_targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec<Target>> {
     if let Some(name) = provider {
         let entry = app.config.require_provider(name)?;
@@ -89,7 +90,8 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
         exclude_new_shared_targets(app, folder, &mut targets)?;
     }
 
-    // Turn the hooks' pending requests into jobs first, so that this sync's jobs include them.
+    // A wake-up is a hook's note that the checkout has changed. Queue the jobs for those notes
+    // first, so that this sync's jobs include them.
     follow::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     let follow_scope = FollowScope::for_provider_option(request.provider);
     start_following(app, &targets, follow_scope)?;
@@ -123,8 +125,8 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
 fn start_following(app: &App, targets: &[Target], scope: FollowScope) -> Result<()> {
     for target in targets {
         follow::start(&app.state, target, scope)?;
-        // `FollowScope::EveryProvider` leaves out a shared server that has no `projects` list, so a
-        // shared server's target is also followed individually.
+        // Follow a shared server's target by name too, since `FollowScope::EveryProvider` does not
+        // cover a shared server unless its config entry lists `projects`.
         if is_on_shared_server(&app.config, target) {
             follow::start(&app.state, target, FollowScope::OneProvider)?;
         }
@@ -152,7 +154,8 @@ fn exclude_new_shared_targets(app: &App, folder: &Folder, targets: &mut Vec<Targ
     Ok(())
 }
 
-/// Returns whether the target's provider has a `url`, which means that its index belongs to a team.
+/// Returns whether the target's provider is a server whose indexes other people use too. That is
+/// assumed of every server that has a `url`.
 fn is_on_shared_server(config: &Config, target: &Target) -> bool {
     config
         .provider(&target.provider)
@@ -169,9 +172,9 @@ pub fn run_all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Opti
     }
 
     queue_followed_targets(app, provider, extent)?;
-    // Damaged state files may be deleted only if every followed target got a job, since those jobs
-    // make up for any work that the files described.
-    if provider.is_none() {
+    // A damaged state file may have been a job, so it is kept until a new job has replaced it.
+    let has_queued_every_target = provider.is_none();
+    if has_queued_every_target {
         leftovers::remove_damaged_files(&app.state)?;
     }
 
@@ -188,7 +191,8 @@ pub fn run_all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Opti
 }
 
 fn queue_followed_targets(app: &App, provider: Option<&str>, extent: Extent) -> Result<()> {
-    // The timer never passes `--full`, so a full sync must come from the user.
+    // `Trigger::User` also resets a job's failed attempts, which the timer must not do. A plain
+    // `sync --all` may come from either, but the timer never passes `--full`.
     let trigger = if extent.is_full() {
         Trigger::User
     } else {

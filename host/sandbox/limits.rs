@@ -1,4 +1,5 @@
-//! The limits on every call into a plugin: time, memory, handles and disk space.
+//! The limits on every call into a plugin: time, memory, handles and disk space. The plugin's WASM
+//! code is called the *guest*.
 
 use std::fmt;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -19,7 +20,7 @@ const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// The pause after measuring the data folder is at least this many times as long as the measuring
 /// took, so that measuring a folder of many files does not become most of the work.
 const PAUSE_TO_MEASURING_RATIO: u32 = 10;
-/// How often a busy guest yields, so that its limits can be checked.
+/// How often `EpochTicker` makes a busy guest yield, so that its limits can be checked.
 const EPOCH_INTERVAL: Duration = Duration::from_millis(25);
 /// With less free space than this, a disk counts as full.
 const MIN_FREE_DISK_BYTES: u64 = 1 << 20;
@@ -46,8 +47,8 @@ impl Default for Limits {
     }
 }
 
-/// The error with which the host stops a guest that has exceeded a limit. It also ends a call that
-/// was cancelled, or whose tool answer is invalid, since those are not crashes either.
+/// The error with which the host stops a guest on purpose, as opposed to a crash. Usually the guest
+/// has exceeded a limit, but the call may also have been cancelled, or its tool answer be invalid.
 #[derive(Debug)]
 pub struct LimitExceeded {
     /// The message for the user.
@@ -151,8 +152,8 @@ impl Stopwatch {
     }
 }
 
-/// A thread that advances the engine's epoch, which makes busy guests yield. Each call has its own
-/// ticker, so that an idle process never wakes up.
+/// A thread that increments the engine's *epoch*, a counter that running guests check, and yield
+/// when it changes. The thread lasts for only one call, so that an idle process never wakes up.
 pub struct EpochTicker {
     /// Nothing is ever sent. Dropping the sender disconnects the channel, which stops the thread.
     _stop_sender: mpsc::Sender<()>,

@@ -1,7 +1,8 @@
 //! A loaded plugin, and calls into it.
 //!
-//! Each call runs in a new instance. Whatever the guest does there, including a trap or an exceeded
-//! limit, the worst result for the host is a `PluginFailure`.
+//! The *guest* is the plugin's WASM code, and the *host* is this program. Each call runs in a new
+//! instance of the guest. Whatever the guest does there, including a trap or an exceeded limit, the
+//! worst result for the host is a `PluginFailure`.
 
 use anyhow::anyhow;
 use camino::Utf8Path;
@@ -109,7 +110,7 @@ impl Plugin {
         Ok(plugin)
     }
 
-    /// Calls `describe`, with no grants and the default limits.
+    /// Calls `describe`, with the default limits and no grants (permissions from the user).
     fn describe(&self) -> Result<Manifest, PluginFailure> {
         let call = PluginCall {
             // This call belongs to no provider, so its log lines get a generic tag.
@@ -343,6 +344,7 @@ impl Plugin {
             }
             Ok(value)
         };
+        // `biased` polls the guest first, so its result wins if both futures are ready.
         let result: wasmtime::Result<T> = tokio::select! {
             biased;
             result = guest_future => result,
@@ -353,7 +355,7 @@ impl Plugin {
         host.stdout.finish();
         let stderr_tail = host.stderr.finish();
         let finished = FinishedCall {
-            result: result.map_err(|error| trap_to_failure(&error, &stderr_tail, host)),
+            result: result.map_err(|error| describe_limit_or_crash(&error, &stderr_tail, host)),
             diagnostics: CallDiagnostics::from_host(host, writable_data_dir.as_deref()),
         };
         let sessions = std::mem::take(&mut host.sessions);
@@ -372,9 +374,8 @@ impl Plugin {
     }
 }
 
-/// Returns the async runtime for a call, and the pooled MCP session if `handoff` has one. A
-/// session's pipes belong to the runtime that started it, so a pooled session comes with its own
-/// runtime.
+/// Takes the MCP session that the pool has kept open and passed in `handoff`, together with the
+/// async runtime that owns the session's pipes. If there is no such session, creates a runtime.
 fn take_or_create_runtime(
     handoff: Option<&SessionHandoff>,
 ) -> std::io::Result<(Runtime, Option<Session>)> {
@@ -478,7 +479,11 @@ fn optional_export_result<T>(
 }
 
 /// Describes the exceeded limit or the crash that ended a call. Also logs a crash's backtrace.
-fn trap_to_failure(error: &wasmtime::Error, stderr_tail: &str, host: &Host) -> PluginFailure {
+fn describe_limit_or_crash(
+    error: &wasmtime::Error,
+    stderr_tail: &str,
+    host: &Host,
+) -> PluginFailure {
     let mut failure = match error.downcast_ref::<LimitExceeded>() {
         Some(exceeded) => PluginFailure {
             reason: exceeded.reason.clone(),
@@ -530,6 +535,7 @@ fn log_backtrace(error: &wasmtime::Error, log: &ProviderLog) {
     let mut names = Vec::new();
     for frame in backtrace.frames().iter().take(MAX_BACKTRACE_FRAMES) {
         let name = match frame.func_name() {
+            // The `#` format leaves out the hash at the end of a Rust symbol.
             Some(mangled_name) => format!("{:#}", rustc_demangle::demangle(mangled_name)),
             None => format!("function {}", frame.func_index()),
         };

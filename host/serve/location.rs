@@ -47,11 +47,11 @@ impl CallLocation {
             });
         };
 
-        let root = match &start_checkout {
+        let base_dir = match &start_checkout {
             Some(checkout) => &checkout.top,
             None => start_dir,
         };
-        let path = to_absolute_path(project, root, start_dir);
+        let path = to_absolute_path(project, base_dir, start_dir);
         if let Ok(folder) = Folder::from_path(&path)
             && path.is_dir()
             && access.allows(app, &folder.path)
@@ -62,6 +62,7 @@ impl CallLocation {
                 checkout: Some(folder.checkout),
             });
         }
+        // Every failure gets the same error, so that the agent cannot learn which paths exist.
         Err(access_denied(Utf8Path::new(project)))
     }
 
@@ -107,8 +108,9 @@ impl CallLocation {
         })
     }
 
-    /// Returns the folder that relative paths start from: the top of the provider's project, as
-    /// `root_in_checkout` adjusts it. Outside a checkout, returns the call's own folder.
+    /// Returns the folder that relative paths start from: the top of the provider's project, or
+    /// the top of the call's checkout if that project lies outside it. Without a checkout, returns
+    /// the call's own folder.
     pub fn root_for_provider(&self, app: &App, entry: &ProviderEntry) -> Utf8PathBuf {
         let Some(checkout) = &self.checkout else {
             return self.dir.clone();
@@ -152,7 +154,8 @@ impl CallLocation {
 /// Returns `project` if it is in `checkout`, and otherwise the checkout's top folder. The second
 /// case arises when `checkout` is a linked worktree, and the provider indexes only the main one.
 pub fn root_in_checkout<'a>(project: &'a Utf8Path, checkout: &'a Repository) -> &'a Utf8Path {
-    if project.starts_with(&checkout.top) {
+    let is_in_checkout = project.starts_with(&checkout.top);
+    if is_in_checkout {
         project
     } else {
         checkout.top.as_path()

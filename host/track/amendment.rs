@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::file_state::{FilePair, FileState, pair_by_path};
 
-/// The changes to a list of files. Both fields are sorted by path, except in the lines of a
-/// journal.
+/// The changes to a list of files. The methods that look up a path need both fields to be sorted by
+/// path. Only the amendments in a job's journal file (see `Journal`) may be unsorted.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Amendment {
     /// The files to add to the list, or to replace in it.

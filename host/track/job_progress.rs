@@ -48,7 +48,8 @@ impl JobProgress {
     /// Estimates the time left from the job's speed so far. Returns `None` if it is too early to
     /// tell.
     ///
-    /// Files differ so much in cost that the estimate is too rough to show to the user.
+    /// Files differ so much in cost that the estimate is too rough to show to the user. It only
+    /// decides whether the job is worth waiting for.
     pub fn time_left(self) -> Option<Duration> {
         if self.elapsed_seconds < MIN_SECONDS_FOR_ESTIMATE {
             return None;
@@ -105,6 +106,7 @@ impl ProgressSink for ProgressRecorder {
             .last_write
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
+        // Without a total, there is no fraction to write.
         if let Some(total) = total
             && total > 0.0
             && last_write.elapsed() >= WRITE_INTERVAL

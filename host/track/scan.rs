@@ -2,6 +2,9 @@
 //!
 //! Git only decides which files belong to the project. The scan examines each file itself, because
 //! assume-unchanged flags, filters and user config can all hide an edit from `git status`.
+//!
+//! A file's *stamp* is a hash of its size, times and inode. A file is *racy* if it was written so
+//! shortly before a scan that a second write could leave its stamp the same.
 
 use std::io::{self, Read};
 use std::thread::JoinHandle;
@@ -26,9 +29,8 @@ const FILES_PER_TASK: usize = 256;
 /// Without pathspecs, git lists every file.
 const NO_PATHSPECS: &[&str] = &[];
 
-/// Which files a scan reads. A file's stamp is a hash of its size, times and inode.
-///
-/// At every depth, a file is also read if it was [`FileState::racy`] and still has the same stamp.
+/// Which files a scan reads. At every depth, a file with an unchanged stamp is also read if the
+/// previous scan found it racy.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ScanDepth {
     /// A file with a new stamp counts as changed, and is not read. This is enough for a search,
@@ -74,11 +76,13 @@ impl PathSource {
     }
 }
 
-/// What a scan found. Each list is sorted. [`WorkingTree`] explains `nested` and `left_out`.
+/// What a scan found. Each list is sorted.
 pub(super) struct ScanResult {
     pub head: Option<String>,
     pub files: Vec<FileState>,
+    /// The folders that git does not look into, such as untracked repositories.
     pub nested: Vec<String>,
+    /// The untracked files, if the provider indexes only tracked files. They are not in `files`.
     pub left_out: Vec<String>,
 }
 
@@ -223,8 +227,8 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// Empties `listed.files`, and returns the paths that `ignore` lets through, sorted. Untracked
-    /// files are dropped if `ignore` hides them, and are moved to `left_out` if it leaves them out.
+    /// Empties `listed.files`, and returns the paths that `ignore` lets through, sorted. If it
+    /// excludes untracked files, they go to `left_out`, unless even their names must stay private.
     fn take_paths_to_examine(&mut self) -> Vec<String> {
         let mut file_paths = std::mem::take(&mut self.listed.files);
         file_paths.retain(|path| !self.ignore.ignores_file(path));
@@ -290,8 +294,8 @@ impl Scanner<'_> {
         let folder = self.root.as_std_path().join(names::to_path(&path));
         if folder.join(".git").exists() {
             let git = Git::in_submodule(folder);
-            let submodule_top = "";
-            let listing = FileListing::tracked_and_untracked(git, submodule_top, NO_PATHSPECS)?;
+            let no_subfolder = "";
+            let listing = FileListing::tracked_and_untracked(git, no_subfolder, NO_PATHSPECS)?;
             self.listed.add_listing(&listing, &format!("{path}/"));
         } else if paths::has_entries(folder) {
             // Git does not look into a submodule that has files but no repository.
@@ -313,6 +317,7 @@ impl Scanner<'_> {
     }
 
     fn into_result(self, head: Option<String>) -> ScanResult {
+        // The paths of each round were sorted and unique, but not those of all rounds together.
         let mut files = self.files;
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
@@ -501,7 +506,9 @@ fn hash_file(tree: &mut Tree, path: &str) -> Option<u64> {
     if open_file.size > MAX_HASHED_BYTES {
         return None;
     }
-    checksum::from_reader(open_file.file.take(open_file.size)).ok()
+    // Stop at the size that was checked, even if the file is still growing.
+    let content = open_file.file.take(open_file.size);
+    checksum::from_reader(content).ok()
 }
 
 #[cfg(test)]

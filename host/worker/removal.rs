@@ -1,8 +1,8 @@
 //! Removes indexes together with their jobs, on request or because their worktree has been deleted.
 //! A removal that fails is recorded in the index directory, so that it can be tried again.
 //!
-//! A backend that is reached over HTTP counts as a *team's server*, whose indexes other users
-//! share.
+//! A backend that is reached over HTTP counts as a *shared server*, whose indexes other people use
+//! too.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -23,7 +23,7 @@ use crate::{error, log};
 /// part of a `sync`, whose user has not asked for it.
 const WORKTREE_REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Removes the index and its jobs. An index on a team's server stays, and only its local state is
+/// Removes the index and its jobs. An index on a shared server stays, and only its local state is
 /// deleted.
 pub fn remove_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
     if entry.backend.is_shared() {
@@ -33,7 +33,7 @@ pub fn remove_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Res
     remove_index_even_if_shared(app, entry, project)
 }
 
-/// Removes the index and its jobs, even from a team's server. Call this directly only if the user
+/// Removes the index and its jobs, even from a shared server. Call this directly only if the user
 /// has named the provider in `remove`.
 pub fn remove_index_even_if_shared(
     app: &App,
@@ -47,7 +47,7 @@ pub fn remove_index_even_if_shared(
         Err(failure) => Err(failure),
     };
 
-    // A failure on a team's server is not recorded, because `cleanup` retries every recorded
+    // A failure on a shared server is not recorded, because `cleanup` retries every recorded
     // removal, and must not remove a shared index.
     if let Err(failure) = &result
         && !entry.backend.is_shared()
@@ -89,8 +89,8 @@ pub fn remove_indexes_of_deleted_worktrees(
     Ok(failures)
 }
 
-/// Removes a deleted worktree's indexes and, if that succeeds, its follow records. Returns a
-/// message for each removal that failed.
+/// Removes a deleted worktree's indexes and, if that succeeds, the `FollowRecord`s that make hooks
+/// keep them up to date. Returns a message for each removal that failed.
 fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> {
     // If a clone has replaced the worktree, the indexes at this path belong to the clone, and stay.
     if Repository::open(&worktree.top).is_some() {
@@ -101,8 +101,11 @@ fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> 
     let targets = targets_of_deleted_worktree(app, worktree)?;
     for target in &targets {
         let has_running_job = app.index_dir(target).is_locked();
-        let missing_config_warning = app.config.missing_file_warning_for(&target.provider);
-        if has_running_job || missing_config_warning.is_some() {
+        let provider_may_be_in_missing_config_file = app
+            .config
+            .missing_file_warning_for(&target.provider)
+            .is_some();
+        if has_running_job || provider_may_be_in_missing_config_file {
             // The worktree's record stays, so the next call tries again.
             return Ok(Vec::new());
         }
@@ -130,9 +133,10 @@ fn targets_of_deleted_worktree(app: &App, worktree: &FollowRecord) -> Result<BTr
     let mut targets = BTreeSet::new();
     for target in inventory::all_targets(&app.state)? {
         let project = &target.project;
+        let is_deleted_subfolder = project.starts_with(&worktree.top) && !project.exists();
         let belongs_to_worktree = *project == worktree.top
             || worktree.synced_projects.contains(project)
-            || (project.starts_with(&worktree.top) && !project.exists());
+            || is_deleted_subfolder;
         if belongs_to_worktree {
             targets.insert(target);
         }
@@ -168,7 +172,7 @@ fn remove_worktree_index(app: &App, target: &Target) -> Result<Option<String>> {
         Ok(Removal::Confirmed | Removal::Unverified(_)) => {
             format!("{prefix}; dropped its index in {name}")
         }
-        // The index's record stays, so that `cleanup` can show it.
+        // The server has no tool for this. Our index directory stays, so `cleanup` can show it.
         Ok(Removal::Impossible) => format!("{prefix}, but {name} cannot remove its index"),
         Ok(Removal::SharedWith(other_project)) => {
             format!("{prefix}; {other_project} uses the same index in {name}, which stays")

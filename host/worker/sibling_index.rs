@@ -17,13 +17,13 @@ use crate::track::{Baseline, IndexRecord, LastJob, LockedIndexDir, StoredBaselin
 /// A sibling whose index data has been linked into another index directory.
 pub struct LinkedSibling {
     pub project: Utf8PathBuf,
-    /// What the linked data holds.
+    /// The list of files that the linked data was built from.
     pub baseline: Baseline,
 }
 
 /// Returns the [`Lineage`] to store in the index's record. It identifies the project's git history,
-/// so that siblings can find this index later. Returns `None` if the provider's data cannot be
-/// shared, or if git cannot tell the lineage.
+/// so that siblings can find this index later. The lineage in `stored_record` is kept, if it has
+/// one. Returns `None` if the provider cannot use a sibling's data, or git cannot tell the lineage.
 pub fn lineage_to_record(
     provider: &Provider,
     project: &Utf8Path,
@@ -38,11 +38,13 @@ pub fn lineage_to_record(
         return Some(lineage.clone());
     }
     let checkout = Repository::find(project)?;
+    // A lineage only saves time, so an error from git must not fail the job.
     checkout.lineage(project).unwrap_or(None)
 }
 
-/// Replaces the data in `index_dir` with hard links to a sibling's index data, and deletes the
-/// baseline in `index_dir`. Returns `None` if no sibling's index can be used.
+/// Replaces the data in `index_dir` with hard links to a sibling's index data, and deletes its
+/// baseline, the list of files that the old data was built from. Returns `None` if no sibling's
+/// index can be used.
 pub fn link_best_sibling(
     provider: &Provider,
     index_dir: &LockedIndexDir,
@@ -79,7 +81,8 @@ pub fn link_best_sibling(
 
         // The old baseline would not describe the linked data.
         index_dir.delete_baseline()?;
-        // Linking fails on a file system without hard links. The index is then built from scratch.
+        // Linking can fail, as on a file system without hard links. If it fails for every sibling,
+        // the index is built from scratch.
         let link_result = index_dir.link_data_from(&sibling_dir);
         if link_result.is_ok() {
             return Ok(Some(LinkedSibling {
@@ -112,13 +115,13 @@ fn find_sibling_records(
         .existing_commits(candidate_commits)
         .unwrap_or_default();
     let no_particular_branch = None;
-    let remote = checkout.remote(no_particular_branch).unwrap_or(None);
+    let default_remote = checkout.remote(no_particular_branch).unwrap_or(None);
     records.retain(|record| {
         let commits = recorded_commits(record);
         if commits.iter().any(|commit| common_commits.contains(commit)) {
             return true;
         }
-        match (&record.lineage, &remote) {
+        match (&record.lineage, &default_remote) {
             (Some(lineage), Some(remote)) => lineage.remote_url.as_ref() == Some(&remote.url),
             _ => false,
         }
@@ -132,15 +135,19 @@ fn is_index_of_folder(record: &IndexRecord, folder: &Utf8Path) -> bool {
         return lineage.folder == folder;
     }
 
-    // An index from version 1.0.0 has no lineage until its next job. Assume that it covers a whole
-    // checkout, unless its project still exists and is not the top level of a checkout.
-    let is_top_level = folder.as_str().is_empty();
+    // An index from version 1.0.0 has no lineage until its next job, so its folder is unknown. It
+    // can only match a whole checkout.
+    let wants_whole_checkout = folder.as_str().is_empty();
+    if !wants_whole_checkout {
+        return false;
+    }
+    // Assume that a project that has been deleted or moved was a whole checkout.
     let project = &record.target.project;
-    is_top_level && (!project.exists() || Repository::open(project).is_some())
+    !project.exists() || Repository::open(project).is_some()
 }
 
-/// Returns the ids of the commits that the record names: the indexed commit, and its lineage's
-/// ancestor.
+/// Returns the ids of the commits that the record names: the indexed commit, and an old commit
+/// that every full clone has.
 fn recorded_commits(record: &IndexRecord) -> Vec<String> {
     let mut commits = Vec::new();
     if let Some(head) = &record.head {

@@ -1,4 +1,7 @@
 //! Decides which checkouts get a watcher, and starts their watchers automatically.
+//!
+//! A *watcher* is a background process that records which files of a checkout change. Without a
+//! watcher, each search must *scan* the project, that is, check every file for changes.
 
 use std::time::Duration;
 
@@ -56,6 +59,7 @@ pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> boo
     if config.watch == Watch::Always {
         return true;
     }
+    // `onSave` asks for a job after each edit, and only a watcher notices edits.
     if let Some(entry) = config.provider(&target.provider)
         && entry.has_explicit_on_save()
     {
@@ -63,6 +67,7 @@ pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> boo
     }
     match IndexDir::new(state, target).load_record() {
         Ok(Some(record)) => record.file_count >= MIN_FILES_WORTH_WATCHING,
+        // The project's size is unknown, and a scan works at any size.
         Ok(None) | Err(_) => false,
     }
 }
@@ -92,8 +97,8 @@ fn try_start_watcher(state: &State, target: &Target) -> Result<()> {
     if checkout.contains_home() {
         return Ok(());
     }
-    // `start_if_wanted` has looked for a watcher only at the project's own path, which may be a
-    // subfolder of the checkout.
+    // If the project is a subfolder of the checkout, the check in `start_if_wanted` misses a
+    // running watcher, which is filed under the checkout's top folder.
     let watcher_paths = WatcherPaths::for_checkout(state, &checkout.top);
     if watcher_paths.is_watcher_running() || has_given_up_recently(&watcher_paths)? {
         return Ok(());
@@ -112,8 +117,10 @@ fn has_given_up_recently(watcher_paths: &WatcherPaths) -> Result<bool> {
     let Some(record) = watcher_paths.read_record()? else {
         return Ok(false);
     };
-    let age = Timestamp::now().duration_since(record.since).unsigned_abs();
-    Ok(record.gave_up.is_some()
-        && record.version == program::VERSION
-        && age < PAUSE_AFTER_GIVING_UP)
+    if record.gave_up.is_none() || record.version != program::VERSION {
+        return Ok(false);
+    }
+    let gave_up_at = record.since;
+    let time_since_giving_up = Timestamp::now().duration_since(gave_up_at).unsigned_abs();
+    Ok(time_since_giving_up < PAUSE_AFTER_GIVING_UP)
 }

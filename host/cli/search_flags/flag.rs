@@ -1,4 +1,5 @@
-//! The definition of a flag, as `catalogue` writes it, and the parsing of a flag's value.
+//! [`Flag`], the builder with which the `catalogue` module defines each flag of `search` and `rg`,
+//! and [`FlagValue`], which parses a flag's value.
 
 use std::ffi::OsString;
 use std::num::ParseIntError;
@@ -16,9 +17,9 @@ pub struct Flag {
     pub short: Option<char>,
     /// A second long name with the same meaning.
     alias: Option<&'static str>,
-    /// The help text. It is empty for a flag that the help does not show.
+    /// The help text. A flag with an empty text is left out of `rg --help`.
     help: &'static str,
-    /// Whether `search --help` shows the flag.
+    /// Whether the flag is also in the shorter list of `search --help`.
     pub is_common: bool,
     pub kind: FlagKind,
 }

@@ -41,6 +41,7 @@ pub async fn error_from_response(response: Response, client: &HttpClient) -> Req
             reason,
             retry_after,
         };
+        // `Lost` covers every server that cannot be used. The caller downcasts to find `Busy`.
         return RequestError::Lost(busy.into());
     }
     if status == StatusCode::UNAUTHORIZED || status == StatusCode::FORBIDDEN {
@@ -72,9 +73,13 @@ pub async fn error_from_response(response: Response, client: &HttpClient) -> Req
 
 /// Reads the body. The result is empty if the body is too large, too slow or unreadable.
 async fn read_error_body(response: Response) -> Vec<u8> {
-    match tokio::time::timeout(BODY_TIMEOUT, net::read_body(response, MAX_BODY_BYTES)).await {
-        Ok(Ok(Some(body))) => body,
-        _ => Vec::new(),
+    let body_future = net::read_body(response, MAX_BODY_BYTES);
+    let Ok(read_result) = tokio::time::timeout(BODY_TIMEOUT, body_future).await else {
+        return Vec::new();
+    };
+    match read_result {
+        Ok(Some(body)) => body,
+        Ok(None) | Err(_) => Vec::new(),
     }
 }
 
@@ -82,6 +87,7 @@ async fn read_error_body(response: Response) -> Vec<u8> {
 fn parse_rpc_error(body: &[u8]) -> Option<Value> {
     let json: Value = serde_json::from_slice(body).ok()?;
     let rpc_error = json.get("error")?;
+    // Other kinds of server send an `error` field too, but JSON-RPC's has an integer `code`.
     if !rpc_error["code"].is_i64() {
         return None;
     }

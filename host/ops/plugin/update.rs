@@ -1,5 +1,6 @@
-//! The `plugin update` command: fetches an installed plugin again, and pins the new build: the
-//! config gets its source and SHA-256.
+//! The `plugin update` command: fetches an installed plugin again, and pins the new build. A *pin*
+//! is a plugin's source and SHA-256 in the config. A *linked* plugin, which is loaded from a local
+//! file whenever that is rebuilt, gets no pin.
 //!
 //! `prepare` changes nothing, so that the user can be asked for consent before
 //! `PreparedUpdate::install`.
@@ -28,8 +29,8 @@ pub struct PreparedUpdate {
     pub old_record: InstalledPlugin,
     /// The grants and tools that the user has not consented to yet.
     pub additions: Additions,
-    /// Whether the user gave the old build's digest with `--sha256`, but has not given the new
-    /// build's digest, which differs. This has nothing to do with the pin in the config.
+    /// Whether the new build lacks the digest that the user once required with `--sha256`. It is
+    /// false if the user passes `--sha256` to this update too.
     pub differs_from_user_digest: bool,
 }
 
@@ -58,7 +59,9 @@ fn load_old_record(app: &App, request: &UpdateRequest) -> Result<InstalledPlugin
     if let Some(record) = InstalledPlugin::find(&app.state, name)? {
         return Ok(record);
     }
-    if app.config.plugins.contains_key(name) {
+    // A pin says where to fetch the plugin from, so no record is needed.
+    let is_pinned = app.config.plugins.contains_key(name);
+    if is_pinned {
         return Ok(InstalledPlugin::blank(name));
     }
     // With a new source, even a plugin whose record is damaged can be replaced.
@@ -69,6 +72,8 @@ fn load_old_record(app: &App, request: &UpdateRequest) -> Result<InstalledPlugin
     InstalledPlugin::require(&app.state, name)
 }
 
+/// Returns where to fetch the new build from. A linked plugin ignores any pin, and can only change
+/// to another local file.
 fn choose_source(
     app: &App,
     request: &UpdateRequest,

@@ -15,7 +15,7 @@ use crate::serve::excerpt::{Excerpt, append_notes};
 struct FittedAnswer {
     excerpt: Excerpt,
     /// How many parts of the answer are missing from `excerpt` or incomplete there. The parts are
-    /// the texts, then the JSON value, and then the hits.
+    /// the texts, then the JSON value, and then the hits (the results that have a path and a line).
     omitted_parts: usize,
 }
 
@@ -60,7 +60,8 @@ pub fn count_fitting_hits(answer: &ToolAnswer) -> usize {
     answer.hits.len().saturating_sub(omitted_parts)
 }
 
-/// Returns the reply to a call that timed out while the index was being built.
+/// Returns the reply to a call that timed out while the index was being built. `failure` is the
+/// `StillIndexing` error, whose text describes the progress so far.
 pub fn still_indexing_reply(failure: &anyhow::Error) -> CallToolResult {
     let progress = log::clean(&failure.to_string());
     let text = format!(
@@ -84,8 +85,8 @@ pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
         return CallToolResult::success(content);
     }
 
-    // A client that was given an output schema rejects a success without structured content, and
-    // structured content cannot be truncated. So only an error can carry the text alone.
+    // If the structured content is missing or too large, only the text is sent. It is marked as an
+    // error, since a client that was given an output schema rejects a success with only text.
     match answer.structured {
         Some(structured) if fitted.omitted_parts == 0 => {
             let mut result = CallToolResult::success(content);
@@ -116,9 +117,10 @@ fn add_notes_to_json(value: Value, notes: &[String]) -> Value {
 /// Returns the text of a reply: the results that fit, or a sentence if the answer is empty,
 /// followed by the notes.
 fn format_text(answer: &ToolAnswer, fitted: &FittedAnswer, tool: &Tool) -> String {
+    let covers_whole_project = answer.gaps.is_empty();
     let results = if !answer.is_empty() {
         fitted.excerpt.text()
-    } else if !answer.gaps.is_empty() {
+    } else if !covers_whole_project {
         "Nothing found in what was examined, but there may be more:".into()
     } else if tool.is_read_only {
         "Nothing found".into()
@@ -137,19 +139,22 @@ fn format_text(answer: &ToolAnswer, fitted: &FittedAnswer, tool: &Tool) -> Strin
 fn more_results_note(answer: &ToolAnswer, omitted_parts: usize) -> Option<String> {
     if omitted_parts == 0 {
         // The whole answer fits, but the tool itself may have held back some results.
-        return answer.describe_truncation(|cursor| format!("pass cursor {}", Value::from(cursor)));
+        return answer.describe_truncation(|cursor| {
+            let quoted_cursor = Value::from(cursor);
+            format!("pass cursor {quoted_cursor}")
+        });
     }
 
     // A truncated reply does not offer the tool's cursor, which would skip the omitted hits.
     let hit_count = answer.hits.len();
-    let has_no_whole_hit = hit_count <= omitted_parts;
-    if has_no_whole_hit {
+    // The hits are the last parts, so they are the first to be omitted.
+    let shown = hit_count.saturating_sub(omitted_parts);
+    if shown == 0 {
         return Some(
             "The reply was cut here, for its size; ask for less, or read the file itself".into(),
         );
     }
 
-    let shown = hit_count - omitted_parts;
     let total = answer.total.unwrap_or(hit_count as u64);
     Some(format!(
         "The reply was cut here, for its size, after {shown} whole results of {total}; \

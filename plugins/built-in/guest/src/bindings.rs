@@ -26,11 +26,14 @@ pub mod exports {
 #[macro_export]
 macro_rules! export {
     ($plugin:ident: $($interface:ident),+) => {
+        // Each world has its own `export!`, which wit-bindgen generates. `with_types_in` tells that
+        // macro which module holds the world's bindings.
         $($crate::worlds::$interface::export!($plugin with_types_in $crate::worlds::$interface);)+
     };
 }
 
 mod imports {
+    // `path` names the folder of `provider.wit`, and then that of this crate's `worlds.wit`.
     wit_bindgen::generate!({
         path: ["../../../wit", "wit"],
         world: "guest:worlds/imports",

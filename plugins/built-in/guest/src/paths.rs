@@ -14,6 +14,7 @@ const TEST_WORDS: [&str; 9] = [
     "conftest",
     "fixtures",
 ];
+/// Folder names that end in "test", but have nothing to do with tests.
 const ENGLISH_WORDS_ENDING_IN_TEST: [&str; 7] = [
     "latest", "contest", "attest", "protest", "fastest", "shortest", "greatest",
 ];
@@ -93,8 +94,8 @@ fn has_test_word(text: &str) -> bool {
     false
 }
 
-/// Recognises the names of test folders that `has_test_word` misses. Go joins words with no
-/// separator, as in `httptest`.
+/// Recognises the names of test folders that `has_test_word` misses, such as `testutils`, `e2e` and
+/// Go's `httptest`.
 fn is_test_folder(name: &str) -> bool {
     if name.starts_with("testutil") || name == "e2e" {
         return true;
@@ -103,8 +104,8 @@ fn is_test_folder(name: &str) -> bool {
 }
 
 /// Returns whether the file's extension is that of source code. Tools use this to choose which
-/// skipped binary files to report: an image is expected to be binary, but a source file is not.
-/// Source in UTF-16 without a byte-order mark counts as binary.
+/// skipped binary files to report: nobody misses an image, but a source file can look binary too,
+/// as it does in UTF-16 without a byte-order mark.
 pub fn has_source_extension(path: &str) -> bool {
     let Some((_, extension)) = path.rsplit_once('.') else {
         return false;

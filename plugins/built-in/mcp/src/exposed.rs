@@ -1,5 +1,5 @@
-//! Passes a call through to one of the server's own tools, without a recipe. The host has already
-//! checked that the provider's entry lists the tool in `expose`.
+//! Passes a call through to one of the server's own tools. The host has already checked that the
+//! provider's entry in the config lists the tool in `expose`.
 
 use guest::host::mcp::{self, CallError};
 use guest::host::types::Request;
@@ -23,24 +23,26 @@ pub fn call_tool(
     // `Settings` has no field for the fixed arguments, so the settings are also read as plain JSON.
     let mut raw_settings = parse_json_object(&request.settings())?;
     let settings = Settings::parse(&request.settings())?;
+    // The runner runs nothing here. It only provides the MCP session and the placeholders' values.
     let runner = RecipeRunner::open(request, &settings)?;
 
     // Placeholders are filled in only in the fixed arguments. A `${…}` from the caller is just
-    // text. If there are no fixed arguments, the template is JSON's null, and nothing is added.
-    let fixed_template = raw_settings.remove(FIXED_ARGUMENTS).unwrap_or_default();
-    let filled = runner
-        .placeholders
-        .fill_json(fixed_template)
-        .map_err(RecipeError::CallFailed)?;
-    if let Value::Object(fixed_arguments) = filled {
-        arguments.extend(fixed_arguments);
+    // text.
+    if let Some(fixed_template) = raw_settings.remove(FIXED_ARGUMENTS) {
+        let filled = runner
+            .placeholders
+            .fill_json(fixed_template)
+            .map_err(RecipeError::CallFailed)?;
+        if let Value::Object(fixed_arguments) = filled {
+            arguments.extend(fixed_arguments);
+        }
     }
 
     // The reply is for the caller to interpret, so only `isError` counts as a failure.
     let all_arguments_json = Value::Object(arguments).to_string();
     match runner.session.call_tool(tool, &all_arguments_json) {
         Ok(reply) if reply.is_error => {
-            // `Reply` needs the project's path only to search for phrases, which is not done here.
+            // The `Reply` is only used to format the message, which needs no project path.
             let no_project_path = None;
             let error_reply = Reply::new(reply.text, reply.structured, no_project_path);
             Err(RecipeError::ToolFailed(error_reply.failure_message()))

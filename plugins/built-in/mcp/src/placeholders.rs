@@ -1,4 +1,5 @@
-//! Fills in the `${…}` placeholders in the `arguments` and the `hint` of a recipe's `Step`.
+//! Fills in the `${…}` placeholders in the `arguments` and the `hint` of a `Step`. A *step* is
+//! one call of a server's tool, and a *recipe* is the list of steps for one operation.
 
 use guest::host::files::ChangeKind;
 use guest::host::queries::Query;
@@ -8,7 +9,8 @@ use serde_json::{Map, Value};
 use crate::recipe::{PLACEHOLDERS, reply_reference, split_placeholder};
 use crate::reply::Reply;
 
-/// The sources of the placeholders' values in one operation. Errors are messages for the user.
+/// The sources of the placeholders' values in one operation. The `String` error of each method is
+/// a message for the user.
 pub struct Placeholders<'a> {
     /// `None` unless the operation is a search.
     pub query: Option<&'a Query>,
@@ -80,6 +82,7 @@ impl<'a> Placeholders<'a> {
     /// Returns the value of the placeholder `${name}`.
     fn value_of(&self, name: &str) -> Result<Value, String> {
         if let Some((step_index, pointer)) = reply_reference(name) {
+            // The user counts steps from 1, as in `${reply1}`.
             let step_number = step_index + 1;
             return self.reply_field(step_index, pointer).ok_or_else(|| {
                 format!("${{{name}}}: the reply of step {step_number} has no {pointer}")

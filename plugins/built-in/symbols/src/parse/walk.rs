@@ -1,5 +1,5 @@
 //! Walks a syntax tree once, and applies the language's rules to each node to collect symbols and
-//! uses.
+//! uses. A *use* is the byte range of a name in the code.
 //!
 //! The rules are code and not tree-sitter queries, since queries would be compiled again in each
 //! job, at up to 125 ms a language.
@@ -59,7 +59,7 @@ pub struct Definition<'tree> {
     pub whole: Node<'tree>,
     /// The node at whose start the signature ends.
     pub body: Option<Node<'tree>>,
-    /// See `Symbol::owners`.
+    /// The qualifiers that the definition spells out, such as the `A` of `void A::b()`.
     pub owners: Vec<String>,
     pub is_declaration: bool,
     /// Whether the symbol becomes the parent of the symbols below the current node.
@@ -175,6 +175,7 @@ pub struct TreeWalker<'a> {
     pub file_namespace: Vec<String>,
     pub symbols: Vec<Symbol>,
     pub uses: Vec<Range<usize>>,
+    /// The parts of the text that are not plain code, such as strings and comments.
     pub regions: TextRegions,
     /// The parts of the text that rules have passed to `parse_later`.
     pub pending: Vec<PendingText>,
@@ -217,9 +218,7 @@ impl<'a> TreeWalker<'a> {
             let node = cursor.node();
             self.depth = ancestors.len();
             self.close_finished_scopes();
-            // Keywords and punctuation have `None` in the list, and an `ERROR` node's id is past
-            // its end.
-            if let Some(&Some(kind)) = self.kinds_by_id.get(usize::from(node.kind_id())) {
+            if let Some(kind) = self.named_kind(node) {
                 self.visit(VisitedNode {
                     node,
                     kind,
@@ -237,6 +236,15 @@ impl<'a> TreeWalker<'a> {
                 }
                 ancestors.pop();
             }
+        }
+    }
+
+    /// Returns the node's kind, or `None` for a keyword, a punctuation mark or an `ERROR` node.
+    fn named_kind(&self, node: Node) -> Option<&'a str> {
+        match self.kinds_by_id.get(usize::from(node.kind_id())) {
+            Some(&kind) => kind,
+            // The id of an `ERROR` node is past the end of the list.
+            None => None,
         }
     }
 
@@ -348,9 +356,9 @@ impl<'a> TreeWalker<'a> {
         });
 
         if definition.is_container {
-            // What a function or a local variable holds is local. A type's members never are, even
-            // if the type is inside a function.
-            let is_local = kind.is_callable() || (kind.is_data() && self.is_in_local_scope());
+            // The scope of a type is never local, even if the type is inside a function.
+            let is_local_variable = kind.is_data() && self.is_in_local_scope();
+            let is_local = kind.is_callable() || is_local_variable;
             self.open_scope(Some(position), is_local);
         }
     }
@@ -373,6 +381,7 @@ impl<'a> TreeWalker<'a> {
     /// signature of a function is the whole definition, and any other signature ends with the
     /// name's line.
     fn signature_range(&self, definition: &Definition, whole_end: usize) -> Range<usize> {
+        // The calls of `min` and `max` allow for a name that lies outside `definition.whole`.
         let name = &definition.name;
         let end = if let Some(body) = definition.body {
             body.start_byte()
@@ -500,15 +509,15 @@ impl<'a> TreeWalker<'a> {
     /// inside it.
     fn start_after_decorators(&self, node: Node) -> usize {
         let mut cursor = node.walk();
-        let mut has_child = cursor.goto_first_child();
-        while has_child {
+        let mut has_next_node = cursor.goto_first_child();
+        while has_next_node {
             let child = cursor.node();
             let kind = child.kind();
             if kind == "modifiers" {
                 // Java keeps annotations in this node, together with words such as `public`.
-                has_child = cursor.goto_first_child();
+                has_next_node = cursor.goto_first_child();
             } else if child.is_extra() || self.grammar.decorator_kinds.contains(&kind) {
-                has_child = skip_node(&mut cursor);
+                has_next_node = skip_node(&mut cursor);
             } else {
                 return child.start_byte();
             }

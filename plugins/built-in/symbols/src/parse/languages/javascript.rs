@@ -34,10 +34,10 @@ const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
     }
 }
 
-/// The longest chain of assignments or casts that is followed. Without a limit, following a chain
-/// would take quadratic time.
+/// The longest chain of assignments or casts that is followed. Each assignment in `a = b = c = …`
+/// follows the rest of the chain to its value, which without a limit would take quadratic time.
 const MAX_CHAIN_LENGTH: usize = 8;
-/// The parts of an assignment's left side that name no container.
+/// The parts of an assignment's left side that are not owners. See `is_owner_name`.
 const NON_OWNER_NAMES: [&str; 4] = ["module", "exports", "prototype", "this"];
 
 /// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
@@ -179,7 +179,8 @@ fn define_parameter_property(walker: &mut TreeWalker, parameter: VisitedNode) {
 }
 
 /// Returns the definition that results from binding `value` to `name`, or `None` if the value is
-/// neither a function nor a class. A function gets the kind `function_kind`.
+/// neither a function nor a class. A function gets the kind `function_kind`. `whole` is the node
+/// that spans the definition.
 fn function_or_class_definition<'tree>(
     function_kind: SymbolKind,
     name: Node,
@@ -194,7 +195,8 @@ fn function_or_class_definition<'tree>(
     };
     Some(Definition {
         body: inner_value.child_by_field_name("body"),
-        // In `a = b = function () {}`, `b` is a sibling of `a`, so `a` must not contain it.
+        // In `a = b = function () {}`, the node of `b` lies inside that of `a`, but the symbol `a`
+        // must not become the parent of `b`.
         is_container: value.kind() != "assignment_expression",
         ..Definition::new(kind, name, whole)
     })
@@ -204,7 +206,7 @@ fn function_or_class_definition<'tree>(
 /// `b = (f as T)`.
 fn innermost_value(value: Node) -> Node {
     let mut node = value;
-    // `value` itself is the first link of the chain.
+    // The count starts at 1, since `value` itself is the first link of the chain.
     for _ in 1..MAX_CHAIN_LENGTH {
         let inner = match node.kind() {
             "assignment_expression" => node.child_by_field_name("right"),
@@ -362,8 +364,8 @@ fn property_definition<'tree>(
     Some(definition)
 }
 
-/// Returns whether a part of an assignment's left side names a container. In `Cart.prototype`, only
-/// `Cart` does.
+/// Returns whether a part of an assignment's left side is an *owner*: a class or object that the
+/// defined name belongs to. In `Cart.prototype`, only `Cart` is.
 fn is_owner_name(part: &str) -> bool {
     let is_identifier = part
         .chars()
@@ -378,12 +380,12 @@ fn named_expression_definition<'tree>(
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
     let name = visited.field("name")?;
-    // The symbols of the assignments around the expression were defined last. Unlike an earlier
-    // symbol with the same name, they end after `name`.
+    // Any assignments around the expression have just been visited, so their symbols come last.
     let mut latest_symbols = walker.symbols.iter().rev().take(MAX_CHAIN_LENGTH);
     let is_already_defined = latest_symbols.any(|symbol| {
-        symbol.name.as_bytes() == walker.node_bytes(name)
-            && symbol.whole.end as usize > name.end_byte()
+        let has_same_name = symbol.name.as_bytes() == walker.node_bytes(name);
+        let encloses_expression = symbol.whole.end as usize > name.end_byte();
+        has_same_name && encloses_expression
     });
     if is_already_defined {
         return None;

@@ -20,7 +20,7 @@ use crate::{compat, log};
 
 /// The context in which an operation runs.
 ///
-/// The config is read once, when the `App` is created. A long-running caller, such as `drain` or
+/// The config is read once, when the `App` is created. A long-running caller, such as the worker or
 /// `serve`, gets a newer config from `reloaded` or `load`. Clones share the loaded plugins.
 #[derive(Clone)]
 pub struct App {
@@ -129,8 +129,8 @@ pub fn config_file(locations: &Locations) -> ConfigFile<'_> {
     }
 }
 
-/// Reads the config, and adds the providers of linked plugins. Also sets the log's size limit, and
-/// registers the secrets that the log must hide.
+/// Reads the config, and completes it from the installed and linked plugins. Also sets the log's
+/// size limit, and registers the secrets that the log must hide.
 pub fn load_config(locations: &Locations) -> Result<Config> {
     let mut config = config_file(locations).load()?;
     let state = State::new(locations);

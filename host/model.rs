@@ -28,7 +28,8 @@ pub enum Trigger {
     /// A person or an agent ran `sync` for one project, or `sync --all --full`.
     #[default]
     User,
-    /// The timer that `schedule` installs, or a person, ran `sync --all` without `--full`.
+    /// `sync --all` ran without `--full`. That is the command of the timer that `schedule`
+    /// installs, but a person may have typed it too.
     Timer,
     /// A search found no index that it could use.
     Search,
@@ -39,7 +40,7 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    /// The name of every trigger that is not a hook.
+    /// The name that all triggers other than `Hook` share.
     const MANUAL_NAME: &str = "manual";
 
     /// Returns the name that plugins, `status` and job files use: the hook's name, or `manual`.

@@ -43,6 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             printer.write_raw_line(&names::quote(path))?;
         }
     }
+    // The gaps are the parts of the folder that the search could not cover.
     printer.finish(&report.gaps, &report.notes)?;
 
     answers::print_note_if_truncated(shown, total);

@@ -16,6 +16,7 @@ const LENIENT_KEYS: [&str; 6] = [
     "backoffSeconds",
     "logMaxBytes",
 ];
+/// The same, for the keys of an entry in `providers`.
 const LENIENT_PROVIDER_KEYS: [&str; 10] = [
     "args",
     "description",
@@ -57,7 +58,7 @@ pub fn upgrade_entry(entry: &mut RawEntry) {
     set_if_none(&mut entry.leaves_out, &preset_entry.leaves_out);
     set_if_none(&mut entry.id_pattern, &preset_entry.id_pattern);
 
-    // 0.5 knew only bare tool names, so an entry whose `update` is a step was written later.
+    // In 0.5, `update` was always a tool's name. An entry with any other form was written later.
     let update = entry.tools.as_ref().map(|tools| &tools.update);
     if preset.was_in_0_5 && matches!(update, Some(Recipe::Tool(_))) {
         upgrade_from_0_5(entry, &preset_entry);
@@ -84,7 +85,8 @@ fn preset_of(entry: &RawEntry) -> Option<Preset> {
     None
 }
 
-/// Adds the variables, markers and tools that the preset has and the entry lacks.
+/// Adds the variables, markers and tools that the preset has and the entry lacks. These markers are
+/// phrases that show a server's state in its replies.
 fn upgrade_from_0_5(entry: &mut RawEntry, preset_entry: &RawEntry) {
     for (name, value) in &preset_entry.env {
         entry.env.entry(name.clone()).or_insert(value.clone());

@@ -48,6 +48,8 @@ impl ConfigFile<'_> {
         if let Some(root_from_variable) = self.locations.root()? {
             config.root = Some(root_from_variable.into());
         } else if config.root.is_none() && !config.providers.is_empty() {
+            // Hooks index every repository under the root, so a user who has not asked for any
+            // provider gets no default.
             config.root = Some(default_root()?.into());
         }
         if let Some(value) = &self.locations.watch_variable
@@ -66,6 +68,7 @@ impl ConfigFile<'_> {
             Err(error) => return Err(self.error_at(text, error.range().start, error.kind())),
         };
         let Some(tree) = parsed.value else {
+            // An empty file is treated like a missing one.
             return Ok(Config::for_missing_file(
                 format!("the config {} is empty", self.locations.config_file),
                 "restore the file, or delete it if you want no config",
@@ -83,13 +86,13 @@ impl ConfigFile<'_> {
             });
         }
 
-        let (mut raw, mut warnings) = self.deserialize_leniently(json)?;
+        let (mut raw, wrong_type_warnings) = self.deserialize_leniently(json)?;
         for entry in &mut raw.providers {
             (self.upgrade_entry)(entry);
         }
         let mut config = Config::parse(&raw)?;
-        warnings.append(&mut config.warnings);
-        config.warnings = warnings;
+        let other_warnings = std::mem::replace(&mut config.warnings, wrong_type_warnings);
+        config.warnings.extend(other_warnings);
         Ok(config)
     }
 
@@ -109,7 +112,8 @@ impl ConfigFile<'_> {
             if !self.is_ignorable(&error) {
                 return Err(error);
             }
-            if remove_value(&mut json, &error.keys).is_none() {
+            let was_removed = remove_value(&mut json, &error.keys).is_some();
+            if !was_removed {
                 return Err(error);
             }
             let key_path = validate::format_keys(&error.keys);

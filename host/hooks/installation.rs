@@ -23,11 +23,11 @@ pub enum ChosenBy {
     Program,
 }
 
-/// Installs dispatchers at one level of git's config, replacing any earlier installation.
+/// Installs dispatchers in git's global config or a repository's, replacing any earlier ones.
 ///
 /// Returns the folder that holds the scripts. That is `base_dir`, or a subfolder if `base_dir`
-/// holds other hooks. The dispatcher of a per-ref hook is activated only if a displaced folder or
-/// one of `known_repositories` has such a hook.
+/// holds other hooks. A hook that git runs once for each ref would slow git down, so it gets a
+/// dispatcher only if a displaced folder or one of `known_repositories` has such a hook.
 pub fn install(
     git_config: GitConfig,
     base_dir: &Utf8Path,
@@ -54,6 +54,7 @@ pub fn install(
     record
         .displaced_folders
         .retain(|folder| !is_same_folder(Utf8Path::new(folder), &scripts_dir));
+    // The list may have ended with `base_dir` before it was pushed above.
     record.displaced_folders.dedup();
 
     // A previous installation in the same folder is overwritten. In another folder, it must be
@@ -63,6 +64,7 @@ pub fn install(
         _ => None,
     };
 
+    // Record which folder this installation creates, so that it can be deleted with the scripts.
     if let Some(missing_dir) = outermost_missing_dir(&scripts_dir) {
         record.created_dir = Some(missing_dir.into());
     } else if obsolete_install.is_some() {
@@ -137,7 +139,7 @@ fn active_hook_folders(git_config: GitConfig) -> Result<Vec<String>> {
 
 /// Points `core.hooksPath` at the dispatchers. If that conflicts with another config file, restores
 /// the previous value and fails. In a repository's config, also saves the original value under
-/// `BACKUP_KEY`.
+/// `BACKUP_KEY`, so that it can be restored even if the dispatchers' folder is deleted.
 fn set_hooks_path(git_config: GitConfig, dispatchers: &InstalledDispatchers) -> Result<()> {
     let previous_value = git_config.own_value(HOOKS_PATH_KEY)?;
     git_config.set(HOOKS_PATH_KEY, Some(dispatchers.dir.as_str()))?;

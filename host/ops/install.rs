@@ -49,7 +49,8 @@ pub enum InstallStep {
         /// The folders that `core.hooksPath` named earlier. The dispatchers also run the hooks
         /// there.
         displaced: Vec<String>,
-        /// Whether a repository's own `reference-transaction` hook would run.
+        /// Whether there is a dispatcher for `reference-transaction`. Without it, git does not run
+        /// a repository's own hook of that name.
         runs_reference_hooks: bool,
     },
     /// A summary of the checkouts that the hooks follow, that is, keep indexed.
@@ -74,6 +75,7 @@ pub fn run(
     let old_dispatchers = InstalledDispatchers::find(GitConfig::Global)?;
     let repositories = known_repositories(app)?;
 
+    // Declaring hooks removes the old dispatchers, which may be all that runs another tool's hooks.
     let other_hooks_need_dispatchers = old_dispatchers
         .as_ref()
         .is_some_and(InstalledDispatchers::has_dependent_foreign_hooks);
@@ -127,10 +129,11 @@ fn write_dispatchers(
         ChosenBy::Program
     };
 
+    // If an earlier installation has set `core.hooksPath`, the setting is already ours.
+    let may_replace_hooks_path = request.may_take_over || old_dispatchers.is_some();
     if let Some(hooks_path) = dispatcher::hooks_path(GitConfig::Global)?
         && is_foreign_hooks_dir(Utf8Path::new(&hooks_path), &base_dir)
-        && !request.may_take_over
-        && old_dispatchers.is_none()
+        && !may_replace_hooks_path
     {
         return Err(problem(
             format!("core.hooksPath is {hooks_path}, which is not ours"),
@@ -191,8 +194,8 @@ fn check_followed_checkouts(app: &App) -> Result<InstallStep> {
 }
 
 /// Saves the user's `PATH` in the state folder. Hooks and timers may run with a minimal `PATH`, and
-/// must still find each backend's command. The folders in which the current checkout could supply a
-/// program are left out.
+/// must still find each backend's command. Relative folders and the current checkout's
+/// `node_modules/.bin` are left out, since a repository could put its own program there.
 pub(super) fn save_path_variable(app: &App) -> Result<()> {
     launch::save_path(&app.state, current_checkout().as_deref())
 }

@@ -1,5 +1,7 @@
 //! The `unlock` operation, which deletes the worker lock of version 0.5. This version's locks need
 //! no deleting, because the kernel releases them when their process exits.
+//!
+//! A *drain* is this version's process that runs the queued jobs. It holds the new worker lock.
 
 use anyhow::Result;
 
@@ -8,7 +10,7 @@ use crate::error::problem;
 use crate::state::{State, files};
 use crate::worker::drain;
 
-/// What to do if a `drain` process of this version is running the queued jobs.
+/// What to do if a running drain holds the new worker lock.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfHeld {
     /// Fail, and delete nothing.

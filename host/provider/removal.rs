@@ -1,4 +1,7 @@
 //! Removes a project's index from its provider.
+//!
+//! A project's *index directory* is our own folder for it in the state folder. Its *marker* is a
+//! file in the project, from which a server reads the project's id.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,6 +12,7 @@ use super::{Provider, with_backend_log};
 use crate::sandbox::PluginError;
 use crate::track::{StoredBaseline, inventory};
 
+/// What became of an index that was to be removed.
 pub enum Removal {
     /// The index is gone: the provider no longer lists the project, or the index was in a folder
     /// that has been deleted.
@@ -39,8 +43,8 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
     }
     let index_dir = &locked_dirs[project];
 
-    // A server reads the project's id from the project's marker file. If that file is gone, pass
-    // the id in the entry's `idVariable`.
+    // If the marker is gone, recover the project's id from the server's list of projects, and pass
+    // it to the server in the environment variable that `idVariable` names.
     let mut provider_with_id = provider.clone();
     if let Some(variable) = &provider.entry.marker.id_variable
         && !provider.entry.marker.exists_in(project)
@@ -54,7 +58,7 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
     let call = provider_with_id
         .prepare_call(Some(project))
         .with_write_access(index_dir);
-    let was_deleted_with_project = !project.exists() && kept_index_inside(provider, project)?;
+    let was_index_deleted_with_project = !project.exists() && kept_index_inside(provider, project)?;
 
     // A baseline says what an index holds. Delete the baselines first, since even a removal that
     // fails may drop part of the index.
@@ -62,7 +66,7 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
         locked.delete_baseline()?;
     }
     let removal = match with_backend_log(|| provider.plugin.remove(call)) {
-        Err(PluginError::Unsupported) if was_deleted_with_project => Removal::Confirmed,
+        Err(PluginError::Unsupported) if was_index_deleted_with_project => Removal::Confirmed,
         // The server keeps its index, so return before the index directory is deleted.
         Err(PluginError::Unsupported) if provider.runs_server() => return Ok(Removal::Impossible),
         // A plugin needs no `remove` if all of its index is in the index directory.
@@ -98,10 +102,11 @@ fn kept_index_inside(provider: &Provider, project: &Utf8Path) -> Result<bool> {
     let StoredBaseline::Usable(baseline) = provider.index_dir(project).load_baseline()? else {
         return Ok(false);
     };
-    // There is one flag for each backend file that the last job saw. Only their number matters.
-    let in_place_flags = baseline.index_files.backend_files_in_place();
-    let has_seen_backend_files = in_place_flags.is_some_and(|flags| !flags.is_empty());
-    if !has_seen_backend_files {
+    let seen_file_count = match baseline.index_files.backend_files_in_place() {
+        Some(flag_per_file) => flag_per_file.len(),
+        None => 0,
+    };
+    if seen_file_count == 0 {
         return Ok(false);
     }
     let index_paths = provider.entry.index_paths(project);

@@ -1,4 +1,7 @@
 //! Checks what an index really holds.
+//!
+//! A *marker* file marks a folder as a provider's project, and may hold the project's id. A
+//! *stranded* file is one that the index lacks, or has out of date.
 
 use std::io::Read;
 
@@ -50,8 +53,8 @@ impl Verifier {
         })
     }
 
-    /// Returns the arguments to call `check` with, in order to verify every project. If the plugin
-    /// lists its own projects, the only argument is None, which makes the plugin verify them all.
+    /// Returns the arguments for the calls of `check` that verify every project: each project's
+    /// path if the host keeps the list of projects, and otherwise a single None.
     pub fn every_project(&self) -> Result<Vec<Option<Utf8PathBuf>>> {
         if !self.provider.is_listed_by_host() {
             return Ok(vec![None]);
@@ -66,6 +69,7 @@ impl Verifier {
         Ok(projects)
     }
 
+    /// Verifies the index of `project`. With None, verifies every project that the plugin knows.
     pub fn check(&self, project: Option<&Utf8Path>) -> Result<Findings, PluginError> {
         let nothing_to_repair = &[];
         let call = self.prepare_call(project, nothing_to_repair);
@@ -105,7 +109,7 @@ impl Verifier {
         Ok(result?.repair)
     }
 
-    /// `stranded` has the paths to repair: the files that the index lacks, or has out of date.
+    /// `stranded` has the paths to repair. Only `SERVER_VERIFIER` is given them.
     fn prepare_call(&self, project: Option<&Utf8Path>, stranded: &[&String]) -> PluginCall {
         let mut call = self.provider.prepare_call(project);
         if self.is_server_verifier {
@@ -115,8 +119,8 @@ impl Verifier {
         call
     }
 
-    /// Returns the text of the project's marker file. The file is read through a `Tree`, so that a
-    /// symlink in the repository cannot hand another file to the plugin.
+    /// Returns the text of the marker file that `claim` writes, the first in `detectFiles`. It is
+    /// read through a `Tree`, so that a symlink cannot hand another file to the plugin.
     fn read_marker(&self, project: &Utf8Path) -> Option<String> {
         let name = self.provider.entry.marker.files.first()?;
         let mut tree = Tree::new(project).ok()?;
@@ -124,12 +128,14 @@ impl Verifier {
     }
 }
 
-/// Moves the files that hold only white space from `stranded`, the files that the index lacks, to
-/// `blank`. A server stores nothing for such a file, so it is not really missing.
+/// Moves the files that hold only white space from `report.stranded` to `report.blank`. A server
+/// stores nothing for such a file, so it is not really missing.
 fn separate_blank_files(report: &mut VerificationReport, project: Option<&Utf8Path>) {
-    let Some(root) = project.or(report.project_path.as_deref().map(Utf8Path::new)) else {
+    let reported_project = report.project_path.as_deref().map(Utf8Path::new);
+    let Some(root) = project.or(reported_project) else {
         return;
     };
+    // A reported path comes from the server's store, and may not be a folder on this machine.
     if !root.is_absolute() || !root.is_dir() {
         return;
     }

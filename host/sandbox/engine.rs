@@ -1,4 +1,6 @@
 //! Configures the wasmtime engine, and uses it to compile and link components.
+//!
+//! A *component* is a plugin's WebAssembly file, and a *guest* is a running instance of it.
 
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
@@ -97,8 +99,8 @@ impl Sandbox {
     pub fn load(&self, source: ComponentSource, on_cache_write: impl FnOnce()) -> Result<Plugin> {
         let cache_file = self.cache_file(&source.cache_key());
         if let Some((component, manifest)) = self.load_cached(&cache_file) {
-            // Record this use. A component that is given as bytes might not be installed, and then
-            // `prune_cache` keeps its code only if it was used recently.
+            // `Bytes` may not belong to an installed plugin. `prune_cache` keeps such code only if
+            // it was used recently, so record this use.
             if let ComponentSource::Bytes(_) = source {
                 cache::mark_as_used(&cache_file);
             }
@@ -114,8 +116,7 @@ impl Sandbox {
         Ok(plugin)
     }
 
-    /// Reads a cache file. Meanwhile another thread builds the linker, so that a search does not
-    /// wait first for the file's checksum and then for the linker.
+    /// Reads a cache file. To start a plugin sooner, another thread builds the linker meanwhile.
     fn load_cached(&self, cache_file: &Utf8Path) -> Option<(Component, Manifest)> {
         std::thread::scope(|scope| {
             if self.linker.get().is_none() {

@@ -14,8 +14,8 @@ use crate::error::problem;
 
 /// The compiled form of the `FileRules` that can exclude a file.
 ///
-/// The filter does not apply git's ignore files. Git has applied them already, and only git knows
-/// which of the matching files are tracked.
+/// The filter does not apply git's ignore files. Git has applied them already, and applying them
+/// again would drop the tracked files that match an ignore rule.
 pub struct FileFilter {
     rules: FileRules,
     globs: Override,
@@ -101,8 +101,11 @@ impl FileFilter {
     fn allows_name(&self, path: &Path, is_folder: bool) -> bool {
         // As in ripgrep, the globs override all other rules. `is_whitelist` means "include".
         let glob_match = self.globs.matched(path, is_folder);
-        if glob_match.is_whitelist() || glob_match.is_ignore() {
-            return glob_match.is_whitelist();
+        if glob_match.is_whitelist() {
+            return true;
+        }
+        if glob_match.is_ignore() {
+            return false;
         }
 
         let ignore_rule_match = self.extra_ignore_rules.matched(path, is_folder);
@@ -138,10 +141,10 @@ impl FileFilter {
         if self.rules.one_file_system
             && let Some(device) = self.device_id(path)
         {
-            let Some(searched_folder) = path.ancestors().nth(depth) else {
-                return false;
-            };
-            return self.device_id(searched_folder) == Some(device);
+            // `--one-file-system` allows only the device that the searched folder is on.
+            let searched_folder = path.ancestors().nth(depth);
+            let searched_device = searched_folder.and_then(|folder| self.device_id(folder));
+            return searched_device == Some(device);
         }
         true
     }

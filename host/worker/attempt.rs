@@ -1,5 +1,8 @@
 //! Makes one attempt at a queued job, and decides whether the job is then done, retried or parked.
 //! A *parked* job has failed, and is set aside with no attempts left.
+//!
+//! An attempt has two results: an [`AttemptOutcome`] tells the caller what happened, and an
+//! [`AttemptVerdict`] tells the queue what to do with the job.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -48,9 +51,8 @@ pub fn run(app: &App, index_dir: LockedIndexDir) -> Result<Option<AttemptOutcome
         Err(reason) => handle_unrunnable_job(&app.config, &job, &reason),
     };
 
-    // A hook that fired during this attempt has left a wake-up file. Enqueue it before
-    // `finish_attempt`, because the queue sets `Job::git_moved_during_last_attempt` only for a
-    // request that arrives while the job is marked as running.
+    // A git hook asks for jobs by leaving a wake-up file. Enqueue those jobs while this job is
+    // still marked as running, or the queue would not set `Job::git_moved_during_last_attempt`.
     let enqueue_result = enqueue_wakeups_for(app, project);
     // The attempt must be finished even if enqueueing has failed.
     queue.finish_attempt(&index_dir, verdict)?;
@@ -81,8 +83,8 @@ fn find_provider_entry<'a>(
     Ok(entry)
 }
 
-/// Skips a job that cannot run. If the provider may be unknown only because the config file is
-/// missing, the job fails instead, so that it is not lost.
+/// Skips a job that cannot run. But if its provider is unknown and the config file is missing, the
+/// job fails instead, so that it is kept until the file is back.
 fn handle_unrunnable_job(
     config: &Config,
     job: &Job,
@@ -101,8 +103,7 @@ fn handle_unrunnable_job(
     (AttemptOutcome::Skipped, AttemptVerdict::Finished)
 }
 
-/// Runs the job and logs its result. Returns the outcome for the caller, and the verdict for the
-/// queue.
+/// Runs the job and logs its result.
 fn run_job(
     app: &App,
     entry: &ProviderEntry,
@@ -162,9 +163,9 @@ fn load_provider_and_index(
 ) -> Result<IndexingResult> {
     let reliance = app.watcher_reliance(preferred_watcher_reliance(job));
 
-    // The tracker starts first, so that it looks for changes while the provider loads. It starts
-    // after the index directory was locked, so this job cannot store an older state of the files
-    // than the previous job did.
+    // A `Tracker` finds the changed files. Start it first, so that it works while the provider
+    // loads. It must not start before `index_dir` is locked, or this job could store an older state
+    // of the files than the previous job did.
     let mut first_tracker = Some(Tracker::start(index_dir, reliance)?);
     let provider = app.loader.load(entry)?;
     // If an earlier removal of this index failed, `cleanup` would try it again, and so delete the
@@ -179,6 +180,7 @@ fn load_provider_and_index(
         max_attempts: app.config.max_attempts,
         reliance,
     };
+    // If the stored list of indexed files turns out to be damaged, this runs again without it.
     retry_if_damaged(|| {
         // `index::run` consumes its tracker, so a retry needs a new tracker.
         let tracker = match first_tracker.take() {
@@ -192,7 +194,7 @@ fn load_provider_and_index(
 /// Returns how far the job should rely on a file watcher to find the changed files.
 fn preferred_watcher_reliance(job: &Job) -> WatcherReliance {
     if job.request.needs_scan() {
-        // The timer's jobs exist to find the changes that a watcher has missed.
+        // The timer has asked for this job, to find the changes that a watcher has missed.
         WatcherReliance::Audit
     } else if job.request.trigger == Trigger::Save {
         // The watcher itself has requested this job, so the job must not count as a use of the
@@ -204,6 +206,7 @@ fn preferred_watcher_reliance(job: &Job) -> WatcherReliance {
 }
 
 /// Decides whether a job that has failed is tried again or parked, and logs the decision.
+/// `backend_lines`, what the provider logged during the attempt, are stored with a parked job.
 fn retry_or_park(
     config: &Config,
     job: &Job,

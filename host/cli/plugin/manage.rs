@@ -38,11 +38,12 @@ pub fn run_pin(args: PinArgs) -> Result<ExitCode> {
 /// may then be unable to fetch the plugin.
 pub fn warn_if_source_was_redacted(record: &InstalledPlugin) {
     let redacted = source::redacted(&record.source);
-    // Both checks are needed: `redacted` may merely normalize a URL, and an `@` may merely start
-    // an OCI digest.
+    let was_changed = redacted != record.source;
     let may_have_user_or_query = record.source.contains(['?', '@']);
 
-    if may_have_user_or_query && redacted != record.source {
+    // Neither is enough alone: the change may only have normalized the URL, and the `@` may only
+    // start a digest, as in `plugin@sha256:…`.
+    if was_changed && may_have_user_or_query {
         let message = format!(
             "The config has its source as {redacted}, since a URL's user name or query may be a secret"
         );

@@ -188,6 +188,7 @@ fn add_header(headers: &mut HeaderMap, name: HeaderName, value: &Value) {
         Value::String(text) => text.clone(),
         json => json.to_string(),
     };
+    // This always succeeds, since the encoded text is printable ASCII.
     if let Ok(header_value) = HeaderValue::try_from(encode_header_text(text)) {
         headers.append(name, header_value);
     }

@@ -63,7 +63,8 @@ fn install_pinned_plugin(
         FetchedPlugin::compile(&app.loader, &source, component, Some(&pinned_digest))?;
 
     let old_record = old_record.unwrap_or(InstalledPlugin::blank(name));
-    // The additions that this returns are not needed, since consent is asked for the whole plugin.
+    // Keep the user's earlier choices, such as grants. `inherit_from` returns what the new build
+    // adds, which is ignored because `get_consent` asks about the whole plugin.
     fetched.record.inherit_from(&old_record);
     get_consent(&fetched)?;
     fetched.install_in_place_of(app, &old_record)?;

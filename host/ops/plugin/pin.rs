@@ -38,10 +38,11 @@ pub(super) fn write_to_config(app: &App, record: &InstalledPlugin) -> Result<()>
     if let Some(old_pin) = app.config.plugins.get(&record.name)
         && is_same_source(app, old_pin, record)
     {
-        if old_pin.digest() == record.digest {
+        let is_already_pinned = old_pin.digest() == record.digest;
+        if is_already_pinned {
             return Ok(());
         }
-        // The source stays as it is written in the config, which may be a relative path.
+        // Only the digest is new. Keep the config's spelling of the source, which may be relative.
         new_pin.source = old_pin.source.clone();
     }
 

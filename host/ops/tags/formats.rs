@@ -31,8 +31,8 @@ pub const VIM_PSEUDO_TAG_PREFIX: &str = "!_TAG_";
 /// Declares the extended format, which has fields such as `kind`, and that the tags are sorted.
 const VIM_HEADER: &str = "!_TAG_FILE_FORMAT\t2\t//\n!_TAG_FILE_SORTED\t1\t//\n";
 
-/// The characters that Vim expands in a path, but takes literally inside brackets. Brackets do not
-/// work for `*` and `?`.
+/// The characters that Vim expands in a path unless they are put in brackets, as in `[$]`. For
+/// those that cannot be escaped, see `is_unsafe_for_vim`.
 const VIM_ESCAPABLE_CHARACTERS: [char; 2] = ['[', '$'];
 
 /// A form feed on a line of its own.
@@ -57,7 +57,7 @@ impl Format {
     }
 }
 
-/// Turns the hits of an outline into the entries of a tags file, and keeps them until `write`.
+/// Turns hits, one for each symbol, into the entries of a tags file, and keeps them until `write`.
 pub struct TagCollector {
     format: Format,
     /// The folder that the paths in the tags are relative to.
@@ -180,6 +180,7 @@ impl VimLine {
         let container_field = if container.is_empty() {
             String::new()
         } else {
+            // In a field's value, a backslash starts an escape, so it is doubled.
             format!("\tcontainer:{}", container.replace('\\', "\\\\"))
         };
         let after_path = format!("\t{};\"\tkind:{kind}{container_field}\n", hit.line);
@@ -239,6 +240,7 @@ fn escape_path_for_emacs(path: &str) -> Option<String> {
     if path.contains(char::is_control) {
         None
     } else if path.starts_with('~') {
+        // Emacs would expand a leading `~` to a home folder.
         Some(format!("./{path}"))
     } else {
         Some(path.into())

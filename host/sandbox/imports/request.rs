@@ -1,5 +1,8 @@
 //! The `request` resource of the `types` interface. It tells a guest what the call is about, and
 //! gives access to the checkout, the data folder and the MCP server.
+//!
+//! In a nested `Result`, the outer error stops the guest (the running plugin), while the inner
+//! error is a message that is returned to it.
 
 use std::io::{self, Read, Write};
 
@@ -30,10 +33,10 @@ impl types::HostRequest for Host {
         let Some(local_path) = &self.call.project else {
             return Ok(None);
         };
-        // With a `pathMap`, the server knows the project by a different path.
+        // If the config has a `pathMap`, the MCP server knows the project by a different path.
         let path_for_guest = match &self.call.access.server {
             Some(Ok(server)) => server.project.as_ref().unwrap_or(local_path),
-            _ => local_path,
+            Some(Err(_)) | None => local_path,
         };
         Ok(Some(types::Project {
             id: state::path_key(local_path),
@@ -83,6 +86,7 @@ impl types::HostRequest for Host {
     }
 
     fn checkout(&mut self, _: RequestHandle) -> Result<Result<Resource<files::Checkout>, String>> {
+        // The handle holds no data. The view is requested only to check that it is available.
         match self.checkout_view() {
             Ok(_) => Ok(Ok(self.new_handle()?)),
             Err(reason) => Ok(Err(reason)),
@@ -205,7 +209,7 @@ fn check_file_name(name: &str) -> Result<(), String> {
 }
 
 /// Returns the call's data folder, or a message for the guest that says why there is none.
-/// Records a denial if the call has a project and still no data folder.
+/// In a call that has a project, a missing folder is recorded as a denial of the `data` grant.
 fn granted_data_access(host: &mut Host) -> Result<&DataAccess, String> {
     match &host.call.access.data {
         Some(data) => Ok(data),

@@ -71,9 +71,11 @@ impl<'a> FileSearcher<'a> {
         }
     }
 
-    /// Searches one file, and prints its results with `path` as the file's name. A `Conversion` is
-    /// given `path` too, so the path must be valid from the current folder. A file that the user
-    /// named is searched even if it is binary.
+    /// Searches one file, and prints its results with `path` as the file's name. A file that the
+    /// user named is searched even if it is binary.
+    ///
+    /// `path` must be valid from the current folder, since `--pre` and `--search-zip` pass it to a
+    /// converter: a program whose output is searched in place of the file.
     pub fn search(
         &mut self,
         source: FileSource,
@@ -93,10 +95,10 @@ impl<'a> FileSearcher<'a> {
         if let Some(conversion) = &input.conversion
             && let Some(mut converter) = conversion.start(path, &file)?
         {
-            let result = self.search_stream(&mut converter, path, printer);
-            // The converter is waited for even after an error.
+            let search_result = self.search_stream(&mut converter, path, printer);
+            // Wait for the converter even if the search has failed, but report that failure first.
             let exit_result = converter.close();
-            let matches = result?;
+            let matches = search_result?;
             exit_result?;
             return Ok(matches);
         }
@@ -157,6 +159,7 @@ impl<'a> FileSearcher<'a> {
                 })
             }
             Printer::Files(printer) => {
+                // With `--quiet` there is no printer.
                 if let Some(printer) = printer {
                     printer.write(path)?;
                 }

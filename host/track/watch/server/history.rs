@@ -1,4 +1,5 @@
 //! The watcher's recent changes, in order, from which it computes the changes since a token.
+//! A *token* is a position in this history, which a client keeps from an earlier request.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
@@ -35,8 +36,8 @@ impl ChangeHistory {
         }
     }
 
-    /// Returns the token for the position after the newest batch. `git_writes` is only copied into
-    /// it.
+    /// Returns the token for the position after the newest batch. `git_writes`, the watcher's count
+    /// of writes to git's own files, is passed on in the token and plays no part in the history.
     pub fn current_token(&self, git_writes: u64) -> WatcherToken {
         WatcherToken {
             history_id: self.history_id,
@@ -76,7 +77,8 @@ impl ChangeHistory {
         let mut listed_by_git = PathMap::new();
         for batch in self.batches.range(first_newer_batch..) {
             for path in &batch.touched {
-                // A batch replaces what earlier batches listed at and under its touched paths.
+                // The batch has git's newer listing of everything at and under `path`, so drop the
+                // older listing.
                 remove_tree(&mut listed_by_git, path);
                 touched.insert(path.clone());
             }

@@ -1,4 +1,8 @@
 //! Reads a segment's posting lists, to find the documents that a `Plan` does not rule out.
+//!
+//! A *term* is a number that is indexed for a document. Most terms stand for a *trigram* (three
+//! bytes of text) or a *joint* (an underscore with three bytes on each side). A term's *posting
+//! list* holds the documents that have it. A [`Plan`] says which terms a matching file must have.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +12,8 @@ use guest::segments::{Document, DocumentId, DocumentSet, FIRST_DOCUMENT_KEY, Seg
 use crate::plan::Plan;
 use crate::terms::TERM_LIMIT;
 
-/// The number of keys that are terms: the trigrams and joints (see `terms`), then each
-/// `SkipReason`, and `HAS_JOINTS` last.
+/// The keys below this are terms: the trigrams and joints below `TERM_LIMIT`, then each
+/// `SkipReason`, and `HAS_JOINTS` last. Each key from here on holds a document.
 pub const TERM_COUNT: u32 = FIRST_DOCUMENT_KEY;
 
 /// The term of every document whose joints are in the index. Version 1.0.0 indexed no joints, so

@@ -1,4 +1,6 @@
 //! Waits for an index that the server builds in the background, by polling its status.
+//!
+//! A *marker* is a phrase that shows the server's state, such as "in progress".
 
 use std::time::{Duration, Instant};
 
@@ -17,8 +19,8 @@ const GRACE_PERIOD_INTERVALS: u32 = 8;
 /// `was_announced` says that the server announced background work. A status that looks finished may
 /// then describe the old index, so it is accepted only after some sign of the new work.
 ///
-/// There is no time limit here while the status says that the work is running. Any other status
-/// that cannot be accepted is an error once the grace period has passed.
+/// There is no time limit here while the status says that the work is running. If it is not running
+/// and the grace period has passed, a missing index or a missing sign of work is an error.
 pub fn wait_for_index(
     runner: &mut RecipeRunner,
     status_recipe: &Recipe,
@@ -39,7 +41,8 @@ pub fn wait_for_index(
         let first_text = first_status_text.get_or_insert_with(|| status.text.clone());
         let has_changed = status.text != *first_text;
         let is_running = status.has_any_marker(&settings.progress_markers);
-        if is_running || has_changed || status.has_any_marker(&settings.completion_markers) {
+        let says_completed = status.has_any_marker(&settings.completion_markers);
+        if is_running || has_changed || says_completed {
             needs_sign_of_work = false;
         }
 
@@ -74,6 +77,7 @@ fn read_status_with_retries(
 ) -> Result<Reply, RecipeError> {
     let mut failing_since: Option<Instant> = None;
     loop {
+        // A status that mentions the awaited work must not be taken for a busy server.
         let result = runner.run_ignoring_busy_markers(status_recipe, PathArgument::Send);
         if !matches!(result, Err(RecipeError::ToolFailed(_))) {
             return result;

@@ -1,5 +1,7 @@
 //! Combines the BM25 scores from `scoring` into one score for each passage, and picks the best
-//! passages. `docs/ask.md` gives the rules, and `docs/performance.md` measures each rule.
+//! passages. A *passage* is a run of lines of a file, such as a function.
+//!
+//! `docs/ask.md` gives the rules, and `docs/performance.md` measures each rule.
 
 use std::rc::Rc;
 
@@ -11,9 +13,10 @@ use crate::index::OpenSegment;
 use crate::question::Question;
 use crate::scoring::{FileMatch, Matches};
 
-// These weights are relative to the best score of a passage's own text, which counts as 1.
+// A passage's score is a weighted sum, in which the score of its own text has the weight 1.
 const FILE_TEXT_WEIGHT: f32 = 0.7;
 const PATH_WEIGHT: f32 = 0.7;
+/// The weight of the likelihood, from 0 to 1, that the passage defines a name in the question.
 const DEFINITION_WEIGHT: f32 = 2.0;
 /// The weight of the logarithm of a file's number of matching passages. A file that mentions a
 /// subject in many places is probably about that subject.
@@ -69,8 +72,7 @@ pub fn best_passages(
     Ok(ranked)
 }
 
-/// Returns the highest score that is left once the `count` highest `scores` are taken away, or 0 if
-/// none is left.
+/// Returns the highest score outside the top `count`, or 0 if there are no more than `count`.
 fn cutoff_score(scores: &[f32], count: usize) -> f32 {
     if scores.len() <= count {
         return 0.0;
@@ -84,8 +86,8 @@ fn cutoff_score(scores: &[f32], count: usize) -> f32 {
 struct Ranker<'a> {
     matches: &'a Matches,
     question: &'a Question,
-    // The highest BM25 score of each sort among all the matches. Dividing a score by its maximum
-    // scales the score to at most 1.
+    // The highest BM25 scores among all the matches. `combined_score` divides by them, to scale
+    // each score to at most 1.
     max_passage_score: f32,
     max_file_text_score: f32,
     max_path_score: f32,
@@ -104,8 +106,8 @@ impl<'a> Ranker<'a> {
     }
 
     /// Returns the score of a passage of `file`, before `SAME_FILE_FACTOR` is applied.
-    fn combined_score(&self, file: &FileMatch, text_score: f32, definition_score: f32) -> f32 {
-        let score = text_score / self.max_passage_score
+    fn combined_score(&self, file: &FileMatch, passage_score: f32, definition_score: f32) -> f32 {
+        let score = passage_score / self.max_passage_score
             + DEFINITION_WEIGHT * definition_score
             + FILE_TEXT_WEIGHT * file.text_score / self.max_file_text_score
             + PATH_WEIGHT * file.path_score / self.max_path_score

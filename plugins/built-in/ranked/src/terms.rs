@@ -48,7 +48,7 @@ impl Term {
 /// What a term was made from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TermKind {
-    /// The stem of one part of a word.
+    /// The stem of one part of a word. Text that is not stemmed, such as a hash, has this kind too.
     Stem,
     /// All the letters of a word that has one part, if they differ from the word's stem.
     ExactSpelling,
@@ -159,17 +159,21 @@ pub fn whole_word_term(word: &[u8]) -> Term {
 
 /// Returns the term for the letters of `word`, without underscores and without a plural "s".
 fn term_for_all_letters<L: Letter>(word: &[L]) -> Term {
-    let singular = match word.split_last() {
-        Some((last, before)) if before.len() >= MIN_SINGULAR_LETTERS && last.fold_case() == 's' => {
-            before
-        }
-        _ => word,
-    };
-    let letters = singular
+    let letters = strip_plural_s(word)
         .iter()
         .filter(|letter| letter.class() != CharClass::Underscore)
         .map(|letter| letter.fold_case());
     Term::from_letters(letters)
+}
+
+fn strip_plural_s<L: Letter>(word: &[L]) -> &[L] {
+    if let Some((last, singular)) = word.split_last()
+        && singular.len() >= MIN_SINGULAR_LETTERS
+        && last.fold_case() == 's'
+    {
+        return singular;
+    }
+    word
 }
 
 /// Decodes a word, removes its accents, and normalises it to Unicode's NFKC. Replaces `ß` and `ı`,
@@ -186,6 +190,8 @@ fn decode_and_normalise(word: &[u8]) -> Vec<char> {
 
 /// Returns whether the character is a combining accent, or a vowel mark of Hebrew or Arabic.
 fn is_accent(character: char) -> bool {
+    // The range runs from the first combining accent to Arabic's vowel marks. It leaves out scripts
+    // such as Devanagari, whose combining marks are needed to tell words apart.
     matches!(character, '\u{300}'..='\u{65f}') && is_combining_mark(character)
 }
 
@@ -375,7 +381,8 @@ fn visit_unspaced_text(text: &[char], visit: &mut impl FnMut(Term, TermKind)) {
     }
 }
 
-/// Runs the stemmer on `part`, and returns the term for the first letters of the stem.
+/// Runs the stemmer on `part`, and returns the term for the first letters of the stem. It is
+/// `#[cold]` because it runs only on a miss in `stem_cache`.
 #[cold]
 fn compute_stem<L: Letter>(stemmer: &Stemmer, part: &[L]) -> Term {
     let lowercase: String = part
@@ -388,8 +395,8 @@ fn compute_stem<L: Letter>(stemmer: &Stemmer, part: &[L]) -> Term {
     Term::from_letters(letters)
 }
 
-/// Removes a final "er" or "e", so that `parser` matches `parsing`. The stemmer alone leaves the
-/// ending on so short a word, and so gives the two words different stems.
+/// Removes a final "er" or "e", so that `parser` matches `parsing`. The stemmer alone gives them
+/// the different stems "parser" and "pars".
 fn strip_verb_ending(stem: &str) -> &str {
     for ending in ["er", "e"] {
         if let Some(verb) = stem.strip_suffix(ending)

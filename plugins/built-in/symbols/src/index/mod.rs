@@ -3,6 +3,9 @@
 //!
 //! A [`Segment`] is an immutable part of the index. It has a [`Document`] for each file that it
 //! covers.
+//!
+//! A *use* is a name in parsed code that is not being defined there. A *mention* is a word that may
+//! or may not refer to a symbol, such as a word in a comment or in a file that was not parsed.
 
 mod builder;
 mod format;
@@ -88,8 +91,8 @@ impl Index {
         })
     }
 
-    /// Returns the files that have a relevant mention of `word`, each with one such `Mention`: the
-    /// variant that is declared first.
+    /// Returns the files that have a relevant mention of `word`, each with the kind of mention. If
+    /// a file has several relevant kinds, it gets the one that comes first in the enum `Mention`.
     pub fn mentions(
         &mut self,
         word: &str,
@@ -100,7 +103,7 @@ impl Index {
             let mut found = Vec::new();
             for uses in read_uses(segment, hash)? {
                 let document = uses.document;
-                // Under a mention hash, the "offsets" are the numbers of `Mention`s.
+                // Under a mention hash, the "offsets" are the numbers of `Mention`s, lowest first.
                 let first_relevant = uses
                     .into_offsets()
                     .into_iter()
@@ -114,8 +117,8 @@ impl Index {
         })
     }
 
-    /// Calls `visit` with each defined name whose normalized length is in `lengths`. A name may be
-    /// visited more than once.
+    /// Calls `visit` with each defined name whose length, without underscores, is in `lengths`. A
+    /// name may be visited more than once.
     pub fn visit_defined_names(
         &mut self,
         lengths: RangeInclusive<usize>,
@@ -174,6 +177,7 @@ fn read_definitions(
     name: &str,
 ) -> Result<Vec<(DocumentId, Vec<u32>)>, PluginError> {
     let defined_names: Vec<DefinedName<String>> = read_list(segment, format::definition_key(name))?;
+    // Several names can share a key.
     let Some(defined) = defined_names.iter().find(|defined| defined.name == name) else {
         return Ok(Vec::new());
     };
@@ -189,6 +193,7 @@ fn read_definitions(
 /// Reads a segment's uses of the name with this hash.
 fn read_uses(segment: &mut Segment, hash: u64) -> Result<Vec<UsesInDocument>, PluginError> {
     let used_names: Vec<UsedName> = read_list(segment, format::use_key(hash))?;
+    // The key holds only the high half of the hash, so several names can share it.
     for used in used_names {
         if used.low_hash_bytes == format::low_hash_bytes(hash) {
             return Ok(used.documents);

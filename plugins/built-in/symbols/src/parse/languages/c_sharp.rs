@@ -47,7 +47,8 @@ fn rules<'tree>(
         "method_declaration" => Definition::from_node_with_optional_body(SymbolKind::Method, node),
         "property_declaration" | "event_declaration" => {
             let mut definition = Definition::from_node(SymbolKind::Property, node)?;
-            // The signature ends at the `{ get; set; }` or, without accessors, at the value.
+            // The signature ends where `body` starts. A property has no `body` field, so its
+            // `{ get; set; }` or, without accessors, its value serves as the body.
             definition.body = visited
                 .field("accessors")
                 .or_else(|| visited.field("value"));
@@ -62,6 +63,7 @@ fn rules<'tree>(
             namespace_definition(walker, visited)
         }
         "variable_declarator" => field_definition(visited),
+        // `record Point(int X)` defines the property `X`.
         "parameter" if is_record_parameter(visited) => {
             Definition::from_node(SymbolKind::Property, node)
         }
@@ -87,8 +89,8 @@ fn operator_definition<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Definit
     })
 }
 
-/// Returns the definition of a namespace. `namespace A.B.C` defines `C`, with the owners `A` and
-/// `B`.
+/// Returns the definition of a namespace. `namespace A.B.C` defines `C`. Its qualifiers `A` and
+/// `B` go into `owners`.
 fn namespace_definition<'tree>(
     walker: &TreeWalker,
     visited: VisitedNode<'_, 'tree>,

@@ -54,6 +54,7 @@ pub fn to_text(name: &[u8]) -> String {
 
 /// Appends the text form of a part of a name that is valid UTF-8.
 fn push_valid_utf8(text: &mut String, part: &str) {
+    // A fast path: no placeholder is ASCII.
     if part.is_ascii() {
         text.push_str(part);
         return;
@@ -61,8 +62,8 @@ fn push_valid_utf8(text: &mut String, part: &str) {
 
     for character in part.chars() {
         if is_placeholder(character) {
-            // The name really contains this character. Replace each of its bytes with a
-            // placeholder. Otherwise `to_bytes` would turn the character into a single byte.
+            // The name itself contains a character such as U+10FFE9, which `to_bytes` would turn
+            // into the byte 0xE9. So write a placeholder for each of the character's four bytes.
             for byte in character.to_string().bytes() {
                 text.push(byte_to_placeholder(byte));
             }
@@ -97,7 +98,7 @@ pub fn to_path(text: &str) -> PathBuf {
 
 /// Returns whether the name can be displayed and typed without any escapes.
 pub fn is_plain(text: &str) -> bool {
-    // Nearly every name passes this test, which is much faster than decoding characters.
+    // A fast path: nearly every name is plain ASCII, and needs no decoding into characters.
     let is_plain_ascii = text
         .bytes()
         .all(|byte| is_printable_ascii(byte) && byte != b'"' && byte != b'\\');

@@ -51,13 +51,14 @@ fn generate_bash_script() -> Result<String> {
     let underscored_name = program::NAME.replace('-', "_");
     let script = generate_script(Shell::Bash, &underscored_name)?;
 
+    // Each `complete` command ends with `-o default NAME`.
     let generated_registration = format!("-o default {underscored_name}\n");
     let real_registration = format!("-o default {}\n", program::NAME);
     Ok(script.replace(&generated_registration, &real_registration))
 }
 
 /// Generates a script that completes every command except the hidden ones.
-fn generate_script(shell: Shell, program_name: &str) -> Result<String> {
+fn generate_script(shell: Shell, name_in_script: &str) -> Result<String> {
     let full_parser = super::parser_with_full_help();
     let visible_commands = full_parser
         .get_subcommands()
@@ -67,6 +68,6 @@ fn generate_script(shell: Shell, program_name: &str) -> Result<String> {
         .subcommands(visible_commands);
 
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut public_parser, program_name, &mut script);
+    clap_complete::generate(shell, &mut public_parser, name_in_script, &mut script);
     Ok(String::from_utf8(script)?)
 }

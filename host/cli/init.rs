@@ -35,7 +35,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         IfExists::Refuse
     };
 
-    // Without a preset, `init::run` only checks that a config could be written.
+    // Without a preset, this writes nothing, but still refuses an existing config unless `--force`
+    // is given.
     init::run(&locations, args.preset.as_deref(), if_exists, print_step)?;
 
     if args.preset.is_none() {
@@ -55,10 +56,10 @@ fn print_step(step: &InitStep) {
             let message = format!("Wrote {file} with the provider {}", preset.provider["name"]);
             ui::print_item(Mark::Good, message);
 
-            // A provider with `markerContent` indexes only the repositories that have its marker
-            // file, which `claim` writes.
-            let needs_marker = preset.provider.get("markerContent").is_some();
-            let next_command = if needs_marker {
+            // Such a provider indexes a repository only after `claim` has written `markerContent`
+            // to a file there.
+            let needs_claim = preset.provider.get("markerContent").is_some();
+            let next_command = if needs_claim {
                 "codeindex-sync claim && codeindex-sync sync"
             } else {
                 "codeindex-sync sync"

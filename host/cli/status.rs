@@ -22,9 +22,8 @@ const TABLE_HEADER: [&str; 6] = ["STATE", "PROVIDER", "COMMIT", "INDEXED", "PROJ
 /// How many characters of a commit hash the table shows.
 const SHORT_COMMIT_LENGTH: usize = 12;
 
-/// The error of a parked job, which has no attempts left, is printed above the table. The table
-/// repeats the error only if it has fewer bytes than this.
-const REASON_LENGTH_LIMIT: usize = 100;
+/// The table leaves out an error of at least this length if it is printed above the table too.
+const LONG_REASON_BYTES: usize = 100;
 
 /// Show the worker, the queue, and whether each index is fresh
 #[derive(clap::Args, Default)]
@@ -47,8 +46,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => None,
     };
 
-    let (report, completeness) = status::run(&state, app_or_error)?;
-    if let Err(failure) = completeness {
+    let (report, report_result) = status::run(&state, app_or_error)?;
+    if let Err(failure) = report_result {
         // After an error, such as a broken config, the report is partial. A person still gets to
         // see the queue, but a program gets either complete JSON or none.
         if !args.json {
@@ -83,11 +82,15 @@ fn print_report(report: &StatusReport) {
     print_worker(&report.queue_status.worker);
     print_queue(&report.queue_status);
 
-    // A checkout is mentioned only if it should have a watcher and has none.
     for checkout in &report.checkouts {
-        if let TrackingMethod::Scanned { concern, .. } = checkout.method
-            && concern != ScanConcern::None
-        {
+        let lacks_needed_watcher = matches!(
+            checkout.method,
+            TrackingMethod::Scanned {
+                concern: ScanConcern::Slower | ScanConcern::Failure,
+                ..
+            }
+        );
+        if lacks_needed_watcher {
             print_watch_status(checkout);
         }
     }
@@ -97,13 +100,11 @@ fn print_report(report: &StatusReport) {
         ui::print_remedy(&warning.remedy);
     }
 
-    if !report.projects.is_empty() {
+    let indexes = &report.projects;
+    if !indexes.is_empty() {
         ui::print_blank_line();
         let parked_jobs = &report.queue_status.parked;
-        let rows = report
-            .projects
-            .iter()
-            .map(|index| table_row(index, parked_jobs));
+        let rows = indexes.iter().map(|index| table_row(index, parked_jobs));
         ui::print_table(TABLE_HEADER, rows);
     }
 }
@@ -206,7 +207,7 @@ fn state_detail(index: &IndexSummary, parked_jobs: &[JobSummary]) -> Option<Stri
             let is_parked = parked_jobs.iter().any(|job| {
                 job.path == index.path && job.provider.as_ref() == Some(&index.provider)
             });
-            if is_parked && reason.len() >= REASON_LENGTH_LIMIT {
+            if is_parked && reason.len() >= LONG_REASON_BYTES {
                 return None;
             }
             Some(reason)

@@ -38,10 +38,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let report = tags::run(&app, format, destination)?;
 
+    // Warn of the parts of the project that the tags do not cover.
     answers::print_gaps(&report.gaps)?;
     for note in &report.notes {
         ui::eprint_item(Mark::Warning, note);
     }
+    // There is no file if the tags went to stdout.
     if let Some(file) = &report.file {
         let tag_count = formatting::pluralize(report.tag_count, "tag");
         ui::print_item(Mark::Good, format!("Wrote {tag_count} to {file}"));

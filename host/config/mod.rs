@@ -52,6 +52,7 @@ pub struct Config {
     /// The built-in providers that no entry configures. Each indexes a project only after a command
     /// such as `def` has used the provider there.
     pub on_demand: Vec<ProviderEntry>,
+    /// The source and SHA-256 of each plugin that the config lists, by the plugin's name.
     pub plugins: BTreeMap<String, Pin>,
     pub max_attempts: u32,
     backoff_seconds: f64,
@@ -90,6 +91,7 @@ impl Config {
         validate::check_config(raw)?;
         let mut config = Self::without_providers(raw);
         for (index, raw_entry) in raw.providers.iter().enumerate() {
+            // `under` prepends a key, so the error is located at `providers`, then `index`.
             let mut entry = ProviderEntry::parse(raw_entry)
                 .map_err(|error| error.under(index).under("providers"))?;
             entry.pinned_digest = raw.plugins.get(&entry.plugin).map(Pin::digest);
@@ -106,6 +108,7 @@ impl Config {
             providers: Vec::new(),
             on_demand: Vec::new(),
             plugins: raw.plugins.clone(),
+            // The file may hold any number, such as 2.5 or 0, but a job is tried at least once.
             max_attempts: (raw.max_attempts.ceil() as u32).max(1),
             backoff_seconds: raw.backoff_seconds,
             log_max_bytes: raw.log_max_bytes as u64,
@@ -128,9 +131,9 @@ impl Config {
         }
     }
 
-    /// Returns `missing_file_warning` if no provider is called `provider`, and None otherwise. The
-    /// missing file may have configured that provider, so its jobs and indexes must be kept until
-    /// the file is back.
+    /// Returns the warning if the config file is missing or empty, and `provider` is unknown. The
+    /// file may have configured that provider, so the caller must keep the provider's jobs and
+    /// indexes until the file is back.
     pub fn missing_file_warning_for(&self, provider: &str) -> Option<&ConfigWarning> {
         if self.provider(provider).is_some() {
             return None;
@@ -145,8 +148,8 @@ impl Config {
         if root.is_empty() {
             return None;
         }
-        // A relative root starts at home, so that it does not depend on where a hook runs. Having
-        // no home folder is not an error, since an absolute root needs none.
+        // A relative root starts at home, so that it does not depend on where a hook runs. Without
+        // a home folder, `home` is the empty path, and an absolute root still works.
         let home = paths::home_dir().unwrap_or_default();
         Some(paths::resolve_symlinks(
             &home.join(paths::expand_tilde(root)),
@@ -210,7 +213,7 @@ impl Config {
 
     /// Returns how long a job waits after its latest failure. The pause doubles with each failure.
     pub fn backoff(&self, failures: u32) -> Duration {
-        // The limit of 64 keeps the power of two finite.
+        // The first failure doubles nothing. The cap of 64 keeps `powi` from returning infinity.
         let doublings = failures.clamp(1, 64) as i32 - 1;
         let seconds = self.backoff_seconds * 2f64.powi(doublings);
         Duration::from_secs_f64(seconds.clamp(0.0, MAX_BACKOFF_SECONDS))

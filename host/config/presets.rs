@@ -32,19 +32,20 @@ pub struct Preset {
     pub id: &'static str,
     /// The entry, as it goes into the config.
     pub provider: Value,
-    /// Whether version 0.5 had this preset. Its entries from then lack some keys, which
-    /// `compat::config` fills in.
+    /// Whether version 0.5 had this preset. An entry that 0.5 wrote from the preset lacks some
+    /// keys, which `compat::config` fills in.
     #[serde(default, rename = "wasIn0.5")]
     pub was_in_0_5: bool,
-    /// The name of a program or of an update tool. An entry that uses this name drives the preset's
-    /// backend, so `compat::config` gives the entry the preset's newer keys.
+    /// If an entry's `command` or `tools.update` has this name, `compat::config` takes the entry to
+    /// come from this preset, and adds the keys that the preset has gained since.
     pub recognised_by: Option<String>,
 }
 
 pub fn all() -> impl Iterator<Item = Preset> {
-    FILES.iter().map(|(id, json)| Preset {
-        id,
-        ..serde_json::from_str(json).expect("a test loads every preset")
+    FILES.iter().map(|&(id, json)| {
+        let mut preset: Preset = serde_json::from_str(json).expect("a test loads every preset");
+        preset.id = id;
+        preset
     })
 }
 

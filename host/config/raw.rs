@@ -1,7 +1,8 @@
 //! The config file's keys, exactly as users write them.
 //!
 //! The doc comments on these types are the descriptions in `docs/config.schema.json`. The rest of
-//! the program uses `Config` and `ProviderEntry`, which are parsed from these once.
+//! the program uses `Config` and `ProviderEntry`, which are parsed from these once. Counts and
+//! sizes are `f64` here, which accepts any JSON number, and become integers in that step.
 
 use std::collections::BTreeMap;
 

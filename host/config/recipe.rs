@@ -65,8 +65,7 @@ pub struct Step {
     /// Added to the error when the step fails: what the user should do.
     pub hint: Option<String>,
     /// In the last step of `search`: where the reply has its hits.
-    // A `"hits": null` would change the digest of the recipes, and make existing indexes start
-    // over.
+    // An index is rebuilt when the JSON of its recipes changes, so never write `"hits": null`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hits: Option<HitPointers>,
 }
@@ -89,8 +88,8 @@ pub struct HitPointers {
     pub zero_based: bool,
 }
 
-/// The key in the `mcp` plugin's settings that holds `ExposureRules::arguments` during a call to an
-/// exposed tool.
+/// A key that the host adds to the `mcp` plugin's settings when it calls a tool that the config
+/// lists under `expose`. The value holds the arguments that the config sets for that tool.
 pub const FIXED_ARGUMENTS: &str = "fixedArguments";
 
 /// Text that the reply contains, in any case, or a test of a JSON field.
@@ -122,7 +121,8 @@ pub enum Comparison {
 }
 
 impl Tools {
-    /// Returns a copy without the `hits` of the `search` recipe.
+    /// Returns a copy without the `hits` of the `search` recipe. An index is rebuilt when this copy
+    /// changes, and `hits`, which only says how to read a reply, must not cause that.
     pub(super) fn without_hit_pointers(&self) -> Self {
         let mut tools = self.clone();
         if let Some(search) = &mut tools.search {
@@ -131,17 +131,17 @@ impl Tools {
         tools
     }
 
-    /// Returns whether a recipe that builds the index has `${placeholder}` in its arguments.
+    /// Returns whether the `update` or `index` recipe has `${placeholder}` in its arguments.
     pub fn indexes_with(&self, placeholder: &str) -> bool {
         let mut steps = self.update.steps();
         if let Some(index) = &self.index {
             steps.extend(index.steps());
         }
-        let written = format!("${{{placeholder}}}");
+        let placeholder_in_braces = format!("${{{placeholder}}}");
         steps
             .iter()
             .flat_map(|step| step.arguments.values())
-            .any(|value| value.to_string().contains(&written))
+            .any(|value| value.to_string().contains(&placeholder_in_braces))
     }
 }
 
@@ -171,7 +171,7 @@ impl Recipe {
         match self {
             Recipe::Tool(_) => {}
             // To add `hits`, a user rewrites `"name"` as `{"tool": "name", "hits": …}`. Turn that
-            // back into the bare name, so that the index's digest does not change.
+            // back into the bare name, so that the result equals the recipe before that edit.
             Recipe::Step(step) if step.is_name_with_hits() => {
                 *self = Recipe::Tool(step.tool.clone())
             }

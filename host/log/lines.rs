@@ -20,9 +20,9 @@ pub struct RawLine<'a> {
 pub struct LineSplitter {
     max_line_bytes: usize,
     /// The current line so far, up to `max_line_bytes`.
-    line_start: Vec<u8>,
-    /// At least the last `TAIL_BYTES` of the current line, or all of a shorter line. Empty unless
-    /// the line is past the limit.
+    line_head: Vec<u8>,
+    /// Empty until the current line exceeds `max_line_bytes`. Then it holds the line's latest
+    /// bytes, up to twice `TAIL_BYTES`.
     overflow_tail: Vec<u8>,
     dropped_chars: u64,
 }
@@ -31,7 +31,7 @@ impl LineSplitter {
     pub fn new(max_line_bytes: usize) -> Self {
         Self {
             max_line_bytes,
-            line_start: Vec::new(),
+            line_head: Vec::new(),
             overflow_tail: Vec::new(),
             dropped_chars: 0,
         }
@@ -49,27 +49,27 @@ impl LineSplitter {
 
     /// Ends the current line, as at the end of the stream, and calls `on_line` unless it is empty.
     pub fn flush(&mut self, on_line: impl FnOnce(RawLine)) {
-        if self.line_start.is_empty() {
+        if self.line_head.is_empty() {
             return;
         }
         on_line(RawLine {
-            bytes: &self.line_start,
+            bytes: &self.line_head,
             tail: self.line_tail(),
             dropped_chars: self.dropped_chars,
         });
 
-        self.line_start.clear();
+        self.line_head.clear();
         self.overflow_tail.clear();
         self.dropped_chars = 0;
     }
 
     fn append_to_line(&mut self, bytes: &[u8]) {
-        let room = self.max_line_bytes - self.line_start.len();
+        let room = self.max_line_bytes - self.line_head.len();
         let (kept, overflow) = bytes.split_at(bytes.len().min(room));
-        self.line_start.extend_from_slice(kept);
+        self.line_head.extend_from_slice(kept);
 
         if !overflow.is_empty() {
-            // Keep the previous tail too, since `overflow` may be shorter than `TAIL_BYTES`.
+            // `overflow` may be too short to fill the tail, so keep the bytes before it too.
             let previous_tail = self.line_tail();
             self.overflow_tail = [previous_tail, last_bytes(overflow)].concat();
             self.dropped_chars += count_utf8_chars(overflow);
@@ -79,7 +79,7 @@ impl LineSplitter {
     /// Returns the last `TAIL_BYTES` of the current line.
     fn line_tail(&self) -> &[u8] {
         if self.overflow_tail.is_empty() {
-            last_bytes(&self.line_start)
+            last_bytes(&self.line_head)
         } else {
             last_bytes(&self.overflow_tail)
         }

@@ -90,6 +90,7 @@ pub struct QuestionReport {
     /// How many hits exist, including those beyond `max_hits`.
     pub total_hit_count: u64,
     pub notes: Vec<String>,
+    /// The parts of the project that the answer does not cover.
     pub gaps: Vec<Gap>,
 }
 
@@ -137,11 +138,12 @@ pub fn run(
     loop {
         let mut report = QuestionReport::default();
         let result = paged_call.fetch_all_pages(&mut caller, &mut report, collector);
+        let got_first_page = report.hit_count > 0;
         let saw_concurrent_change = match &result {
             Ok(()) => report.gaps.iter().any(Gap::is_from_concurrent_change),
             // The tool rejects its cursor once a job has changed the index, so an error after the
             // first page counts as a change.
-            Err(_) => report.hit_count > 0,
+            Err(_) => got_first_page,
         };
         if !saw_concurrent_change || retries_left == 0 {
             result?;
@@ -150,23 +152,23 @@ pub fn run(
 
         retries_left -= 1;
         collector.clear();
-        // For the retries, the lock keeps jobs from changing the index, and the tool reads the
-        // changed files itself. If locking fails, as in a read-only state folder, the retry runs
-        // unlocked.
+        // Keep jobs from changing the index during the retries. If locking fails, as in a read-only
+        // state folder, retry without the lock.
         if index_lock.is_none() {
             index_lock = app.lock_index_dir(&target).ok();
         }
+        // No job can refresh a locked index, so the tool reads the changed files itself.
         caller = ToolCaller::open(app, entry, &folder, &paths_in_project, RefreshPolicy::Never)?;
     }
 }
 
 /// Makes the user's paths absolute, and resolves their symlinks. Fails if a path does not exist.
 fn resolve_paths(user_paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
-    // Joining a relative path to the empty path leaves it relative to the current folder.
-    let current_dir = Utf8Path::new("");
+    // Without a base folder, a relative path starts at the current folder.
+    let no_base_dir = Utf8Path::new("");
     user_paths
         .iter()
-        .map(|path| paths::resolve_existing(current_dir, path))
+        .map(|path| paths::resolve_existing(no_base_dir, path))
         .collect()
 }
 
@@ -177,9 +179,8 @@ fn folder_of_first_path(absolute_paths: &[Utf8PathBuf]) -> Result<Folder> {
         Some(path) => path.as_path(),
         None => Utf8Path::new("."),
     };
-    if let Some(parent) = path.parent()
-        && !path.is_dir()
-    {
+    let is_file = !path.is_dir();
+    if is_file && let Some(parent) = path.parent() {
         return Folder::from_path(parent);
     }
     Folder::from_path(path)
@@ -191,12 +192,13 @@ fn make_relative_to_project(
     project: &Utf8Path,
     folder: &Folder,
 ) -> Result<Vec<String>> {
-    // The main checkout's index may answer for a linked worktree. The paths then lie in the
-    // worktree and not in `project`, so they are made relative to the worktree's top folder.
     let checkout_top = folder.checkout.top.as_path();
-    let base_dir = if project.starts_with(checkout_top) {
+    let is_project_in_this_checkout = project.starts_with(checkout_top);
+    let base_dir = if is_project_in_this_checkout {
         project
     } else {
+        // `folder` and the paths are in a linked worktree, for which the main checkout's index
+        // answers.
         checkout_top
     };
 

@@ -55,7 +55,7 @@ pub fn run(
 ) -> Result<Vec<RemoveStep>> {
     let mut steps = StepRecorder::new(on_step);
     let config = &app.config;
-    let follow_scope = FollowScope::for_provider_option(provider);
+    let providers_to_unfollow = FollowScope::for_provider_option(provider);
     let is_provider_named = provider.is_some();
 
     let real_path = paths::resolve_symlinks(&paths::absolute(path)?);
@@ -66,7 +66,8 @@ pub fn run(
         Some(folder) => &folder.checkout.top,
         None => &real_path,
     };
-    let claimed_targets = match &folder {
+    // A target is a project and a provider. These are the targets that the config has for `folder`.
+    let configured_targets = match &folder {
         Some(folder) => folder.targets(config),
         None => Vec::new(),
     };
@@ -77,14 +78,16 @@ pub fn run(
             Some(folder) => folder.project_for(config, entry),
             None => real_path.clone(),
         };
-        // Skip a project outside the checkout that the user named. In a linked worktree, most
-        // providers' project is the main worktree, and its index must stay.
-        if !project.starts_with(top) {
+        // In a linked worktree, most providers' project is the main worktree. The user did not name
+        // the main worktree, so its index must stay.
+        let is_in_named_checkout = project.starts_with(top);
+        if !is_in_named_checkout {
             continue;
         }
 
         let target = Target::new(&project, &entry.name);
-        let is_known_target = claimed_targets.contains(&target) || app.index_dir(&target).exists();
+        let is_known_target =
+            configured_targets.contains(&target) || app.index_dir(&target).exists();
         // A provider that the user named may have an index that the state folder does not know of,
         // so ask that provider.
         let should_drop =
@@ -93,9 +96,9 @@ pub fn run(
             continue;
         }
 
-        // On a full disk, `follow::stop` fails until an index has been deleted. So its error is
-        // ignored here, and the call is repeated after the loop.
-        if follow::stop(&app.state, &target, follow_scope).is_err() {
+        // On a full disk, `follow::stop` fails until an index has been deleted. So after an error,
+        // try again once the loop has ended.
+        if follow::stop(&app.state, &target, providers_to_unfollow).is_err() {
             still_followed_targets.push(target.clone());
         }
         steps.record(drop_target(app, entry, target, is_provider_named)?);
@@ -105,7 +108,7 @@ pub fn run(
         drop_indexes_of_unconfigured_providers(app, top, &mut steps)?;
     }
     for target in &still_followed_targets {
-        follow::stop(&app.state, target, follow_scope)?;
+        follow::stop(&app.state, target, providers_to_unfollow)?;
     }
 
     if steps.recorded().is_empty() {
@@ -114,7 +117,8 @@ pub fn run(
             "find the index in `codeindex-sync list --all`, and pass its provider with --provider",
         ));
     }
-    if folder.is_some() {
+    let is_still_on_disk = folder.is_some();
+    if is_still_on_disk {
         steps.record(RemoveStep::Unfollowed);
     }
     Ok(steps.into_vec())
@@ -143,9 +147,8 @@ fn drop_target(
         removal::remove_index(app, entry, &target.project)
     };
 
-    // If the server cannot remove the index, other operations keep the index directory, so that
-    // `cleanup` can still show the index. Here the user has named the project, so the index
-    // directory is deleted anyway.
+    // Delete our own files even if the server has no way to remove the index, since the user asked
+    // for this project's removal. Other operations keep them, so that `cleanup` can show the index.
     if let Ok(Removal::Impossible) = removal_result {
         removal::delete_local_state(app, &target)?;
     }

@@ -33,7 +33,7 @@ pub struct Wakeup {
     pub hook: String,
     #[serde(rename = "at")]
     pub created_at: Timestamp,
-    /// The git process that a job must wait for. See `JobRequest::unfinished_git`.
+    /// Set if git ran the hook before finishing its own work. The job waits for that git to exit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
 }
@@ -45,7 +45,7 @@ impl Keyed for Wakeup {
 }
 
 impl Wakeup {
-    /// Returns the request to enqueue for each target that this wake-up concerns.
+    /// Returns the request to enqueue for each index that this wake-up concerns.
     pub fn to_request(&self) -> JobRequest {
         let trigger = Trigger::Hook(self.hook.clone());
         JobRequest {
@@ -91,10 +91,8 @@ pub fn consume(
     only_checkout: Option<&Utf8Path>,
     mut handle: impl FnMut(Wakeup) -> Result<()>,
 ) -> Result<()> {
-    // With an empty key, the suffixes match the files of every checkout.
-    let key = only_checkout.map(path_key).unwrap_or_default();
-    let new_suffix = format!("{key}.{NEW_EXTENSION}");
-    let taken_suffix = format!("{key}.{TAKEN_EXTENSION}");
+    let new_suffix = file_name_suffix(only_checkout, NEW_EXTENSION);
+    let taken_suffix = file_name_suffix(only_checkout, TAKEN_EXTENSION);
     let dir = wakeups_dir(state);
     // With nothing to consume, do not wait for the lock.
     if files::list(&dir, &new_suffix)?.is_empty() && files::list(&dir, &taken_suffix)?.is_empty() {
@@ -114,12 +112,21 @@ pub fn consume(
     }
 
     for path in files::list(&dir, &taken_suffix)? {
+        // A damaged file reads as `None`, and is skipped.
         if let Some(wakeup) = files::read_keyed::<Wakeup>(&path)? {
             handle(wakeup)?;
         }
         files::remove(&path)?;
     }
     Ok(())
+}
+
+/// Returns how the file name of a wake-up ends: for one checkout, or with `None` for any checkout.
+fn file_name_suffix(only_checkout: Option<&Utf8Path>, extension: &str) -> String {
+    match only_checkout {
+        Some(checkout) => format!("{}.{extension}", path_key(checkout)),
+        None => format!(".{extension}"),
+    }
 }
 
 fn wakeups_dir(state: &State) -> Utf8PathBuf {

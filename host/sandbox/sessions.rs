@@ -3,6 +3,8 @@
 //! The host owns the session, and the guest only has a handle to it, so the server is stopped
 //! properly even after the guest traps. The guest sees a failure only as "rejected" or "lost", so
 //! the host also records whether the server was busy, and whether the user must fix something.
+//!
+//! A *pooled* session or server is one that `serve` keeps running between calls.
 
 use tokio::runtime::Runtime;
 use wasmtime::Result;
@@ -25,7 +27,8 @@ pub struct McpSessions {
     guest_has_handle: bool,
     /// How many times the guest has called `open`.
     open_count: usize,
-    /// Keeps the provider's pooled servers from running while the call changes the index.
+    /// Set only if the call is an indexing job. Keeps the provider's pooled servers from running
+    /// while the job changes the index.
     job_priority_guard: Option<JobPriorityGuard>,
     /// The last request failed, and will fail again until the user fixes the cause.
     pub needs_user: bool,
@@ -71,8 +74,8 @@ impl McpSessions {
     }
 
     /// Resumes the pooled session if there is one and this is the call's first `open`. Otherwise
-    /// stops any earlier server, and starts a new one. A job first waits for the provider's pooled
-    /// servers to stop.
+    /// stops any earlier server, and starts a new one. If the call is an indexing job, the new
+    /// server starts only after the provider's pooled servers have stopped.
     async fn resume_or_start(
         &mut self,
         server: &Server,
@@ -137,8 +140,9 @@ impl McpSessions {
                 })));
                 return ShutdownReport::default();
             }
-            // Tell the pool if a retry with a new server could succeed.
-            if session.is_lost() && !self.needs_user && self.busy.is_none() {
+            // `ServerDied` tells the pool that a retry with a new server may succeed.
+            let retry_would_fail_too = self.needs_user || self.busy.is_some();
+            if session.is_lost() && !retry_would_fail_too {
                 handoff.put(HandoffState::ServerDied);
             }
             // Put the session back, so that `close` stops its server below.

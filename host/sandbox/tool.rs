@@ -28,13 +28,14 @@ pub struct Tool {
     /// A call changes nothing on any host or server, so it may be repeated.
     #[serde(rename = "readOnly")]
     pub is_read_only: bool,
-    /// The extra details of an MCP server's tool, which the provider's config entry lists under
-    /// `expose`. `None` for a tool that a plugin declares.
+    /// Set if the tool belongs to the provider's MCP server, which is its backend. `None` for a
+    /// tool that a plugin declares.
     #[serde(skip)]
     pub backend_details: Option<ExposedTool>,
 }
 
-/// The extra details of an MCP server's tool that a provider's entry lists under `expose`.
+/// What only an MCP server's tool has. Such a tool is offered if the provider's config entry lists
+/// it under `expose`.
 #[derive(Clone, Default, PartialEq)]
 pub struct ExposedTool {
     pub title: Option<String>,
@@ -69,7 +70,7 @@ impl Tool {
         }
         let input_schema = parse_schema(&name, schema_json)?;
 
-        // The schema is serialized again, so that characters written as `\u` escapes are found too.
+        // Do not search `schema_json`, where an escape such as `\u200b` would hide a character.
         let schema_text = Value::from(input_schema.clone()).to_string();
         if description.contains(is_invisible) || schema_text.contains(is_invisible) {
             return Err(format!(
@@ -130,7 +131,7 @@ impl Tool {
     /// Fails unless `arguments` are valid for this tool. The error's remedy lists the tool's
     /// arguments.
     pub fn check_arguments(&self, arguments: &Arguments) -> Result<()> {
-        self.check_no_withheld_arguments(arguments)?;
+        self.check_argument_names(arguments)?;
 
         let schema = match compile_schema(&self.input_schema) {
             Ok(schema) => schema,
@@ -160,10 +161,10 @@ impl Tool {
         ))
     }
 
-    /// If the tool has withheld arguments, fails on any argument that is not in its schema. A
-    /// server might accept a withheld argument under another spelling, so unknown names are refused
-    /// too.
-    fn check_no_withheld_arguments(&self, arguments: &Arguments) -> Result<()> {
+    /// If the tool has withheld arguments, fails on any argument that is not in its schema.
+    /// Refusing only the withheld names is not enough: a server might take `repo_path` for a
+    /// withheld `repoPath`.
+    fn check_argument_names(&self, arguments: &Arguments) -> Result<()> {
         let Some(details) = &self.backend_details else {
             return Ok(());
         };
@@ -260,7 +261,7 @@ fn compile_schema(schema: &Map<String, Value>) -> Result<CompiledSchema, String>
     Ok(CompiledSchema { schemas, root })
 }
 
-/// Describes the innermost first cause of `error`, as in `limit: must be >=1, but got 0`.
+/// Describes one root cause of `error`, as in `limit: must be >=1, but got 0`.
 fn describe_validation_error(error: &boon::ValidationError) -> String {
     // Descend, because the error of a `$ref` or a group only says that something inside it failed.
     let mut innermost = error;

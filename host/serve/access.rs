@@ -50,8 +50,8 @@ impl AccessPolicy {
             if is_same_repository(&start_checkout, checkout) {
                 return true;
             }
-            // A repository of dotfiles contains the whole home folder, and must not give access to
-            // every clone there. So it falls through to the rules for a folder in no repository.
+            // The clones inside the checkout are allowed too, unless the checkout contains the
+            // whole home folder, as a repository of dotfiles does. Then the rules below decide.
             if !start_checkout.contains_home() {
                 return is_unignored_clone_in(app, &start_checkout, checkout);
             }
@@ -105,6 +105,7 @@ fn is_unignored_clone_in(app: &App, outer: &Repository, inner: &Repository) -> b
     let Some(worktree) = enclosing_worktree else {
         return false;
     };
+    // `worktree` was found among the ancestors of `inner`, so this is not expected to fail.
     let Ok(relative_path) = inner.top.strip_prefix(&worktree.top) else {
         return false;
     };
@@ -126,7 +127,8 @@ fn config_ignores_folder(app: &App, checkout: &Repository, folder: &str) -> bool
 
 /// Returns whether git ignores the folder. An error counts as ignored, so that it gives no access.
 fn git_ignores_folder(checkout: &Repository, folder: &str) -> bool {
-    // The folder may lie inside another clone, where git would not apply the checkout's rules.
+    // In `a/b`, `a` may be a clone too. Git would stop at `a`, but the rules of `checkout` must
+    // still be able to hide `a/b`.
     let outer_rules = ignored::OuterRules::ApplyInNestedRepositories;
     match ignored::find_ignored_paths(&checkout.top, &[folder], outer_rules) {
         Ok(ignored_paths) => !ignored_paths.is_empty(),

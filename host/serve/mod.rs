@@ -58,7 +58,7 @@ first ask or definition may only say how far indexing has come; search and find 
 
 /// Serves on stdio until the client closes stdin.
 pub fn run(mut context: ToolContext) -> Result<()> {
-    // The pool keeps the sessions with providers' MCP servers open between calls.
+    // The providers that `loader` creates keep their MCP sessions open in this pool between calls.
     let pool = Arc::new(SessionPool::default());
     context.loader = Arc::new(context.loader.with_pool(pool.clone()));
 
@@ -152,7 +152,8 @@ impl Server {
 
         let join_result = tokio::select! {
             join_result = task => join_result,
-            // `report_progress` never returns. This branch only keeps it running.
+            // This branch only keeps `report_progress` running. That function never returns, so
+            // the `match` needs no arms.
             never = report_progress(&request, &events) => match never {},
             () = request.ct.cancelled() => {
                 events.cancel();
@@ -162,7 +163,11 @@ impl Server {
 
         match join_result {
             Ok(Ok(value)) => Ok(value),
-            Ok(Err(failure)) => Err(log::clean(&error::format_with_remedy(&failure))),
+            Ok(Err(failure)) => {
+                let full_message = error::format_with_remedy(&failure);
+                let one_line_message = log::clean(&full_message);
+                Err(one_line_message)
+            }
             Err(join_error) => Err(join_error.to_string()),
         }
     }
@@ -222,7 +227,8 @@ impl ServerHandler for Server {
     }
 }
 
-/// Returns whether any of our own tools requires the argument.
+/// Returns whether any of our own tools requires the argument. Only `search` and `find` have a
+/// required argument.
 fn is_required_by_own_tools(argument_name: &str) -> bool {
     argument_name == "pattern"
 }
@@ -237,7 +243,7 @@ fn declare_all_tools(context: &ToolContext) -> Vec<Tool> {
         arguments::simplify_derived_schema(Arc::make_mut(&mut tool.input_schema));
 
         // MCP calls a tool "open world" if it can reach a host or a server. Our own tools can do
-        // that only through a provider.
+        // that only through a provider, which `search` may query and `sync` may run.
         let may_run_any_provider = tool.name == "search" || tool.name == "sync";
         let annotations = tool.annotations.get_or_insert_default();
         annotations.open_world_hint = Some(may_run_any_provider && has_open_world_provider);
@@ -262,6 +268,7 @@ async fn call_provider_tool(
             provider_tools::call_tool(context, &name, arguments)
         })
         .await;
+    // `into_call_tool_result` turns an `Err` into a result that has `isError` set.
     let tool_result: Result<CallToolResult, String> = match result {
         Ok(Some(reply)) => Ok(reply),
         Ok(None) => return Err(ErrorData::invalid_params("tool not found", None)),

@@ -1,9 +1,9 @@
 //! Finds and deletes leftovers in the state folder: damaged files, the temporary files of killed
 //! processes, and the lock files of removed indexes.
 //!
-//! `sync --all` and `cleanup --apply` delete the files that no running process uses. Damaged files
-//! are deleted only by a `sync --all` that covers every provider. Until then, `status` warns of
-//! them.
+//! `sync --all` and `cleanup --apply` delete the temporary files and lock files that no running
+//! process uses. Damaged files are deleted only by a `sync --all` that covers every provider. Until
+//! then, `status` warns of them.
 
 use std::fs::File;
 use std::time::Duration;
@@ -18,8 +18,8 @@ use super::{State, files};
 /// this may be in use even if it is not locked.
 const RUN_DIR_GRACE_PERIOD: Duration = Duration::from_secs(60);
 
-/// A prefix that matches the temporary files of every release. Other programs use the same prefix,
-/// so it is only matched in folders that this program alone writes to.
+/// The `tempfile` crate's default prefix, with which `files::TEMP_FILE_PREFIX` starts too. Other
+/// programs use this prefix, so it is only matched in folders that this program alone writes to.
 const GENERIC_TEMP_PREFIX: &str = ".tmp";
 
 /// The subfolders of the state folder that directly contain this program's own records.
@@ -42,6 +42,7 @@ fn record_folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
     for name in RECORD_FOLDER_NAMES {
         folders.push(state.dir().join(name));
     }
+    // These two folders have a subfolder for each index and for each provider, respectively.
     for parent in [state.indexes_dir(), state.job_priority_locks_dir()] {
         for path in files::list_all(&parent)? {
             if path.is_dir() {
@@ -100,7 +101,8 @@ fn remove_unused_temp_files(state: &State) -> Result<()> {
     }
 
     let mut own_folders = record_folders(state)?;
-    own_folders.push(state.dir().join("plugins"));
+    let installed_plugins_dir = state.dir().join("plugins");
+    own_folders.push(installed_plugins_dir);
     for folder in own_folders {
         temp_paths.extend(list_with_prefix(&folder, GENERIC_TEMP_PREFIX)?);
     }
@@ -132,9 +134,10 @@ fn remove_locks_of_removed_indexes(state: &State) -> Result<()> {
         let Some(name) = lock_file.file_name() else {
             continue;
         };
-        // Only a target's lock file has a dot in its name. Its index directory has the same name.
-        let is_target_lock = name.contains('.');
-        if !is_target_lock || state.indexes_dir().join(name).exists() {
+        // An index's lock file is named like the index's directory, with a dot in the name. Other
+        // lock files, such as `wakeups`, have no dot.
+        let is_index_lock = name.contains('.');
+        if !is_index_lock || state.indexes_dir().join(name).exists() {
             continue;
         }
 

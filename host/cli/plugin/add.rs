@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let prepared = add::prepare(&app, request)?;
 
-    // Hooks follow every repository under this folder, so the plugin may see all of them.
+    // Without `--projects`, the plugin will see every repository under the config's `root`.
     let followed_root = prepared.root.as_deref();
     consent::print_offer(&prepared.fetched, &[&prepared.entry], followed_root);
     if !args.yes {
@@ -87,6 +87,7 @@ fn parse_project_glob(glob: &str) -> Result<String> {
     }
 
     let current_dir = paths::absolute(Utf8Path::new("."))?;
+    // A `*` or `[` in the folder's name must match only itself.
     let escaped_dir = globset::escape(current_dir.as_str());
     let absolute_glob = Utf8Path::new(&escaped_dir).join(glob);
     Ok(paths::normalize(&absolute_glob).into_string())

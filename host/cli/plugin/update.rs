@@ -62,10 +62,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn print_changes(prepared: &PreparedUpdate, config: &Config) {
     let old_record = &prepared.old_record;
     let new_record = &prepared.fetched.record;
-    let additions = &prepared.additions;
+    let new_grants = &prepared.additions.needs;
+    let changed_tools = &prepared.additions.tools;
 
     consent::print_plugin_summary(new_record, &prepared.fetched.plugin);
-    // The user chose the old version by its digest, with `--sha256`, and the new digest differs.
+    // The user installed the old version with `--sha256`, and gave no digest for the new version.
     if prepared.differs_from_user_digest {
         ui::print_line(format!(
             "It was pinned to the digest {}.",
@@ -74,14 +75,10 @@ fn print_changes(prepared: &PreparedUpdate, config: &Config) {
     }
 
     let entries = config.providers_of_plugin(&old_record.name);
-    consent::print_grants_with_hosts(
-        "Beyond what it has, it asks to:",
-        &additions.needs,
-        &entries,
-    );
+    consent::print_grants_with_hosts("Beyond what it has, it asks to:", new_grants, &entries);
     consent::print_tools(
         "These of its tools are new or changed:",
-        &additions.tools,
+        changed_tools,
         new_record,
     );
 }

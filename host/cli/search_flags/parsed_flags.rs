@@ -16,7 +16,8 @@ use crate::search::spec::{BinaryMode, Globs, OutputMode, SearchSpec};
 /// The size of the output buffer, unless the output is line-buffered.
 const BLOCK_BUFFER_BYTES: usize = 64 * 1024;
 
-/// The arguments of `search` or `rg`, before `resolve` has filled in the defaults.
+/// The arguments of `search` or `rg` as they were given. `resolve::resolve` later fills in the
+/// defaults, and reads the files that flags name.
 ///
 /// A flag writes straight into `spec` where it can. The other fields are for flags whose effect
 /// depends on other flags, on the paths or on the terminal, and for flags that `SearchSpec` does
@@ -35,7 +36,7 @@ pub struct ParsedFlags {
     pub threads: Option<usize>,
     /// `--engine` or `--pcre2`.
     pub engine: RegexEngine,
-    /// The last flag, such as `--debug`, that only a real ripgrep implements.
+    /// The last flag, such as `--debug`, that ripgrep implements and this program does not.
     pub unsupported_flag: Option<&'static str>,
 
     /// The flags that select and define file types, in order.
@@ -129,7 +130,8 @@ pub struct PathList {
     pub file: PathBuf,
     /// The byte after each path: a newline for `--in`, and NUL for `--in0`.
     pub terminator: u8,
-    /// How many positional arguments came before the flag.
+    /// How many positional arguments came before the flag. The listed paths are inserted after
+    /// those arguments, so that all paths keep their order on the command line.
     pub preceding_arg_count: usize,
 }
 
@@ -154,7 +156,7 @@ pub struct ContextLines {
     pub after: Option<usize>,
     /// `--context`, which is the default for both `before` and `after`.
     pub around: usize,
-    /// `--passthru`: print every line. Any of the three flags above turns this off if it follows.
+    /// `--passthru`: print every line. A later `-A`, `-B` or `-C` turns this off.
     pub passthru: bool,
 }
 
@@ -167,6 +169,7 @@ impl ParsedFlags {
                 flags.with_filename = Some(true);
                 flags.line_number = Some(true);
             }
+            // `SearchSpec` has the defaults of `search`, and ripgrep's differ in these two rules.
             SearchCommand::Rg => {
                 flags.spec.files.includes_hidden = false;
                 flags.spec.files.respects_dot_ignore = true;
@@ -279,7 +282,7 @@ impl ParsedFlags {
         let is_line_buffered = self
             .line_buffered
             .unwrap_or_else(|| std::io::stdout().is_terminal());
-        // `Stdout` is line-buffered itself, so line buffering needs no further buffer.
+        // With a capacity of 0, each write goes straight to `Stdout`, which buffers by line.
         let capacity = if is_line_buffered {
             0
         } else {

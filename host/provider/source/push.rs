@@ -22,9 +22,10 @@ pub async fn push_component(
     component: &[u8],
     plugin_manifest: &Manifest,
 ) -> Result<String> {
-    let mut repository = OciRepository::connect(reference, "pull,push").await?;
-    let tag = match repository.reference.tag() {
-        Some(tag) if repository.reference.digest().is_none() => tag.to_owned(),
+    let requested_access = "pull,push";
+    let mut repository = OciRepository::connect(reference, requested_access).await?;
+    let tag = match (repository.reference.tag(), repository.reference.digest()) {
+        (Some(tag), None) => tag.to_owned(),
         _ => {
             let message = "the destination must have a tag, and no digest";
             return Err(problem(message, REFERENCE_SYNTAX_REMEDY));
@@ -82,6 +83,7 @@ async fn upload_blob(
         .get(LOCATION)
         .context("the registry's response has no Location header to upload to")?;
 
+    // `location` may be a relative URL.
     let mut upload_url = start_response.url().join(location.to_str()?)?;
     upload_url.query_pairs_mut().append_pair("digest", &digest);
     let upload_request = HttpRequest::with_body(Method::PUT, upload_url, BLOB_TYPE, blob);

@@ -1,4 +1,5 @@
-//! The `files` interface, through which a guest lists and reads the files in its `CheckoutView`.
+//! The `files` interface, through which a guest (a running plugin) lists and reads a project's
+//! files. Its `CheckoutView` holds the files that it may read.
 
 use std::sync::Arc;
 
@@ -15,8 +16,6 @@ use crate::sandbox::limits::LimitExceeded;
 /// The largest file that `read-text` loads, whatever limit the guest asks for.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_OPEN_READERS: usize = 4;
-/// A `read-text` call with at least this many paths calls `trim_heap` first. After listing so many
-/// files the host holds a lot of freed memory, and the guest is about to need a lot of its own.
 const MIN_PATHS_TO_TRIM_HEAP: usize = 10_000;
 
 type CheckoutHandle = Resource<wit::Checkout>;
@@ -72,6 +71,8 @@ impl wit::HostCheckout for Host {
         }
         self.open_readers += 1;
 
+        // Listing this many files has left the host with much freed memory, and the guest is about
+        // to need much memory to index them.
         if paths.len() >= MIN_PATHS_TO_TRIM_HEAP {
             trim_heap();
         }
@@ -103,8 +104,8 @@ impl wit::HostReader for Host {
     }
 }
 
-/// Returns the view for a method of the `checkout` resource. A guest gets a handle to that resource
-/// only once the view exists, so no error is expected here, and any error traps the guest.
+/// Returns the files that the guest may read. A guest that holds a `CheckoutHandle` was granted
+/// this view already, so an error is unexpected, and ends the guest's call.
 fn granted_view(host: &mut Host) -> Result<Arc<CheckoutView>> {
     host.checkout_view().map_err(wasmtime::Error::msg)
 }

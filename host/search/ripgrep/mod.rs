@@ -1,5 +1,5 @@
-//! Searches as ripgrep does, with its own walker. An index only lets the walk skip files and
-//! folders.
+//! Searches as ripgrep does, by walking the folders with ripgrep's `ignore` crate. An index is used
+//! only to skip files and folders that cannot match.
 
 mod folder_lister;
 mod ignore_rules;

@@ -1,4 +1,5 @@
-//! Keeps an index of segments up to date, for any plugin that implements [`Indexer`].
+//! Keeps an index up to date, for any plugin that implements [`Indexer`]. The index consists of
+//! *segments*: immutable files that each hold some *documents*, one for each indexed file.
 //!
 //! A job marks the old versions of the changed files as deleted, and writes the new versions to new
 //! [`Segment`]s. As soon as a segment is full, the job *publishes* it (lists it in the [`Catalog`])
@@ -24,8 +25,8 @@ const TEST_WRITE_BYTES: usize = 64 << 10;
 pub trait Indexer: Sized {
     /// The version number of the segments' format. Changing it makes every index be rebuilt.
     const FORMAT: u32;
-    /// The largest total `Document::weight` to merge at once. It is limited because a merge holds
-    /// both its input and its output in memory.
+    /// The largest total weight of the documents in one merge, which holds both its input and its
+    /// output in memory. A document's weight is its cost, in a unit that the plugin chooses.
     const MAX_MERGED_WEIGHT: u32;
 
     fn new(request: &Request) -> Result<Self, PluginError>;
@@ -103,6 +104,7 @@ pub fn declare<I: Indexer>(manifest: &Manifest) {
     manifest.set_index_version(I::FORMAT);
     manifest.need_checkout();
     manifest.need_data();
+    // Segments never change, so a new worktree or clone may start from hard links to them.
     manifest.share_data();
 }
 
@@ -132,7 +134,8 @@ fn run_with_host<I: Indexer>(request: &Request, catalog: &Catalog) -> Result<Str
 /// a full disk, so this makes a test write through the host, and adds any error to `reason`. The
 /// test file is left for `Catalog::discard_unpublished` to delete.
 fn explain_io_error(request: &Request, reason: &mut String) {
-    if let Err(cause) = request.store("probe", &vec![1; TEST_WRITE_BYTES]) {
+    let test_file_name = "probe";
+    if let Err(cause) = request.store(test_file_name, &vec![1; TEST_WRITE_BYTES]) {
         *reason = format!("{reason}; {cause}");
     }
 }
@@ -157,8 +160,8 @@ fn rebuild(
     catalog: &Catalog,
     indexer: impl Indexer,
 ) -> Result<String, PluginError> {
-    // The host counts the unchanged files as indexed, and would not list them for a later job. So
-    // nothing is published until the new index has every file.
+    // Publish nothing until the new index has every file. If a job were killed after publishing a
+    // part, the next job would get only the changed files, and the rest would stay missing.
     let paths = host.all_paths();
     let mut segments = Vec::new();
     add_segments(
@@ -287,9 +290,9 @@ fn summarize_changes(changes: &[Change]) -> String {
 /// differ from the stored index are indexed in memory, so the answer is fresh even where no job
 /// could run. The plugin must declare `read_changes_in_tools`.
 ///
-/// The result has no version, old or new, of a changed file outside `folders`. The same goes for
-/// the changed files beyond `MAX_IN_MEMORY_TEXT_BYTES`, which are reported as a [`gap`] in
-/// `answer`.
+/// Only the changed files in `folders` are read, up to `MAX_IN_MEMORY_TEXT_BYTES` in total. Any
+/// other changed file is missing from the result. The files that the limit left out are reported in
+/// `answer` as a [`gap`], a part of the project that the answer does not cover.
 pub fn open_fresh_index<I: Indexer>(
     request: &Request,
     folders: &[String],

@@ -6,14 +6,14 @@ use crate::reply::Reply;
 use crate::settings::Settings;
 use crate::{RecipeError, text};
 
-/// The defaults of `busyMarkers` that apply to every reply.
+/// The phrases that mean "busy" if the config has no `busyMarkers`.
 const DEFAULT_BUSY_MARKERS: &[&str] = &[
     "another indexer",
     "already in progress",
     "already indexing this project",
 ];
-/// One more default of `busyMarkers`. It does not apply to a reply that reports success, because
-/// such a reply may well say that a version is "locked by" some file.
+/// Like `DEFAULT_BUSY_MARKERS`, but ignored in a reply that reports success, which may well say
+/// "serde is locked by Cargo.lock".
 const AMBIGUOUS_BUSY_MARKER: &str = "locked by";
 
 /// How the server ended a call, at the level of the protocol.
@@ -32,7 +32,8 @@ pub struct ReplyClassifier<'a> {
     pub settings: &'a Settings,
     /// This path is removed from a reply, so that its words are not mistaken for markers.
     pub project_path: Option<String>,
-    /// False for a recipe that does not index, since a status may well say "already in progress".
+    /// False for calls that do not index. A status tool that says "already in progress" has
+    /// answered, and is not busy.
     pub checks_busy_markers: bool,
     /// False for a search, whose results quote the user's code, which may contain a failure marker.
     pub checks_failure_markers: bool,
@@ -67,25 +68,29 @@ impl ReplyClassifier<'_> {
         Ok(())
     }
 
-    /// Returns the first line of the reply that has a busy marker, if any. With the default
-    /// markers, a reply that reports success is searched by its top-level JSON strings instead.
-    ///
-    /// This searches even if `checks_busy_markers` is false.
+    /// Returns the first line or JSON string of the reply that has a busy marker, if any. This
+    /// searches even if `checks_busy_markers` is false.
     pub fn find_busy_line(&self, reply: &Reply) -> Option<String> {
-        let mut markers: Vec<&str> = DEFAULT_BUSY_MARKERS.to_vec();
-        let mut lines: Vec<&str> = reply.text.lines().collect();
+        let lines: Vec<&str> = reply.text.lines().collect();
         if let Some(configured_markers) = &self.settings.busy_markers {
-            markers = configured_markers.iter().map(String::as_str).collect();
-        } else if reply.success_flag() == Some(true) {
-            // A report of success may quote anything, so only the strings at its top level count.
-            lines = top_level_strings(reply);
-        } else {
-            markers.push(AMBIGUOUS_BUSY_MARKER);
+            let markers: Vec<&str> = configured_markers.iter().map(String::as_str).collect();
+            return self.find_line_with_marker(&lines, &markers);
         }
 
-        for line in lines {
+        if reply.success_flag() == Some(true) {
+            // A report of success may quote anything, so only the strings at its top level count.
+            return self.find_line_with_marker(&top_level_strings(reply), DEFAULT_BUSY_MARKERS);
+        }
+
+        let mut markers = DEFAULT_BUSY_MARKERS.to_vec();
+        markers.push(AMBIGUOUS_BUSY_MARKER);
+        self.find_line_with_marker(&lines, &markers)
+    }
+
+    fn find_line_with_marker(&self, lines: &[&str], markers: &[&str]) -> Option<String> {
+        for &line in lines {
             let line_without_path = text::remove_project_path(line, self.project_path.as_deref());
-            for marker in &markers {
+            for marker in markers {
                 if text::contains_whole_words(&line_without_path, marker) {
                     return Some(line.to_owned());
                 }

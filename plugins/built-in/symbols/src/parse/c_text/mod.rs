@@ -2,8 +2,8 @@
 //!
 //! Directives, macros in declarations and the bodies of functions are *blanked*: overwritten with
 //! spaces, so that every offset stays the same. A macro then cannot derail the grammar for the rest
-//! of the file, and parsing is quicker. The grammar sees only part of the code, so uses come from
-//! the tokens.
+//! of the file, and parsing is quicker. The grammar never sees the blanked code, so this module
+//! also collects the *uses*: the places where a name occurs.
 
 mod directives;
 mod macros;
@@ -15,7 +15,8 @@ use std::ops::Range;
 use crate::symbol::{Symbol, SymbolKind};
 use tokens::{Token, TokenKind};
 
-/// The text to parse, and what was found in the original text while it was simplified.
+/// The text to parse, and what was found in the original text while it was simplified. The ranges
+/// are byte offsets.
 #[derive(Default)]
 pub struct SimplifiedSource {
     pub text: Vec<u8>,
@@ -54,6 +55,8 @@ impl SimplifiedSource {
         }
     }
 
+    /// Records a definition that spans the bytes `whole`. Its signature is the part of `whole`
+    /// before the offset `signature_end`.
     fn add_symbol(
         &mut self,
         kind: SymbolKind,
@@ -80,6 +83,7 @@ pub fn simplify(text: &[u8]) -> SimplifiedSource {
     };
     let all_tokens = tokens::tokenize(text);
 
+    // Each `blank_` function returns the tokens that it has not blanked.
     let code = directives::blank_directives(&all_tokens, &mut source);
     source.looks_like_cpp = code
         .windows(3)
@@ -94,11 +98,13 @@ pub fn simplify(text: &[u8]) -> SimplifiedSource {
 /// other keywords as names, but never before these tokens.
 fn is_cpp_only(first: &Token, second: &Token, third: &Token) -> bool {
     match first.text {
+        // `class A {`, `class A :`, `class EXPORT A` or `class A;`
         b"class" => {
             let is_forward_declaration = first.starts_line && third.is(";");
             second.is_word()
                 && (third.is_any(&["{", ":"]) || third.is_word() || is_forward_declaration)
         }
+        // `namespace {`, `namespace a {`, `namespace a::` or `namespace a =`
         b"namespace" => {
             let is_anonymous = first.starts_line && second.is("{");
             let is_named = second.is_word() && third.is_any(&["{", "::", "="]);
@@ -106,6 +112,7 @@ fn is_cpp_only(first: &Token, second: &Token, third: &Token) -> bool {
         }
         b"template" => second.is("<") && third.is_any(&["class", "typename", ">", "int", "bool"]),
         b"using" => second.is_word(),
+        // `public: int` or `virtual void f`
         b"public" | b"protected" | b"virtual" => {
             first.starts_line && (second.is(":") || second.is_word()) && third.is_word()
         }

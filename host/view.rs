@@ -28,8 +28,8 @@ const NEVER_SYNCED_REASON: &str = "it has not been synced yet";
 /// How thoroughly a view checks the project for changes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ChangeCheck {
-    /// No file is examined if the index is usable and was built from the working tree. Otherwise
-    /// the project is compared with the baseline anyway.
+    /// No file is examined. But if the index is unusable, or its server is told which branch or
+    /// remote to index, the project is compared with the baseline anyway.
     Nothing,
     /// Like `Stamps` if a watcher answers promptly. Otherwise no file is examined.
     WatcherOnly,
@@ -48,8 +48,8 @@ pub struct View {
     pub baseline: Baseline,
     /// The project's files, and their differences from the baseline.
     pub diff: Diff,
-    /// Whether the project was checked for changes. If not, `diff` only repeats the baseline's
-    /// files.
+    /// Whether the project was checked for changes. If not, `diff` has the baseline's files and no
+    /// changes.
     pub is_checked: bool,
     /// Why the index cannot be used. In a checked view, every file then counts as changed.
     pub unusable_reason: Option<&'static str>,
@@ -111,12 +111,12 @@ impl View {
         };
 
         if check == ChangeCheck::WatcherOnly {
-            // There is no tracker if the checkout has no watcher to ask.
             if unusable_reason.is_none()
                 && let Some(tracker) = tracker
             {
                 return Self::from_watcher(&provider, target, tracker, baseline);
             }
+            // The index is unusable, or the checkout has no watcher to ask.
             let mut view = Self::unchecked(target, baseline);
             view.unusable_reason = unusable_reason;
             return Ok(view);
@@ -125,9 +125,8 @@ impl View {
         if check == ChangeCheck::Nothing
             && unusable_reason.is_none()
             && let Some(record) = index_dir.load_record()?
-            // The default source is the working tree. HEAD says nothing about an index that is
-            // built from a remote, so such an index is always compared below.
-            && record.source == IndexSource::default()
+            // HEAD alone cannot tell whether an index of a branch or a remote is behind.
+            && !has_branch_or_remote(&record.source)
         {
             let mut view = Self::unchecked(target, baseline);
             view.diff.working_tree.nested = record.nested;
@@ -181,8 +180,9 @@ impl View {
         } else {
             view.diff.reason_to_sync()
         };
-        let has_branch_or_remote = view.upstream.source != IndexSource::default();
-        if view.behind_reason.is_none() && has_branch_or_remote {
+        // Even with the same files, the index is behind if it was built from another branch, remote
+        // or pushed commit.
+        if view.behind_reason.is_none() && has_branch_or_remote(&view.upstream.source) {
             let indexed_source = match index_dir.load_record()? {
                 Some(record) => record.source,
                 None => IndexSource::default(),
@@ -272,9 +272,9 @@ impl View {
         self.behind_reason = Some(reason.into());
     }
 
-    /// In a checkout of the home folder, adds the untracked files at or under `requested_paths` as
-    /// changes, since no index there holds untracked files. An agent gets only the files that it is
-    /// allowed to see. In any other checkout, does nothing.
+    /// Does nothing unless the checkout contains the home folder. No index of such a checkout holds
+    /// its untracked files, which include private keys. So this adds the untracked files at or
+    /// under `requested_paths` as changes. An agent gets only the files that it may see.
     pub fn add_untracked_files(&mut self, app: &App, requested_paths: &[String]) -> Result<()> {
         let project = &self.target.project;
         if requested_paths.is_empty() || !git::is_in_home_checkout(project) {
@@ -368,9 +368,12 @@ impl View {
             .paths_searched_for_untracked
             .iter()
             .any(|covered_path| paths::is_within(path, covered_path));
+        if is_covered {
+            return true;
+        }
+        // If the snapshot cannot be read, return false, so that a gap is reported.
         let snapshot = &self.diff.working_tree.snapshot;
-        // If the snapshot cannot be read, `path` counts as not covered, so a gap is reported.
-        is_covered || snapshot.contains(path).unwrap_or(false)
+        snapshot.contains(path).unwrap_or(false)
     }
 
     /// Returns a gap for the nested repositories that overlap `requested_paths`, or `None` if there
@@ -456,6 +459,11 @@ impl View {
     }
 }
 
+/// Returns whether `source` names a branch or a remote, and so is not just the working tree.
+fn has_branch_or_remote(source: &IndexSource) -> bool {
+    *source != IndexSource::default()
+}
+
 /// Returns whether `path` has the form `folder/*`, and is not a real file named `*`.
 fn is_unlisted_folder_placeholder(project: &Utf8Path, path: &str) -> bool {
     if !path.ends_with("/*") {
@@ -475,10 +483,12 @@ fn paths_allowed_for_agent(
     if paths::is_home_or_above(start_dir) {
         return Vec::new();
     }
-    if project.starts_with(start_dir) {
+    let is_project_in_start_dir = project.starts_with(start_dir);
+    if is_project_in_start_dir {
         return requested_paths.to_vec();
     }
     let Ok(allowed_folder) = start_dir.strip_prefix(project) else {
+        // The agent was started outside the project.
         return Vec::new();
     };
 

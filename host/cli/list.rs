@@ -44,6 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let folder = args.repo.folder()?;
+    // Providers may index different projects for one folder. The output names only the main one.
     let project = list::main_project(&app, &folder);
     if !args.json {
         ui::print_heading(&project);
@@ -62,7 +63,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// failure, on stderr.
 fn print_index(index: &ProviderIndexStatus, is_json: bool) {
     let (mark, text) = match &index.status {
-        // The provider does not claim this project, so it was not asked.
+        // The provider's config entry excludes this project, so the provider was not asked.
         None => (Mark::Note, String::from("unclaimed")),
         Some(Ok(status)) => {
             let is_complete = status.indexed && !status.incomplete;

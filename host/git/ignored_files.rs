@@ -35,8 +35,8 @@ const CACHE_FOLDER_NAMES: &[&str] = &[
 const CACHE_MARKER_FILES: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 
 /// The names of build output folders, each with the build files of the tools that write to it.
-/// People use these names too, so a folder counts as output only if one of its build files is next
-/// to it.
+/// A person may also name a folder `build`, so a folder counts as output only if one of its build
+/// files is next to it.
 const OUTPUT_FOLDERS: [(&str, &[&str]); 4] = [
     ("target", &["Cargo.toml", "pom.xml", "build.sbt"]),
     (
@@ -108,8 +108,7 @@ pub fn find_irreplaceable(
     Ok(None)
 }
 
-/// Returns whether the entry is a folder that only tools write to, so that the walk can skip it. It
-/// either has a cache folder's name, or is two levels below one of the `CACHE_MARKER_FILES`.
+/// Returns whether the entry is a folder that only tools write to, so that the walk can skip it.
 fn is_folder_without_user_files(entry: &DirEntry) -> bool {
     if !entry.file_type().is_dir() {
         return false;
@@ -120,8 +119,8 @@ fn is_folder_without_user_files(entry: &DirEntry) -> bool {
     }
 
     // People and deployment tools put private keys near the top of a virtual environment or a build
-    // folder. So a folder with one of the `CACHE_MARKER_FILES` is still walked, and so are its
-    // direct subfolders. Deeper folders are skipped, since any key there belongs to a package.
+    // folder. So given `.venv/pyvenv.cfg`, the walk enters `.venv` and `.venv/lib`. It skips
+    // `.venv/lib/python3`, since any key that deep belongs to a package.
     let grandparent = folder.ancestors().nth(2);
     grandparent.is_some_and(has_cache_marker_file)
 }
@@ -199,11 +198,15 @@ fn is_identical_copy(file: &Path, copy: &Path) -> bool {
     // A path with a symlink in it does not count, since the symlink may lead back into the
     // worktree.
     let has_no_symlink = copy.canonicalize().is_ok_and(|real_path| real_path == copy);
-    if !has_no_symlink || regular_file_size(file) != regular_file_size(copy) {
+    if !has_no_symlink {
+        return false;
+    }
+    if regular_file_size(file) != regular_file_size(copy) {
         return false;
     }
 
     let Some(expected_checksum) = file_checksum(file) else {
+        // A file that cannot be read is not known to have a copy.
         return false;
     };
     file_checksum(copy) == Some(expected_checksum)

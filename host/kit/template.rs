@@ -25,8 +25,8 @@ macro_rules! example {
 
 /// Makes the entry for a file of the `guest` crate, which is not published and so is copied.
 ///
-/// The file is read through a symlink in `plugins/examples/rust/guest`. Cargo leaves any folder
-/// with a `Cargo.toml` out of our package, so the package lacks the `guest` crate's own folder.
+/// Cargo leaves the `guest` crate's own folder out of our package, as it does any folder with a
+/// `Cargo.toml`. So the file is read through a symlink in `plugins/examples/rust/guest`.
 macro_rules! guest_file {
     ($path:literal) => {
         (
@@ -76,7 +76,7 @@ const JS_FILES: &[TemplateFile] = &[
     ("wit/world.wit", example!("world.wit")),
 ];
 
-const CONTRACT_FILE: TemplateFile = (
+const PROVIDER_WIT_FILE: TemplateFile = (
     "wit/deps/codeindex-sync/provider.wit",
     include_str!("../../wit/provider.wit"),
 );
@@ -88,7 +88,7 @@ const WIT_PATH_IN_PLUGIN: &str = "../wit/deps/codeindex-sync";
 
 impl Language {
     pub fn build_steps(self, name: &str) -> BuildSteps {
-        let component = format!("{name}.wasm");
+        let wasm_file = format!("{name}.wasm");
         match self {
             Language::Rust => BuildSteps {
                 commands: "rustup target add wasm32-wasip2\n\
@@ -97,19 +97,19 @@ impl Language {
                 // Cargo names a library's file with underscores in place of hyphens.
                 component: format!(
                     "target/wasm32-wasip2/release/{}",
-                    component.replace('-', "_")
+                    wasm_file.replace('-', "_")
                 ),
             },
             Language::Python => BuildSteps {
                 commands: format!(
                     "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt\n\
-                     .venv/bin/componentize-py -d wit -w plugin componentize app -o {component}"
+                     .venv/bin/componentize-py -d wit -w plugin componentize app -o {wasm_file}"
                 ),
-                component,
+                component: wasm_file,
             },
             Language::Js => BuildSteps {
                 commands: "npm install\nnpm run build".into(),
-                component,
+                component: wasm_file,
             },
         }
     }
@@ -117,10 +117,11 @@ impl Language {
     /// Returns the path and text of each file of a new plugin called `name`.
     pub fn files(self, name: &str) -> Vec<(&'static str, String)> {
         let build_steps = self.build_steps(name);
+        // `BUILD`, `COMPONENT` and `example-name` are placeholders in the templates.
         let readme = example!("README.md.template")
             .replace("BUILD", &build_steps.commands)
             .replace("COMPONENT", &build_steps.component);
-        let mut templates = vec![("README.md", readme.as_str()), CONTRACT_FILE];
+        let mut templates = vec![("README.md", readme.as_str()), PROVIDER_WIT_FILE];
         templates.extend(match self {
             Language::Rust => RUST_FILES,
             Language::Python => PYTHON_FILES,

@@ -30,7 +30,8 @@ pub struct Transport {
     last_request_id: u64,
     /// Set while `request` waits. It stays set if the caller drops that future, as on a timeout.
     pending_request: Option<PendingRequest>,
-    /// Whether any request has been answered. Until then, the server may still be starting.
+    /// Whether any request has been answered, even with an error. Until then, the server may still
+    /// be starting.
     has_received_response: bool,
     /// Whether the last operation found the server gone or unusable, or the session expired.
     is_lost: bool,
@@ -134,6 +135,7 @@ impl Transport {
 
     /// Returns whether the server is known to work, and it is safe to send it another request.
     pub fn is_reusable(&self) -> bool {
+        // A server is stopped when an indexing job needs its backend.
         if let Connection::Stdio(stdio) = &self.connection
             && stdio.process.is_stopping_for_job()
         {
@@ -145,8 +147,8 @@ impl Transport {
         self.has_received_response && !has_abandoned_request && !self.is_lost
     }
 
-    /// Waits until an idle server has exited or is about to be stopped. Over HTTP, this never
-    /// returns.
+    /// Waits, between requests, until the server's process has exited or is about to be stopped.
+    /// Over HTTP there is no process, so this never returns.
     pub async fn wait_until_stopping(&mut self) {
         match &mut self.connection {
             Connection::Stdio(stdio) => stdio.process.wait_until_stopping().await,

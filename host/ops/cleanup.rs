@@ -20,8 +20,8 @@ use crate::worker::removal;
 
 /// A step that `run` reports.
 pub enum CleanupStep {
-    /// A provider cannot list its projects, so only the indexes that the state folder knows of are
-    /// checked. The text says why.
+    /// A provider has no way to list its projects, and the text says why. Its indexes that the
+    /// state folder knows of are still checked.
     NoListing(String),
     /// A provider failed to list its projects, so none of its indexes is touched.
     ListingFailed {
@@ -123,10 +123,10 @@ fn clean_up_index(app: &App, target: Target, mode: RemovalMode) -> Result<Option
     let reason = match check_index(app, &target)? {
         IndexCheck::Needed => return Ok(None),
         IndexCheck::MaybeUnmounted => {
-            // On a shared server, `remove --provider` would delete the index for all its users. For
-            // a provider that is no longer configured, `remove` would reject the flag.
             let should_name_provider = match app.config.provider(&target.provider) {
+                // On a shared server, `remove --provider` would delete the index for all its users.
                 Some(entry) => !entry.backend.is_shared(),
+                // `remove` would reject the name of a provider that is not configured.
                 None => false,
             };
             return Ok(Some(CleanupStep::MaybeUnmounted {
@@ -178,7 +178,7 @@ fn check_index(app: &App, target: &Target) -> Result<IndexCheck> {
 }
 
 /// Removes the index, unless another project uses it. If the project is gone, also deletes the
-/// [`FollowRecord`] that makes hooks and the timer sync the project.
+/// [`FollowRecord`] that makes git hooks and the periodic sync timer update the project.
 fn drop_index(app: &App, target: Target) -> Result<CleanupStep> {
     let project = target.project.clone();
 

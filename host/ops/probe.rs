@@ -15,12 +15,13 @@ use crate::mcp::probe::{self, ServerDescription};
 use crate::paths;
 use crate::state::State;
 
-/// A tool whose name contains one of these probably updates the index. The likeliest comes first.
+/// A tool whose name contains one of these probably updates the index. The likeliest comes first,
+/// so `index_project` is preferred to `open_index`.
 const UPDATE_TOOL_KEYWORDS: [&str; 6] = ["update", "reindex", "index_", "sync", "build", "index"];
 
 /// A tool whose name contains one of these, such as `index_status`, is never guessed to update the
 /// index.
-const OTHER_TOOL_KEYWORDS: [&str; 7] = [
+const NON_UPDATE_KEYWORDS: [&str; 7] = [
     "status", "get_", "list", "clear", "remove", "search", "stop",
 ];
 
@@ -162,19 +163,17 @@ fn parse_tool(tool: &Value) -> ProbedTool {
 /// Returns the type that a JSON schema gives. If the schema allows several types, returns the
 /// first.
 fn first_json_type(schema: &Value) -> Option<&str> {
-    let candidates = [
-        &schema["type"],
-        &schema["type"][0],
-        &schema["anyOf"][0]["type"],
-    ];
-    candidates.into_iter().find_map(Value::as_str)
+    let single_type = schema["type"].as_str();
+    let first_in_list = schema["type"][0].as_str();
+    let first_in_any_of = schema["anyOf"][0]["type"].as_str();
+    single_type.or(first_in_list).or(first_in_any_of)
 }
 
 /// Returns the tool that most likely updates the index, judging by its name.
 fn guess_update_tool(tools: &[ProbedTool]) -> Option<&ProbedTool> {
     for keyword in UPDATE_TOOL_KEYWORDS {
         for tool in tools {
-            if tool.name.contains(keyword) && !has_other_tool_keyword(&tool.name) {
+            if tool.name.contains(keyword) && !has_non_update_keyword(&tool.name) {
                 return Some(tool);
             }
         }
@@ -182,8 +181,8 @@ fn guess_update_tool(tools: &[ProbedTool]) -> Option<&ProbedTool> {
     None
 }
 
-fn has_other_tool_keyword(tool_name: &str) -> bool {
-    OTHER_TOOL_KEYWORDS
+fn has_non_update_keyword(tool_name: &str) -> bool {
+    NON_UPDATE_KEYWORDS
         .iter()
         .any(|keyword| tool_name.contains(keyword))
 }

@@ -31,7 +31,7 @@ pub fn list_server_tools(
     let project = project_to_start_in(loader, entry, current_project)?;
     let mut server = Server::new(&loader.state, entry, project.as_deref())?;
     server.cap_kill_after(QUESTION_KILL_AFTER);
-    // If the caller has a deadline for waiting on a job, that deadline limits this wait too.
+    // A caller that waits only so long for a job waits no longer for the list of tools.
     let timeout = match loader.events.job_wait_deadline() {
         Some(deadline) => deadline.saturating_duration_since(Instant::now()),
         None => probe::DEFAULT_TIMEOUT,
@@ -52,16 +52,17 @@ fn project_to_start_in(
     if !launch::needs_project(entry) {
         return Ok(None);
     }
-    let mut projects = Vec::new();
+
+    let mut candidates_best_first = Vec::new();
     for target in inventory::all_targets(&loader.state)? {
         if target.provider == entry.name {
-            projects.push(target.project);
+            candidates_best_first.push(target.project);
         }
     }
     if let Some(project) = current_project {
-        projects.push(project.into());
+        candidates_best_first.push(project.into());
     }
-    Ok(projects
+    Ok(candidates_best_first
         .into_iter()
         .find(|project| project.is_dir() && entry.claims(project)))
 }
@@ -162,6 +163,7 @@ fn check_rules_fit(rules: &ExposureRules, tool: &Tool) -> Result<(), String> {
 
 fn unknown_tool_error(entry: &ProviderEntry, name: &str, listed: &ListedTools) -> anyhow::Error {
     let mut known_names: Vec<String> = listed.names.iter().map(|it| log::printable(it)).collect();
+    // The names that are most like `name` come first.
     known_names.sort_by_key(|known| strsim::damerau_levenshtein(known, name));
     let remedy = if known_names.is_empty() {
         "remove its \"expose\", since the server lists no tools".into()
@@ -182,7 +184,7 @@ fn remove_arguments(schema: &mut Map<String, Value>, names: &[String]) {
         properties.retain(|name, _| !names.contains(name));
     }
     if let Some(Value::Array(required_names)) = schema.get_mut("required") {
-        required_names.retain(|required_name| names.iter().all(|name| required_name != name));
+        required_names.retain(|required_name| !names.iter().any(|name| required_name == name));
     }
 }
 
@@ -215,6 +217,7 @@ pub(super) fn call(
         provider.plugin.call_tool(call)
     })?;
 
+    // Compare the JSON and the text as the server sent them, before their paths are translated.
     let is_json_redundant = json_repeats_text(&answer);
     if let Some(json) = &mut answer.json {
         path_map.json_to_local(json);
@@ -222,9 +225,10 @@ pub(super) fn call(
     for text in &mut answer.texts {
         *text = path_map.text_to_local(text).into();
     }
-    // An agent always gets `structured`. `json` is printed after the text, so drop it if it would
-    // only repeat the text.
+
+    // `structured` is for programs, and always has the server's JSON.
     answer.structured = answer.json.clone();
+    // `json` is printed after the text, so it must not just repeat the text.
     if is_json_redundant {
         answer.json = None;
     }

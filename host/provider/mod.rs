@@ -59,8 +59,8 @@ pub struct Provider {
     pub entry: ProviderEntry,
     pub plugin: Arc<Plugin>,
     pub grants: BTreeSet<Grant>,
-    /// The component's digest if the plugin is linked, and None otherwise. A new digest makes the
-    /// plugin's indexes start over, since its author may have changed anything.
+    /// The component's digest if the plugin was added with `--link`, and None otherwise. A new
+    /// digest has the plugin's indexes rebuilt, since its author may have changed anything.
     pub linked_build: Option<String>,
     /// Collects the plugin's requests that the sandbox refused for lack of a grant. Only
     /// `plugin test` sets this, to report the refusals itself.
@@ -120,8 +120,8 @@ impl Provider {
         self.grants.contains(&Grant::Mcp) && !self.entry.backend.is_none()
     }
 
-    /// Returns whether the provider runs a server, and passes it `${placeholder}` in `tools.update`
-    /// or `tools.index`.
+    /// Returns whether the provider runs a server, and the arguments in `tools.update` or
+    /// `tools.index` use this placeholder. For `${remoteUrl}`, pass `"remoteUrl"`.
     fn indexes_with(&self, placeholder: &str) -> bool {
         let Some(tools) = self.entry.backend.tools() else {
             return false;
@@ -147,8 +147,8 @@ impl Provider {
         !self.grants.iter().any(Grant::allows_external_access)
     }
 
-    /// Returns whether the host lists the provider's projects from the state folder. The host does
-    /// so if the plugin keeps its indexes in our data folders, and cannot list them itself.
+    /// Returns whether `projects` reads the state folder rather than asking the plugin. It does so
+    /// if the plugin keeps its indexes in our data folders, and cannot list them itself.
     fn is_listed_by_host(&self) -> bool {
         self.grants.contains(&Grant::Data) && !self.plugin.has_export(Export::Inventory)
     }
@@ -243,10 +243,8 @@ impl Provider {
     /// Like `prepare_call`, with the shorter deadlines of a call that someone is waiting for. Also
     /// gives the call the project's HEAD, or None if git cannot read HEAD.
     fn prepare_question(&self, project: Option<&Utf8Path>) -> PluginCall {
-        // `prepare_call` applies `timeoutMs`, and `with_timeouts` can only lower that deadline. So
-        // a `timeoutMs` below `MAX_QUESTION_TIMEOUT` still applies.
         let max_time = match self.entry.limits.timeout {
-            Some(_) => MAX_QUESTION_TIMEOUT,
+            Some(configured) => configured.min(MAX_QUESTION_TIMEOUT),
             None => DEFAULT_QUESTION_TIMEOUT,
         };
         let mut call = self
@@ -294,7 +292,8 @@ impl Provider {
     }
 
     /// Calls one of the provider's tools. With a `view`, the plugin reads files without another
-    /// scan of the project. `has_index` may be false only if the provider `reads_changes`.
+    /// scan of the project. If `has_index` is false, the plugin must read every file, which only a
+    /// provider that `reads_changes` can do.
     pub fn call_tool(
         &self,
         project: &Utf8Path,
@@ -323,8 +322,8 @@ impl Provider {
         })
     }
 
-    /// Runs `question`, on a pooled session if the entry keeps one. If that session's server has
-    /// died, a read-only question is repeated with a new server.
+    /// Runs `question`. In `serve`, an entry with `keepWarmMs` reuses a *pooled* MCP session. If
+    /// that session's server has died, a read-only question is repeated with a new server.
     fn ask<T>(
         &self,
         project: &Utf8Path,
@@ -357,8 +356,8 @@ impl Provider {
             && let Some(idle_timeout) = options.keep_warm
             && let Some(Ok(server)) = &call.access.server
         {
-            // The record only keeps the pool from reusing a session that is older than the last
-            // job, so an unreadable record does not fail the question.
+            // The pool starts a new session once `indexed_at` changes. That is not worth failing
+            // the question for, so an unreadable record counts as missing.
             let record = self.index_dir(project).load_record().unwrap_or(None);
             let request = PoolRequest {
                 target: self.target(project),
@@ -408,7 +407,7 @@ impl Provider {
                 path: target.project.into(),
                 collection: None,
                 files: record.as_ref().map(|record| record.file_count.to_string()),
-                // `.0` leaves out the fraction of a second.
+                // The format `{:.0}` leaves out the fraction of a second.
                 last_indexed_at: record.map(|record| format!("{:.0}", record.indexed_at)),
                 bytes: Some(data_folder::size(&index_dir.data_dir())),
                 incomplete: index_dir.is_unfinished(),
@@ -455,7 +454,7 @@ fn with_backend_log<T>(call: impl FnOnce() -> Result<T, PluginError>) -> Result<
     for line in &lines {
         // A line is `[provider:level] message`.
         let is_in_reason = match line.text.split_once("] ") {
-            Some((_, message)) => reason.contains(message),
+            Some((_provider_and_level, message)) => reason.contains(message),
             None => false,
         };
         if line.is_warning_or_error && !is_in_reason {

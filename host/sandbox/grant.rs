@@ -22,7 +22,7 @@ pub enum Grant {
     Checkout,
     /// Keep files in a private data folder.
     Data,
-    /// Answer `search` and `rg` in place of the built-in index, even if the user names no provider.
+    /// Replace the built-in index as the default provider for the `search` and `rg` commands.
     ExactSearch,
     /// Use the MCP server in the provider's config entry.
     Mcp,
@@ -106,11 +106,7 @@ impl FromStr for Grant {
             "host-in-variable" if is_valid_name(argument) => {
                 Ok(Grant::HostInVariable(argument.into()))
             }
-            "host-in-variable"
-                if let Some((name, port)) = argument.split_once(':')
-                    && is_valid_name(name)
-                    && let Ok(port) = port.parse() =>
-            {
+            "host-in-variable" if let Some((name, port)) = parse_name_and_port(argument) => {
                 Ok(Grant::HostInVariableWithPort(name.into(), port))
             }
             "env" if is_valid_name(argument) => Ok(Grant::Variable(argument.into())),
@@ -143,6 +139,16 @@ fn is_valid_name(name: &str) -> bool {
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     has_valid_chars && (1..=MAX_NAME_BYTES).contains(&name.len())
+}
+
+/// Parses `NAME:PORT`. Returns `None` if either part is missing or invalid.
+fn parse_name_and_port(text: &str) -> Option<(&str, u16)> {
+    let (name, port) = text.split_once(':')?;
+    if !is_valid_name(name) {
+        return None;
+    }
+    let port: u16 = port.parse().ok()?;
+    Some((name, port))
 }
 
 /// Returns whether `authority` has the form `host` or `host:port`.
@@ -191,9 +197,13 @@ impl Endpoint {
             return Vec::new();
         }
 
-        ["http", "https"]
+        // The URL parser checks and normalizes the host. If `authority` has a port, both URLs give
+        // that port.
+        let by_default_port_80 = Self::from_url(&format!("http://{authority}"));
+        let by_default_port_443 = Self::from_url(&format!("https://{authority}"));
+        by_default_port_80
             .into_iter()
-            .filter_map(|scheme| Self::from_url(&format!("{scheme}://{authority}")))
+            .chain(by_default_port_443)
             .collect()
     }
 }

@@ -1,5 +1,8 @@
-//! Selects the files that a search reads: the index's candidates, and the requested files that are
-//! in no index. A requested path that is skipped gets a warning or an error.
+//! Selects the *candidates*, the files that a search reads: those that may match according to the
+//! index, and the requested files that are in no index.
+//!
+//! A *scope* is one file or folder that the user asked to search. A scope that is skipped gets a
+//! warning or an error.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -62,13 +65,16 @@ impl<'a> FileSelection<'a> {
             if is_refused {
                 selection.warn_of_ignored_scope(scope);
             } else if is_ignored {
+                // The user named this ignored folder, so its files are searched.
                 unlisted.add_ignored_scope_folder();
             }
 
             // Even a refused folder can have candidates, since git may track files in it.
             let candidates = folder_candidates(scope, files, &unlisted);
-            // A refused folder needs no further explanation, since it has its warning.
-            if candidates.is_empty() && !scope.covers_whole_project() && !is_refused {
+            // A refused folder has its warning already. A whole, unfiltered project without
+            // candidates simply has no match.
+            let needs_no_explanation = is_refused || scope.covers_whole_project();
+            if candidates.is_empty() && !needs_no_explanation {
                 selection.scopes_without_candidates.push(scope);
             }
             selection.candidates.extend(candidates);
@@ -99,7 +105,7 @@ impl<'a> FileSelection<'a> {
 
     /// Returns a message for each scope that had no file to search, for use after a search without
     /// a match. `load_listed_files` returns all the files that git lists, and is called only if
-    /// needed.
+    /// needed. The messages are only hints, so there are none if that list cannot be read.
     pub fn explain_no_match(
         &self,
         load_listed_files: impl FnOnce() -> Option<Snapshot>,
@@ -156,7 +162,8 @@ fn folder_candidates(
     for path in &unlisted.paths {
         paths.push((path, Origin::Walked));
     }
-    // The sort is stable, so a path that is in both lists keeps the origin of the listed file.
+    // A path that is in both lists keeps `Origin::Listed`: the sort is stable, and `dedup_by_key`
+    // keeps the first.
     paths.sort_by_key(|(path, _)| *path);
     paths.dedup_by_key(|(path, _)| *path);
 
@@ -224,7 +231,8 @@ fn find_ignored_folders<'a>(
 ) -> Result<HashSet<&'a str>> {
     let mut folders = BTreeSet::new();
     for &scope in scopes {
-        if scope.is_folder && !scope.path_in_project.is_empty() {
+        let is_top_of_project = scope.path_in_project.is_empty();
+        if scope.is_folder && !is_top_of_project {
             folders.insert(scope.path_in_project.as_str());
         }
     }
@@ -239,8 +247,10 @@ fn find_ignored_folders<'a>(
         }
     }
 
+    // All the scopes belong to one project.
+    let project = &scopes[0].target.project;
     let ignored_by_git = ignored::find_ignored_paths(
-        &scopes[0].target.project,
+        project,
         &undecided_folders,
         OuterRules::StopAtNestedRepository,
     )?;

@@ -1,7 +1,11 @@
 //! Records the files that an index consisted of when its last job ended, to detect that the index
 //! has since been deleted or replaced.
 //!
-//! These types are part of the baseline file, so the order of their fields must not change.
+//! A plugin keeps its index in its *data folder*. A *backend*, such as an MCP server, keeps its
+//! index in files of its own.
+//!
+//! These types are stored in the *baseline*, the record of what an index holds. Its format has no
+//! field names, so the order of the fields must not change.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -20,7 +24,8 @@ use crate::state::data_folder;
 /// hashing it each time would be slow.
 const MAX_HASHED_BYTES: u64 = 256 * 1024 * 1024;
 
-/// The files in which an index is stored. Both lists are `None` in a baseline from version 1.0.0.
+/// The files in which an index is stored. `data_files` and `backend_files` are `None` in a baseline
+/// from version 1.0.0.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexFiles {
     /// A hash of the names, sizes and times of the files in the data folder. While this is
@@ -101,8 +106,9 @@ impl IndexFiles {
         had_files && data_folder::files(data_dir).next().is_none()
     }
 
-    /// Returns, for each recorded backend file, whether it is still the same file. Returns `None`
-    /// for a baseline from version 1.0.0, which did not record backend files.
+    /// Returns, for each recorded backend file, `false` if it has been deleted or replaced, and
+    /// `true` otherwise. Returns `None` for a baseline from version 1.0.0, which did not record
+    /// backend files.
     pub fn backend_files_in_place(&self) -> Option<Vec<bool>> {
         let recorded_files = self.backend_files.as_ref()?;
         let in_place: Vec<bool> = recorded_files

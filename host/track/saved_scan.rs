@@ -2,13 +2,15 @@
 //! watcher's history of changes.
 //!
 //! Together with the watcher's changes since that token, a saved scan says which paths may differ
-//! from the baseline, so that no other path has to be checked. A saved scan says nothing about the
-//! index. So any process may replace it without a lock, and losing it only costs one full scan.
+//! from the *baseline* (the files that the index holds), so that no other path has to be checked. A
+//! saved scan says nothing about the index. So any process may replace it without a lock, and
+//! losing it only costs one full scan.
 //!
 //! # Format
 //!
 //! The `bookmark` file in the index directory is a [`SavedScan`] in the encoding of `checksummed`,
-//! with [`FORMAT_VERSION`] as the seed. It refers to the same file table as the baseline.
+//! with [`FORMAT_VERSION`] as the seed. Its snapshot stores only the differences from a *file
+//! table*, a list of files on disk that it shares with the baseline.
 
 use std::collections::BTreeSet;
 
@@ -82,22 +84,24 @@ impl SavedScan {
             return Ok(None);
         };
 
-        // These paths may have differed from the index already at this scan's token.
-        let mut earlier_paths = saved_snapshot.paths_that_may_differ(&baseline.snapshot);
-        earlier_paths.extend(baseline.dirty.iter().cloned());
+        // These paths may differ from the index even if the watcher reports no change. The index
+        // may hold any version of a `dirty` path, or none.
+        let mut always_checked_paths = saved_snapshot.paths_that_may_differ(&baseline.snapshot);
+        always_checked_paths.extend(baseline.dirty.iter().cloned());
         let baseline_files =
-            find_baseline_files(&baseline.snapshot, &earlier_paths, &watcher_changes)?;
+            find_baseline_files(&baseline.snapshot, &always_checked_paths, &watcher_changes)?;
 
         // Work out what git would list, without running git. The saved scan is still right for the
         // paths that the watcher has not reported.
-        let unchanged_paths = without_changed(earlier_paths.iter().cloned(), &watcher_changes);
+        let unchanged_paths =
+            without_changed(always_checked_paths.iter().cloned(), &watcher_changes);
         let mut listed = ListedPaths {
             files: saved_snapshot.contained_paths(unchanged_paths)?,
             untracked: without_changed(self.left_out, &watcher_changes),
             nested: without_changed(self.nested, &watcher_changes),
         };
-        // `untracked` holds the left-out files. Git lists them too, although they are not in the
-        // snapshot.
+        // `left_out` has the untracked files if the backend indexes only tracked ones. They are not
+        // in the snapshot, but git lists them.
         listed.files.extend(listed.untracked.iter().cloned());
 
         // For the changed paths, the watcher reports what git lists.
@@ -116,20 +120,21 @@ impl SavedScan {
         Ok(Some(PathsToCheck {
             baseline_files,
             listed,
-            earlier_paths,
+            always_checked_paths,
             watcher_changes,
         }))
     }
 }
 
-/// Returns the baseline's files that are in `earlier_paths`, or at or under a changed path, sorted.
+/// Returns the baseline's files that are in `always_checked_paths`, or at or under a changed path,
+/// sorted.
 fn find_baseline_files(
     baseline_snapshot: &Snapshot,
-    earlier_paths: &BTreeSet<String>,
+    always_checked_paths: &BTreeSet<String>,
     watcher_changes: &ChangedPaths,
 ) -> Result<Vec<FileState>> {
     let mut files = Vec::new();
-    for path in earlier_paths {
+    for path in always_checked_paths {
         if let Some(file) = baseline_snapshot.get(path)? {
             files.push(file);
         }
@@ -167,23 +172,23 @@ pub(super) struct PathsToCheck {
     pub listed: ListedPaths,
     /// The paths to check even without `watcher_changes`: the dirty paths, and the paths in which
     /// the saved scan differs from the baseline.
-    earlier_paths: BTreeSet<String>,
+    always_checked_paths: BTreeSet<String>,
     watcher_changes: ChangedPaths,
 }
 
 impl PathsToCheck {
     /// Returns whether `path` is in this part of the project.
     pub fn contains(&self, path: &str) -> bool {
-        self.earlier_paths.contains(path) || self.watcher_changes.covers(path)
+        self.always_checked_paths.contains(path) || self.watcher_changes.covers(path)
     }
 
     /// Estimates how many paths are checked only because of the watcher's changes. A new saved scan
     /// would save the next command from checking those paths.
     pub fn watcher_path_count(&self) -> usize {
-        let extra_baseline_files = self
+        let files_at_changed_paths = self
             .baseline_files
             .len()
-            .saturating_sub(self.earlier_paths.len());
-        self.watcher_changes.touched.len() + extra_baseline_files
+            .saturating_sub(self.always_checked_paths.len());
+        self.watcher_changes.touched.len() + files_at_changed_paths
     }
 }

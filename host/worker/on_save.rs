@@ -1,4 +1,7 @@
 //! Turns the edits that a watcher has seen into jobs, for the providers that sync on save.
+//!
+//! The providers behind commands such as `search` and `def` sync on save by default. A provider
+//! whose entry sets `onSave` to true does too, and its small files never wait for large ones.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -37,7 +40,8 @@ impl SaveScheduler {
     /// that are due, and starts a process that runs them. `changes` is `None` if anything may have
     /// changed.
     ///
-    /// Returns whether a job was enqueued for a provider on which the user has set `onSave`.
+    /// Returns whether a job was enqueued for a provider that sets `onSave` to true. Such a job
+    /// keeps the watcher from exiting as idle.
     pub fn enqueue(
         &mut self,
         app: &App,
@@ -56,14 +60,14 @@ impl SaveScheduler {
                 continue;
             }
 
-            let delay = match changes_in_project(checkout, &target, changes)? {
-                Some(changes) => match job_delay(app, entry, &target, &changes) {
-                    Ok(delay) => delay,
-                    // The changes cannot be examined, so the job runs at once.
-                    Err(_) => Some(Duration::ZERO),
-                },
-                // Anything may have changed, so the job runs at once.
-                None => Some(Duration::ZERO),
+            let project_changes = changes_in_project(checkout, &target, changes)?;
+            let delay = if let Some(project_changes) = &project_changes
+                && let Ok(delay) = job_delay(app, entry, &target, project_changes)
+            {
+                delay
+            } else {
+                // The changes are unknown or cannot be examined, so the job runs at once.
+                Some(Duration::ZERO)
             };
             let earlier_due_time = earlier_due_times.remove(&target);
             let Some(due_time) = choose_due_time(entry, earlier_due_time, delay, now) else {
@@ -72,7 +76,10 @@ impl SaveScheduler {
 
             if due_time > now {
                 self.due_times.insert(target, due_time);
-            } else if !follow::was_stopped(&app.state, &target)? {
+                continue;
+            }
+            let has_user_stopped_syncing = follow::was_stopped(&app.state, &target)?;
+            if !has_user_stopped_syncing {
                 app.queue()
                     .request_job(&target, Trigger::Save, Extent::Changes)?;
                 has_enqueued_job = true;
@@ -83,6 +90,7 @@ impl SaveScheduler {
         if !has_enqueued_job {
             return Ok(false);
         }
+        // A drain is the process that runs the queued jobs. None is started if one is running.
         if let Some(drain_process) = detach::start_drain(&app.state, &checkout.top)? {
             detach::reap_in_background(drain_process);
         }
@@ -108,11 +116,10 @@ fn choose_due_time(
     let Some(earlier_due_time) = earlier_due_time else {
         return delay.map(|delay| now + delay);
     };
-    // A job that ran now for a small change would read the large file too. That is worth its cost
-    // only if the user has set `onSave`.
     if delay == Some(Duration::ZERO) && entry.has_explicit_on_save() {
         return Some(now);
     }
+    // Even a small change waits for the delayed job, since any job would read the large file too.
     Some(earlier_due_time)
 }
 
@@ -180,7 +187,8 @@ fn affects_index(
     target: &Target,
     changes: &ChangedPaths,
 ) -> Result<bool> {
-    // Two backends that each keep their index in the checkout must not trigger each other's jobs.
+    // A backend, such as an MCP server, may write its index into the checkout. Those writes must
+    // not count as changes, or two such backends would trigger each other's jobs forever.
     let backend_folders = find_backend_folders(app, target)?;
 
     for (path, kind) in &changes.listed_by_git {
@@ -200,6 +208,7 @@ fn affects_index(
 
     // Git does not list a file that was deleted or is newly ignored, but the index may hold it.
     let StoredBaseline::Usable(baseline) = app.index_dir(target).load_baseline()? else {
+        // Without a baseline, the index is not known to hold any file.
         return Ok(false);
     };
     for path in &changes.touched {

@@ -26,14 +26,13 @@ pub fn run_new(args: NewArgs) -> Result<ExitCode> {
     ops::plugin::new::run(name, args.lang)?;
 
     let build_steps = args.lang.build_steps(name);
-    let next_commands = format!(
-        "cd {name}\n{}\ncodeindex-sync plugin test {}",
-        build_steps.commands, build_steps.component
-    );
+    let component = &build_steps.component;
     ui::print_item(Mark::Good, format!("Wrote {name}/. Next:"));
-    for command in next_commands.lines() {
+    ui::print_line(format!("  cd {name}"));
+    for command in build_steps.commands.lines() {
         ui::print_line(format!("  {command}"));
     }
+    ui::print_line(format!("  codeindex-sync plugin test {component}"));
     Ok(ExitCode::SUCCESS)
 }
 

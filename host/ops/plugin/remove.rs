@@ -19,11 +19,12 @@ pub enum Removed {
 }
 
 pub fn run(app: &App, name: &str) -> Result<Removed> {
+    // A *pin* in the config gives a plugin's source and SHA-256.
     let is_pinned = app.config.plugins.contains_key(name);
+    // If the record of the installation is damaged, a blank one lets the removal go ahead.
     let record = match InstalledPlugin::require_or_blank(&app.state, name) {
         Ok(record) => record,
-        // The config may pin a plugin (name its source and SHA-256) that was never installed here.
-        // The pin can still be removed.
+        // The plugin is not installed here, but its pin can still be removed.
         Err(_) if is_pinned => InstalledPlugin::blank(name),
         Err(failure) => return Err(failure),
     };
@@ -36,12 +37,12 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
     // Adding a link wrote nothing to the config file, so removing a link takes nothing out.
     let edits_config_file = is_in_config_file && !record.is_linked;
 
-    // The providers are removed before their indexes, so that no job can bring an index back. Only
-    // on a full disk are the indexes deleted first, to make room for writing the config.
+    // The providers are removed before their indexes, so that no job can bring an index back.
     if let Err(failure) = remove_providers(app, name, edits_config_file) {
         if !is_disk_full(&failure) {
             return Err(failure);
         }
+        // Delete the indexes to make room for writing the config, and try again.
         for entry in &entries {
             track::delete_index_dirs_for_provider(&app.state, &entry.name)?;
         }
@@ -62,8 +63,8 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
     }
 }
 
-/// Removes the provider that a link to the plugin has added. If `edits_config_file` is true, first
-/// removes the plugin's providers and its pin from the config file.
+/// Removes the plugin's providers and its pin from the config file, if `edits_config_file` is true.
+/// Always removes the provider that `plugin add --link` added, which is stored in the state folder.
 fn remove_providers(app: &App, plugin_name: &str, edits_config_file: bool) -> Result<()> {
     if edits_config_file {
         let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
@@ -82,7 +83,7 @@ fn is_disk_full(failure: &anyhow::Error) -> bool {
     )
 }
 
-/// Cancels the provider's queued and parked jobs.
+/// Cancels the provider's queued jobs, and its *parked* jobs, which have failed and await `retry`.
 fn cancel_jobs(app: &App, provider_name: &str) -> Result<()> {
     let queue = app.queue();
     let mut targets = Vec::new();

@@ -55,12 +55,13 @@ pub fn run(
 ) -> Result<TestReport> {
     let temp_dir = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
     let scratch_dir = paths::resolve_symlinks(&paths::to_utf8(temp_dir.path().into())?);
+
+    // The plugin runs with `scratch_loader`, so that its indexes stay out of the user's state
+    // folder. `loader` only fetches and compiles the plugin.
     let scratch_state = loader.state.with_temporary_dir(scratch_dir.join("state"));
     let scratch_loader = Loader::new(&scratch_state, loader.events.clone());
     log::init(scratch_loader.state.log_file());
 
-    // `loader` only compiles the plugin. The plugin runs with `scratch_loader`, so that its indexes
-    // stay out of the user's state folder.
     let any_sha256 = None;
     let fetched = FetchedPlugin::fetch(loader, request.source, any_sha256)?;
     let name = &fetched.record.name;
@@ -98,9 +99,11 @@ fn use_own_server(entry_json: &mut Value, scratch_dir: &Utf8Path) -> Result<()> 
     let our_program = program::stable_path()?;
     entry_json["command"] = json!(our_program);
     entry_json["args"] = json!(["serve"]);
+    let server_state_dir = scratch_dir.join("served");
+    let nonexistent_config_file = scratch_dir.join("none.json");
     entry_json["env"] = json!({
-        "CODEINDEX_SYNC_STATE": scratch_dir.join("served"),
-        "CODEINDEX_SYNC_CONFIG": scratch_dir.join("none.json"),
+        "CODEINDEX_SYNC_STATE": server_state_dir,
+        "CODEINDEX_SYNC_CONFIG": nonexistent_config_file,
     });
     // The plugin needs a tool to call for an update, and `status` changes nothing.
     entry_json["tools"] = json!({"update": {"tool": "status"}});
@@ -129,6 +132,7 @@ fn run_checks(
     scratch_dir: &Utf8Path,
     mut on_step: impl FnMut(TestStep),
 ) -> Result<usize> {
+    // The clone shares its set with `refused_grants`, and the sandbox adds each refusal to it.
     let refused_grants = RefusedGrants::default();
     provider.refused_grants = Some(refused_grants.clone());
 

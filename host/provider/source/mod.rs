@@ -85,16 +85,16 @@ pub fn from_config(source: &str, config_file: &Utf8Path) -> String {
     if !is_file(source) {
         return source.into();
     }
-    // An empty file name leaves the file's folder.
-    let config_dir = paths::resolve_symlinks(config_file).with_file_name("");
+    let mut config_dir = paths::resolve_symlinks(config_file);
+    config_dir.pop();
     config_dir.join(paths::expand_tilde(source)).into()
 }
 
 /// Reads or downloads a component.
 ///
-/// If `pinned_sha256` is given, a registry is first asked for that component, wherever the source's
-/// tag now points. A file or a URL ignores `pinned_sha256`. The result is never checked against
-/// `pinned_sha256`, so the caller must compare the digests.
+/// A registry is asked for the component with the digest `pinned_sha256`, if one is given, and for
+/// the source's tag only if that fails. A file or a URL ignores `pinned_sha256`. So the result may
+/// have another digest, and the caller must compare the two.
 pub fn fetch(source: &str, pinned_sha256: Option<&str>) -> Result<Vec<u8>> {
     if is_file(source) {
         return read_component_file(source);
@@ -132,8 +132,8 @@ fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
 async fn download_component(url: &str) -> Result<Vec<u8>> {
     let request = HttpRequest::get(Url::parse(url)?);
     let response = http_client::send(request).await?;
-    let body = http_client::read_success_body(response, MAX_COMPONENT_BYTES).await?;
-    body.ok_or_else(too_large_error)
+    let body_within_limit = http_client::read_success_body(response, MAX_COMPONENT_BYTES).await?;
+    body_within_limit.ok_or_else(too_large_error)
 }
 
 fn read_component_file(path: &str) -> Result<Vec<u8>> {

@@ -17,8 +17,8 @@ const OVERHEAD_BYTES_PER_PART: usize = 64;
 const MAX_NOTES: usize = 32;
 /// How many [`Gap`]s an answer may have. A gap names files that the answer does not cover.
 const MAX_GAPS: usize = 32;
-/// The longest `word` of a gap. The word occurs in each of the gap's files, and goes into a search
-/// command that the host suggests to the user.
+/// A gap may name a `word` that occurs in each of its files, so that the host can suggest a command
+/// that searches for the word. A longer word is dropped.
 const MAX_WORD_BYTES: usize = 500;
 const MAX_CURSOR_BYTES: usize = 1000;
 
@@ -108,10 +108,12 @@ impl wit::HostToolAnswer for Host {
         if self.tool_answer.gaps.len() >= MAX_GAPS {
             return Err(answer_error(format!("has more than {MAX_GAPS} gaps")));
         }
+
         count_towards_size_limit(self, reason.len())?;
         // Add one byte for each path, so that empty paths also count towards the limit.
         let path_bytes: usize = paths.iter().map(|path| path.len() + 1).sum();
         count_towards_size_limit(self, path_bytes)?;
+
         // A gap without files says nothing, so it is left out.
         if paths.is_empty() {
             return Ok(());
@@ -126,6 +128,7 @@ impl wit::HostToolAnswer for Host {
             reason: log::clean(&reason),
             word: safe_word,
         };
+        // A tool call always has a project, so the default is never used.
         let project = self.call.project.clone().unwrap_or_default();
         self.tool_answer.gaps.push(Gap::new(&project, paths, cause));
         Ok(())

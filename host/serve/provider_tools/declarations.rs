@@ -25,8 +25,8 @@ const RESTRICTIVE_KEYWORDS: [&str; 7] = [
     "patternProperties",
 ];
 
-/// Returns a declaration of each provider's tool that is served. Warns about each tool that cannot
-/// be listed or served.
+/// Returns a declaration for each tool that the providers offer to agents. Warns about each tool
+/// that cannot be listed or served.
 pub fn declare_all(context: &ToolContext) -> Vec<Tool> {
     let report = list_offered_tools(context);
 
@@ -84,8 +84,8 @@ fn list_built_in_tools(context: &ToolContext) -> ToolsReport {
 
 fn declare_tool(offered: OfferedTool) -> Tool {
     let tool = offered.tool;
-    // `exposure` holds the title, output schema and annotations that a backend's MCP server gave
-    // its tool. A plugin's tool has no `exposure`, and so gets empty details.
+    // These are the title, output schema and annotations that a backend's MCP server gave its tool.
+    // A plugin's own tool has none.
     let backend_details = tool.backend_details.unwrap_or_default();
 
     // Annotations are only hints, so malformed ones are dropped and the tool is still served.
@@ -105,7 +105,8 @@ fn declare_tool(offered: OfferedTool) -> Tool {
     declaration
 }
 
-/// Adds our `project` argument to a tool's input schema, unless the tool has its own.
+/// Adds our `project` argument to a tool's input schema, unless the tool has its own. Also
+/// rewrites each `"type": [a, b]` as an `anyOf`, since some clients warn about a list of types.
 fn served_input_schema(mut schema: Map<String, Value>) -> Map<String, Value> {
     if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
         let project_schema = json!({"type": "string", "description": PROJECT_DESCRIPTION});

@@ -2,8 +2,12 @@
 //!
 //! The process has one main thread, which sleeps until a file changes or a client connects. It
 //! passes inotify events to a [`ChangeRecorder`], responds to clients, and calls a change handler
-//! once edits pause. It exits when it has been idle for too long, or when the checkout, the
-//! watcher's record or the program is deleted or replaced.
+//! once edits pause. It exits when it has been idle for too long, or when the checkout, the program
+//! or the watcher's *record* (the file that says that it runs, or why it gave up) is deleted or
+//! replaced.
+//!
+//! The recorder keeps a *history* of the changed paths. A *token* is a position in that history, so
+//! a client asks for the changes since its last token.
 
 mod change_recorder;
 mod folder_watches;
@@ -73,16 +77,15 @@ pub fn run(
     files::remove(&watcher_paths.socket_file())?;
     let no_failure = None;
     write_record(watcher_paths, no_failure)?;
-    let record_id = FileId::for_path(watcher_paths.record_file());
+    let record_file = RequiredFile::new(watcher_paths.record_file());
 
     let result = match WatcherServer::start(watcher_paths, walk_rules, idle_timeout) {
         Ok(server) => server.run_main_loop(change_handler),
         Err(failure) => Err(failure),
     };
 
-    // If the record is not the file that was written above, the state folder was deleted or
-    // replaced, and the watcher must not write there any more.
-    if FileId::for_path(watcher_paths.record_file()) != record_id {
+    if !record_file.is_in_place() {
+        // The state folder was deleted or replaced, so the watcher must not write there.
         return Ok(());
     }
     match result {
@@ -209,9 +212,9 @@ impl WatcherServer {
         ];
         let mut change_recorder =
             ChangeRecorder::new(&watcher_paths.top, required_paths, walk_rules)?;
-        // The first `catch_up` sets the watches. Its inner error, a temporary failure, is ignored
-        // because the next `catch_up` tries again.
-        let _ = change_recorder.catch_up()?;
+        // The first `catch_up` sets the watches. After a temporary failure, the next one tries
+        // again.
+        let _token_or_temporary_failure = change_recorder.catch_up()?;
 
         // The socket is opened last, so that no client waits while the watches are being set.
         let listener = watcher_paths
@@ -284,7 +287,11 @@ impl WatcherServer {
             && self.checkout_top.is_in_place()
             && self.record_file.is_in_place()
             && self.program_file.is_in_place()
-            && self.checkout_top.path.join(".git").exists()
+            && self.is_top_still_a_checkout()
+    }
+
+    fn is_top_still_a_checkout(&self) -> bool {
+        self.checkout_top.path.join(".git").exists()
     }
 
     /// Returns zero if `handle_changes` is due, and `Duration::MAX` if no call is scheduled.
@@ -432,8 +439,8 @@ impl WatcherServer {
     /// handler if there are changes that it has not seen.
     fn build_response(&mut self, request: &ChangesRequest) -> Result<WatcherResponse> {
         let is_same_namespace = request.namespace_id == self.namespace_id;
-        // A request from another namespace does not restart the idle timeout. Its client may reject
-        // every response, and would then keep a useless watcher alive.
+        // A client in another mount namespace, such as a container, does not restart the idle
+        // timeout. It may reject every response, and would then keep a useless watcher alive.
         if request.counts_as_use && is_same_namespace {
             self.last_used_at = Instant::now();
         }
@@ -459,6 +466,7 @@ impl WatcherServer {
             response.walk_differences = Some(self.change_recorder.walk_differences());
         }
         if !is_same_namespace {
+            // The client checks with this summary that it sees the same files as the watcher.
             response.file_system_summary = Some(self.change_recorder.file_system_summary());
         }
         Ok(Ok(response))

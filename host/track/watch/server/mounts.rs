@@ -29,7 +29,8 @@ const SUPPORTED_FILE_SYSTEMS: [u32; 10] = [
 /// Fails if `folder` is on a file system that is not known to report its changes.
 pub fn check_file_system(folder: &Path) -> Result<()> {
     let Ok(file_system) = rustix::fs::statfs(folder) else {
-        // If the folder has just been deleted, the watch on its parent reports the deletion.
+        // The folder may have just been deleted. That is no reason to stop watching the checkout,
+        // and the watch on the folder's parent reports the deletion.
         return Ok(());
     };
     let type_number = file_system.f_type as u32;

@@ -19,6 +19,7 @@ pub fn remove_tree<T>(map: &mut PathMap<T>, path: &str) -> Vec<T> {
 
     // `0` is the character after `/`, so this range holds exactly the keys that start with `path/`.
     let descendants = format!("{path}/")..format!("{path}0");
+    // `BTreeMap` has no `drain` for a range, so extract every entry in the range.
     let mut removed: Vec<T> = map
         .extract_if(descendants, |_, _| true)
         .map(|(_, value)| value)

@@ -1,5 +1,7 @@
-//! Reads search hits from a JSON reply, using the JSON pointers in the `hits` key of the search
-//! recipe (`tools.search`), or else the names that servers usually give to the fields.
+//! Reads search hits from a server's JSON reply.
+//!
+//! The *recipe* is `tools.search` in the provider's config. Its `hits` key may give a JSON pointer
+//! for each field of a hit. A field without a pointer is looked for under its usual names.
 
 use serde_json::Value;
 
@@ -27,6 +29,7 @@ pub struct ParsedHit {
 /// If the recipe does not name the list and the reply has none of the usual lists, the reply's
 /// whole text becomes one hit, unless the text is blank.
 pub fn parse_hits(reply: &Reply, pointers: &HitPointers) -> Result<Vec<ParsedHit>, String> {
+    // Declared here because a record in the last branch borrows it.
     let whole_text = Value::from(reply.text.trim());
     let records: Vec<HitRecord> = if let Some(list_pointer) = &pointers.list {
         require_records_at(reply, list_pointer)?
@@ -76,6 +79,7 @@ fn require_records_at<'a>(
 /// Returns the records of the list at `pointer`, or `None` if there is no list. A `*` in the
 /// pointer stands for each item of an outer list, as in `/files/*/matches`.
 fn records_at<'a>(json: &'a Value, pointer: &str) -> Option<Vec<HitRecord<'a>>> {
+    // `/files/*/matches` gives `/files` and `/matches`. Without a `*`, `inner_pointer` is empty.
     let (outer_pointer, inner_pointer) = pointer.split_once("/*").unwrap_or((pointer, ""));
     let items = match json.pointer(outer_pointer)? {
         Value::Array(items) => items,
@@ -101,11 +105,11 @@ fn records_at<'a>(json: &'a Value, pointer: &str) -> Option<Vec<HitRecord<'a>>> 
         }
     }
 
-    if has_inner_list || items.is_empty() {
-        Some(records)
-    } else {
-        None
+    // If there are items and none has the inner list, the pointer does not fit this reply.
+    if !items.is_empty() && !has_inner_list {
+        return None;
     }
+    Some(records)
 }
 
 /// The JSON of one hit.
@@ -152,7 +156,8 @@ impl<'a> HitRecord<'a> {
             line = range.first.checked_add(line_offset);
             end_line = range.last.and_then(|last| last.checked_add(line_offset));
         }
-        // A separate field for the end line overrides the end of a range.
+        // A separate field for the end line overrides the end of a range. Such a field holds a
+        // single number, which `LineRange` keeps in `first`.
         if let Some(range) = end_line_field
             && let Some(number) = range.first.checked_add(line_offset)
         {

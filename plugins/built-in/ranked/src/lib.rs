@@ -27,8 +27,8 @@ use index::{FileInfo, OpenSegment, ReadStatus};
 use indexing::PassageIndexer;
 
 const DEFAULT_MAX_FILE_BYTES: u64 = 32 << 20;
-/// The most that the host returns from one read. An answer needs the whole of each file that it
-/// quotes from a single read, so a larger file is not indexed.
+/// The most that the host returns from one read. `ask` gets each file that it quotes with a single
+/// read, so a larger file is not indexed.
 const MAX_HOST_READ_BYTES: u64 = 64 << 20;
 
 /// The type that implements the plugin's WIT exports.
@@ -66,7 +66,12 @@ impl status::Guest for Plugin {
         let files: Vec<&FileInfo> = segments.iter().flat_map(OpenSegment::live_files).collect();
         let passage_count: u64 = files.iter().map(|file| u64::from(file.passage_count)).sum();
 
-        let mut indexed_count = files.len();
+        // `files` also has the files that were skipped, such as binary files.
+        let indexed_count = files
+            .iter()
+            .filter(|file| !ReadStatus::SKIPPED.contains(&file.read_status))
+            .count();
+
         let mut notes = Vec::new();
         for read_status in ReadStatus::SKIPPED {
             let skipped_count = files
@@ -74,7 +79,6 @@ impl status::Guest for Plugin {
                 .filter(|file| file.read_status == read_status)
                 .count();
             if skipped_count > 0 {
-                indexed_count -= skipped_count;
                 let reason = read_status.describe(max_file_bytes);
                 notes.push(format!("{skipped_count} skipped: {reason}"));
             }

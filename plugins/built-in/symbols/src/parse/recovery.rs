@@ -29,26 +29,29 @@ const MODIFIERS: [&str; 14] = [
 /// `type A struct`.
 const WORDS_AFTER_NAME: [&str; 4] = [" extends ", " implements ", " struct", " interface"];
 
-/// Adds a symbol for each line that starts with any `MODIFIERS`, one of the `keywords` and a name,
-/// unless `symbols` has that definition already. The new symbol covers only that line.
+/// Adds a symbol for each line such as `pub async fn name`: optional `MODIFIERS`, one of the
+/// `keywords`, and a name. Skips the definitions that `symbols` has already. A new symbol covers
+/// only its line.
 pub fn add_missing_symbols(
     text: &[u8],
     keywords: &[(&str, SymbolKind)],
     symbols: &mut Vec<Symbol>,
 ) {
-    let found_offsets: HashSet<u32> = symbols.iter().map(|symbol| symbol.name_offset).collect();
+    let known_name_offsets: HashSet<u32> =
+        symbols.iter().map(|symbol| symbol.name_offset).collect();
     for line in text.split(|&byte| byte == b'\n') {
         let line = line.trim_ascii();
         let Some((kind, name)) = parse_definition_line(line, keywords) else {
             continue;
         };
         let name_offset = offset_in(text, name);
-        if found_offsets.contains(&name_offset) {
+        if known_name_offsets.contains(&name_offset) {
             continue;
         }
 
         let line_start = offset_in(text, line);
         let line_end = line_start + line.len() as u32;
+        // The whole line serves as the signature.
         let signature_end = line_end;
         symbols.push(Symbol::without_parent(
             kind,
@@ -72,9 +75,10 @@ fn parse_definition_line<'a>(
     keywords: &[(&str, SymbolKind)],
 ) -> Option<(SymbolKind, &'a [u8])> {
     let (kind, after_keyword) = strip_keyword(strip_modifiers(line), keywords)?;
-    let from_name = strip_receiver(after_keyword)?;
-    let name = leading_identifier(from_name)?;
-    if looks_like_prose(&from_name[name.len()..]) {
+    let after_receiver = strip_receiver(after_keyword)?;
+    let name = leading_identifier(after_receiver)?;
+    let after_name = &after_receiver[name.len()..];
+    if looks_like_prose(after_name) {
         return None;
     }
     Some((kind, name))

@@ -18,8 +18,8 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
-/// find in `walker`, and return `None`.
+/// Implements `Grammar::rules`: returns what the node defines. A lambda or a `static` block
+/// defines nothing, but tells `walker` that the variables in it are local.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
@@ -59,6 +59,8 @@ fn field_definition<'tree>(declarator: VisitedNode<'_, 'tree>) -> Option<Definit
     Some(Definition::new(SymbolKind::Field, name, statement.node))
 }
 
+/// Returns whether the parameter is in a record's header, and so defines a field, as `x` does in
+/// `record Point(int x)`.
 fn is_record_parameter(parameter: VisitedNode) -> bool {
     parameter
         .parent_of_kind(&["formal_parameters"])

@@ -20,6 +20,7 @@ pub fn run(_: Args) -> Result<ExitCode> {
     let state = State::new(&locations);
     let steps = uninstall::run(&state, print_step)?;
 
+    // Our hooks are installed either in git's config or through `core.hooksPath`.
     let has_removed_hooks = steps.iter().any(|step| {
         matches!(
             step,

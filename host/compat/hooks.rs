@@ -1,5 +1,7 @@
 //! Recognises the hooks that versions 0.5 and 1.0.0 installed. They still work, and `install`
 //! replaces them.
+//!
+//! A *dispatcher* is one of our hook scripts, in a folder that `core.hooksPath` points at.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -7,8 +9,7 @@ use camino::Utf8Path;
 use crate::program;
 use crate::state::{files, path_key};
 
-/// The folder, inside the state folder, where both versions kept the dispatchers (our hook scripts)
-/// that `install-repo` wrote.
+/// The subfolder of the state folder where both versions' `install-repo` wrote its dispatchers.
 pub const REPO_HOOKS_IN_STATE: &str = "repo-hooks";
 /// The file name of a copy of the dispatcher that 0.5 kept beside the hooks.
 pub const SPARE_SCRIPT: &str = "codeindex-sync-dispatch";
@@ -57,7 +58,7 @@ pub fn is_named_after_checkout(dispatchers_dir: &Utf8Path, top: &Utf8Path) -> bo
 }
 
 /// Returns `top` with an underscore in place of each UTF-16 code unit that is not an ASCII letter
-/// or digit.
+/// or digit. Version 0.5 ran on JavaScript, whose strings are UTF-16, so an emoji gave two.
 fn folder_name_in_0_5(top: &Utf8Path) -> String {
     let mut name = String::new();
     for code_unit in top.as_str().encode_utf16() {

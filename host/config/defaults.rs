@@ -1,4 +1,8 @@
-//! The providers that the user need not configure: the built-in search, `symbols` and `ranked`.
+//! The providers that the user need not configure: those of the built-in plugins `local` (exact
+//! search), `symbols` and `ranked`.
+//!
+//! A project has at most one *main* provider. Entries with `alongside` run in addition to it. An
+//! *on-demand* provider indexes a project only after a command has used the provider there.
 
 use super::{Config, ProviderEntry};
 use crate::built_in::{self, BuiltIn};
@@ -15,12 +19,13 @@ pub trait PluginCatalog {
 }
 
 impl Config {
-    /// Makes the built-in search the main provider of every project. Does nothing if any entry is a
-    /// main provider (one without `alongside`), or already has the built-in's name or plugin.
+    /// Makes the built-in search the main provider of every project. Does nothing if the user has
+    /// configured a main provider, or an entry that has the name or the plugin of `local`.
     pub(super) fn add_default_search(&mut self) {
         let local = &built_in::LOCAL;
         for entry in &self.providers {
-            if !entry.alongside || entry.name == local.name || entry.plugin == local.id {
+            let is_main_provider = !entry.alongside;
+            if is_main_provider || entry.name == local.name || entry.plugin == local.id {
                 return;
             }
         }
@@ -48,7 +53,8 @@ impl Config {
             self.add_on_demand(&built_in::LOCAL, catalog);
         }
 
-        // A file that the user hides from `search` must not show up in `def` or `ask`.
+        // A file that the user hides from `search` must not show up in `def` or `ask`. An
+        // on-demand search is not among the `search_entries`, but it has no `ignore` to inherit.
         for entry in self.providers.iter_mut().chain(&mut self.on_demand) {
             if entry.has_built_in_tools() {
                 entry.inherits_ignore_from = search_entries.clone();
@@ -56,9 +62,11 @@ impl Config {
         }
     }
 
-    /// Replaces the built-in's name with its id in each entry's `plugin`, unless a plugin of that
-    /// name is installed or pinned. Version 1.0.0 let users call their own plugins `symbols` or
-    /// `ranked`, and their entries must keep running those plugins.
+    /// Makes each entry whose `plugin` is the built-in's name, such as `symbols`, run the built-in,
+    /// by replacing the name with the built-in's id.
+    ///
+    /// Version 1.0.0 let users give their own plugins these names. So an entry is left alone if it
+    /// pins its plugin to a digest, or if a plugin of that name is installed.
     fn resolve_built_in_name(&mut self, built_in: &BuiltIn, catalog: &dyn PluginCatalog) {
         for entry in &mut self.providers {
             if entry.plugin == built_in.name
@@ -70,7 +78,7 @@ impl Config {
         }
     }
 
-    /// Adds a provider that indexes a project only after a command has used the provider there.
+    /// Adds an on-demand provider that runs `built_in`.
     fn add_on_demand(&mut self, built_in: &BuiltIn, catalog: &dyn PluginCatalog) {
         // If one of the user's providers has the built-in's name, the built-in gets a prefix.
         let mut name = built_in.name.to_owned();

@@ -83,6 +83,7 @@ impl Repository {
             return None;
         }
 
+        // Only a linked worktree's git folder has the file `commondir`.
         let common_dir = match read_first_line(&git_dir.join("commondir")) {
             Some(dir) => paths::resolve_symlinks(&git_dir.join(dir)),
             None => git_dir.clone(),
@@ -100,8 +101,11 @@ impl Repository {
         let output = Git::in_dir(".")
             .run_for_text(&["rev-parse", "--is-bare-repository", "--absolute-git-dir"])
             .ok()?;
-        // The first line says whether the repository is bare, and the second is its git folder.
-        let git_dir = Utf8PathBuf::from(output.strip_prefix("true\n")?);
+        let (is_bare_answer, git_dir) = output.split_once('\n')?;
+        if is_bare_answer != "true" {
+            return None;
+        }
+        let git_dir = Utf8PathBuf::from(git_dir);
         Some(Self {
             top: git_dir.clone(),
             common_dir: git_dir.clone(),
@@ -137,12 +141,11 @@ impl Repository {
     /// Returns the checkout that has this checkout as a submodule, or `None` if this is not a
     /// submodule.
     pub fn superproject(&self) -> Option<Self> {
-        let outer_checkout = Self::find(self.top.parent()?)?;
-        // A linked worktree may lie inside another checkout, but git never creates a submodule that
-        // way.
+        // A linked worktree is never a submodule, even if it lies inside another checkout.
         if self.is_linked() {
             return None;
         }
+        let outer_checkout = Self::find(self.top.parent()?)?;
         let relative_path = self.top.strip_prefix(&outer_checkout.top).ok()?;
         let gitmodules_file = outer_checkout.top.join(".gitmodules");
         if !gitmodules_file.is_file() {
@@ -180,12 +183,7 @@ impl Repository {
         if let Some(commit) = self.read_head_from_files() {
             return Ok(Some(commit));
         }
-
-        let args = ["rev-parse", "--quiet", "--verify", "HEAD"];
-        let Some(stdout) = Git::in_dir(&self.top).run_lookup(&args)? else {
-            return Ok(None);
-        };
-        Ok(Some(String::from_utf8_lossy(&stdout).trim().into()))
+        self.look_up_text(&["rev-parse", "--quiet", "--verify", "HEAD"])
     }
 
     /// Resolves HEAD without running git. Returns `None` if git's files do not lead to a commit id.
@@ -260,6 +258,7 @@ impl Repository {
         &self,
         commits: impl Iterator<Item = String>,
     ) -> Result<BTreeSet<String>> {
+        // Git would resolve other text, such as `HEAD`, as the name of a commit.
         let commit_ids: BTreeSet<String> = commits.filter(|id| is_hex(id)).collect();
         if commit_ids.is_empty() {
             return Ok(BTreeSet::new());
@@ -302,10 +301,12 @@ impl Repository {
     /// Returns a git command that cannot use the network. In a partial clone, git before 2.45 would
     /// otherwise fetch any object that a query names.
     fn offline_git(&self) -> Git {
-        Git::in_dir(&self.top).with_env("GIT_ALLOW_PROTOCOL", "")
+        let no_protocols = "";
+        Git::in_dir(&self.top).with_env("GIT_ALLOW_PROTOCOL", no_protocols)
     }
 
-    /// Runs `Git::run_lookup` in this checkout, and returns its output without trailing whitespace.
+    /// Runs git in this checkout, and returns its output without trailing whitespace. Returns
+    /// `None` if git exits with code 1, which means "not found".
     fn look_up_text(&self, args: &[&str]) -> Result<Option<String>> {
         let Some(stdout) = Git::in_dir(&self.top).run_lookup(args)? else {
             return Ok(None);
@@ -370,7 +371,8 @@ fn find_git_dir(top: &Utf8Path) -> Option<Utf8PathBuf> {
 }
 
 /// Returns whether `core.bare` and `core.worktree` are unset, or are exactly as `git init` and
-/// `git submodule` write them for a working tree at `top`.
+/// `git submodule` write them for a working tree at `top`. Returns false if the config cannot be
+/// read, so that `Repository::open` asks git.
 fn has_standard_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
     for name in ["config", "config.worktree"] {
         let config_file = git_dir.join(name);

@@ -36,6 +36,7 @@ impl LogFile {
     /// mix. First rotates the log if it is full, and reopens it if any process has rotated it.
     pub fn append(&mut self, line: &str) -> io::Result<()> {
         let inode_at_path = self.rotate_if_full();
+        // Reuse the open file, unless it has been rotated away from the log's path.
         if let Some(open_file) = &mut self.open_file
             && inode_at_path == Some(open_file.inode)
         {

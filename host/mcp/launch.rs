@@ -22,10 +22,12 @@ use crate::{log, paths};
 const PROJECT_PLACEHOLDER: &str = "${projectPath}";
 
 /// The environment variable that holds the project that a server was started for. If the server
-/// runs git, our git hook inherits the variable, and so knows that the server triggered it.
+/// runs git, our git hook inherits the variable and queues no job. Otherwise each job would queue
+/// another.
 pub const SERVED_PROJECT_VARIABLE: &str = "CODEINDEX_SYNC_SERVED_PROJECT";
 
-/// An inherited environment variable with a shorter value is not checked for secrets.
+/// An inherited variable with a shorter value is not checked for secrets. Redacting a value such as
+/// the `true` of `USE_TOKEN=true` would garble the log.
 const MIN_INHERITED_SECRET_BYTES: usize = 8;
 
 /// Everything that the supervisor needs to start a server. It is sent to the supervisor as JSON.
@@ -40,7 +42,8 @@ pub struct LaunchSpec {
     pub run_dir: Utf8PathBuf,
     /// The time between SIGTERM and SIGKILL.
     pub kill_after: Duration,
-    /// Set for a pooled server, which the supervisor stops when a job takes this lock.
+    /// Set only for a server that stays running between calls. The supervisor watches this lock,
+    /// and stops the server when an indexing job of the same provider is waiting to run.
     #[serde(rename = "gives_way")]
     pub job_priority_lock: Option<JobPriorityLock>,
 }
@@ -107,8 +110,10 @@ fn build_environment(
         env.insert(name.clone(), expand_setting(value, entry, project)?);
     }
 
-    let default_path = search_path(state, project).to_string_lossy().into_owned();
-    env.entry("PATH".to_owned()).or_insert(default_path);
+    if !env.contains_key("PATH") {
+        let path = search_path(state, project).to_string_lossy().into_owned();
+        env.insert("PATH".to_owned(), path);
+    }
 
     // The git hook takes an empty value as "no project".
     let served_project = project.map(Utf8Path::to_string).unwrap_or_default();
@@ -163,7 +168,8 @@ pub fn needs_project(entry: &ProviderEntry) -> bool {
     let Backend::Stdio(server) = &entry.backend else {
         return false;
     };
-    let mut settings: Vec<&String> = server.args.iter().chain(entry.env.values()).collect();
+    let mut settings: Vec<&String> = server.args.iter().collect();
+    settings.extend(entry.env.values());
     if let Some(cwd) = &server.cwd {
         settings.push(cwd);
     }
@@ -207,9 +213,9 @@ pub fn saved_path(state: &State) -> Option<OsString> {
     }
 }
 
-/// Returns this process's `PATH` followed by the saved `PATH`, without duplicates. Relative folders
-/// and any `node_modules/.bin` in `checkout` are left out, since a repository could put a program
-/// there.
+/// Returns this process's `PATH` followed by the saved `PATH`, without duplicates. Leaves out the
+/// folders in which a repository could put a program: every relative folder and, if a `checkout` is
+/// given, any `node_modules/.bin` under it.
 pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let saved = saved_path(state).unwrap_or_default();

@@ -4,8 +4,9 @@
 //!
 //! - A `Server` holds the settings for starting or reaching a provider's server.
 //! - A `Session` negotiates the revision and calls tools, over a `Transport`.
-//! - A `Transport` is a `StdioConnection` to a process that a `supervisor` owns, or an
-//!   `HttpConnection` that speaks Streamable HTTP.
+//! - A `Transport` is a `StdioConnection` to a server's process, or an `HttpConnection` that speaks
+//!   Streamable HTTP.
+//! - A `supervisor` is a small process that starts one such server process, and later stops it.
 //! - Under `serve`, the `pool` keeps sessions open between calls.
 //!
 //! MCP revisions up to 2025-11-25 begin with a handshake, the `initialize` request. Revision

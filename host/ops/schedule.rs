@@ -1,5 +1,6 @@
 //! The `schedule` and `unschedule` operations, which install and remove the timer that runs
-//! `sync --all`.
+//! `sync --all`. The timer is defined by *unit files*: a service and a timer for systemd, or a
+//! plist for launchd.
 
 use std::io::Write;
 
@@ -17,7 +18,7 @@ use crate::state::files;
 /// Returns the content of each unit file that `scheduler` needs, in the order of
 /// `Scheduler::unit_files`.
 pub fn render_units(app: &App, scheduler: Scheduler, interval_seconds: u32) -> Result<Vec<String>> {
-    // The timer's `PATH` leaves out the folders in which this checkout could supply a program.
+    // The current checkout is passed to keep its `node_modules/.bin` out of the timer's `PATH`.
     let search_path = launch::search_path(&app.state, current_checkout().as_deref());
     let settings = TimerSettings::new(interval_seconds, search_path.to_string_lossy().into())?;
     Ok(scheduler.render_units(&settings))

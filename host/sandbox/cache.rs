@@ -11,9 +11,9 @@
 //! Damaged native code could crash the host or change an answer, so a file with a wrong checksum is
 //! not loaded, and the component is compiled again.
 //!
-//! A code file is verified only once, because reading all of it takes longer than many a call into
-//! the plugin. A *stamp file* of the same name, with the extension `.checked`, then records its
-//! inode, size and ctime. The code is trusted until one of those changes.
+//! A code file is verified only once, because reading all of it often takes longer than the call
+//! into the plugin. A *stamp file* of the same name, with the extension `.checked`, then records
+//! the code file's inode, size and ctime. The code is trusted until one of those changes.
 
 use std::fs::{File, Metadata};
 use std::io::{Read, Write};
@@ -67,7 +67,7 @@ pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     }
 
     let manifest = read_manifest(&file, checksum_offset)?;
-    // SAFETY: only we can have written the file. Neither other users nor guests can write to the
+    // SAFETY: only we can have written the file. Neither other users nor plugins can write to the
     // file or its folder, and we never modify a code file in place.
     let component = unsafe { Component::deserialize_file(engine, path) }.ok()?;
     Some((component, manifest))
@@ -116,10 +116,11 @@ fn has_valid_checksum(file: &File, checksum_offset: u64) -> bool {
 fn read_manifest(file: &File, checksum_offset: u64) -> Option<Manifest> {
     let code_length_offset = checksum_offset.checked_sub(U64_BYTES)?;
     let code_length = read_u64_at(file, code_length_offset)?;
-    let manifest_length = code_length_offset.checked_sub(code_length)?;
+    let manifest_offset = code_length;
+    let manifest_length = code_length_offset.checked_sub(manifest_offset)?;
 
     let mut json = vec![0; manifest_length as usize];
-    file.read_exact_at(&mut json, code_length).ok()?;
+    file.read_exact_at(&mut json, manifest_offset).ok()?;
     serde_json::from_slice(&json).ok()
 }
 
@@ -176,8 +177,8 @@ pub fn mark_as_used(path: &Utf8Path) {
     }
 }
 
-/// Deletes the code files that are not in `files_in_use`, and their stamp files. Spares the
-/// `MAX_UNUSED_FILES` most recently used, unless their last use is over `MAX_UNUSED_AGE` ago.
+/// Deletes old code files and their stamp files. Keeps the `files_in_use`, which belong to the
+/// installed plugins, and up to `MAX_UNUSED_FILES` others that were used within `MAX_UNUSED_AGE`.
 pub fn prune(dir: &Utf8Path, files_in_use: &[Utf8PathBuf], now: SystemTime) -> Result<()> {
     let mut unused_files = Vec::new();
     for path in files::list(dir, CODE_SUFFIX)? {

@@ -1,4 +1,7 @@
 //! The inputs and permissions of one call into a plugin.
+//!
+//! A [`Grant`] is one permission that the user gives a plugin, such as `checkout` to read the
+//! project's files.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -43,8 +46,8 @@ pub struct PluginCall {
     pub limits: Limits,
     /// Receives the call's progress reports.
     pub progress: Option<Progress>,
-    /// If this is set, missing grants are collected here. Otherwise each is logged, with the
-    /// command that grants it.
+    /// Collects each grant that the call needs and lacks. If this is `None`, such a grant is
+    /// logged, with the command that grants it.
     pub refused_grants: Option<RefusedGrants>,
     /// Set if the call may take an MCP session from the pool, and put one back afterwards.
     pub session_handoff: Option<SessionHandoff>,
@@ -52,8 +55,8 @@ pub struct PluginCall {
 
 impl PluginCall {
     /// Lets the call change the index in `index_dir`, and records the call's progress there for
-    /// other processes to see. Also gives the lock on `index_dir` to the call's MCP server, which
-    /// makes that server a job's server.
+    /// other processes to see. Also gives the lock on `index_dir` to the call's MCP server, so
+    /// that the index stays locked until the server has exited.
     pub fn with_write_access(mut self, index_dir: &LockedIndexDir) -> Self {
         if let Some(data) = &mut self.access.data {
             data.dir = index_dir.data_dir();
@@ -92,7 +95,8 @@ pub struct Access {
     pub endpoints: Vec<Endpoint>,
     /// The name and value of each environment variable that the plugin may read.
     pub variables: Vec<(String, String)>,
-    /// The grants that the plugin asks for and does not have.
+    /// Grants that the plugin's manifest asks for and the user has not given. They are reported as
+    /// refused when the call starts.
     pub withheld_grants: Vec<Grant>,
 }
 
@@ -130,7 +134,8 @@ pub struct SearchQuery {
     pub text: String,
     /// The query in the syntax of the `regex` crate, with `-F` and `-i` applied.
     pub regex: String,
-    /// The maximum number of ranked hits. It does not apply to candidates.
+    /// The maximum number of ranked hits. It does not limit an answer that only lists the files
+    /// which may match.
     pub limit: u32,
     /// The folders or files to search, relative to the project. Empty means the whole project.
     pub folders: Vec<String>,

@@ -3,6 +3,9 @@
 //!
 //! For an exact search the index is only an optimization: if the index cannot be used, the search
 //! reads every file.
+//!
+//! A [`View`] is an index together with the project's changes since it was built. A [`Gap`] is a
+//! part of the project that an answer does not cover.
 
 use anyhow::{Context, Result};
 
@@ -36,10 +39,9 @@ pub struct RequestedPaths {
 }
 
 impl RequestedPaths {
-    /// Returns the paths to pass to `View::add_untracked_files`. There are none unless the user
-    /// named the project, since the untracked files in a checkout of the home folder may be
-    /// private.
-    fn named_paths(&self) -> &[String] {
+    /// Returns the paths under which to search untracked files, if the project is in a checkout of
+    /// the home folder. Those files may be private, so the user must have named the project.
+    fn paths_for_untracked_files(&self) -> &[String] {
         if self.is_project_named {
             &self.paths
         } else {
@@ -76,7 +78,7 @@ impl CandidateFiles {
                 candidates.push(change.path.clone());
             }
         }
-        // These are the untracked files, if the backend indexes only tracked files.
+        // If the provider indexes only tracked files, `left_out` has the untracked files.
         candidates.extend_from_slice(&working_tree.left_out);
         candidates.sort();
         candidates.dedup();
@@ -155,9 +157,10 @@ impl Lookup {
         requested: &RequestedPaths,
     ) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
-        let reason_for_no_index = "none is needed";
-        let mut view = View::without_index(target, &ignore, reason_for_no_index)?;
-        view.add_untracked_files(app, requested.named_paths())?;
+        // A view needs a reason for having no index, but this lookup never shows the reason.
+        let unused_reason = "none is needed";
+        let mut view = View::without_index(target, &ignore, unused_reason)?;
+        view.add_untracked_files(app, requested.paths_for_untracked_files())?;
 
         let mut gaps = Vec::new();
         if let Some(gap) = view.untracked_gap(&requested.paths) {
@@ -191,6 +194,8 @@ impl Lookup {
         mode: SearchMode,
     ) -> Result<Self> {
         let mut index = open_index(app, entry, target, mode)?;
+        // The `?` is for a failure to replace a damaged index. `search_result` holds the
+        // provider's own error.
         let search_result = index.run_query(|provider, view| {
             // Without a usable index the view reports every file as changed, so an exact search
             // needs no candidates from the provider.
@@ -202,7 +207,7 @@ impl Lookup {
 
         // The host reads no files for ranked hits, so it has no use for the untracked files then.
         if !matches!(search_result, Ok(SearchAnswer::Hits(_))) {
-            index.add_untracked_files(requested.named_paths())?;
+            index.add_untracked_files(requested.paths_for_untracked_files())?;
         }
         let view = &index.view;
         let mut gaps = Vec::new();
@@ -229,6 +234,7 @@ impl Lookup {
         let files = if view.is_checked {
             CandidateFiles::from_view(index_candidates, view)?
         } else {
+            // The changed files are unknown, so an outdated index can only be reported as a gap.
             if let Some(gap) = view.behind_gap() {
                 gaps.push(gap);
             }
@@ -297,8 +303,8 @@ fn candidates_for_cached_lookup(
 ) -> Result<CandidateFiles> {
     let mut files = CandidateFiles::from_view(index_candidates.clone(), view)?;
 
-    // An unfinished job may have indexed files that are not in the baseline. Such a candidate is
-    // kept if git lists it.
+    // `from_view` has dropped the candidates that are not in the baseline, but an unfinished job
+    // may have indexed such files. Add them back if git lists them.
     let mut not_in_baseline = index_candidates;
     not_in_baseline.retain(|path| files.candidates.binary_search(path).is_err());
     if !not_in_baseline.is_empty() {

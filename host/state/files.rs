@@ -25,7 +25,8 @@ pub const DEFAULT_MODE: u32 = 0o666;
 pub const EXECUTABLE_MODE: u32 = 0o755;
 const PRIVATE_DIR_MODE: u32 = 0o700;
 
-/// A value that is stored as JSON, in a file or a folder that is named after the value's key.
+/// A value that is stored as JSON, in a file or a folder that is named after the value's key, as
+/// in `jobs/<key>.json` or `indexes/<key>/record.json`.
 pub trait Keyed: DeserializeOwned {
     fn key(&self) -> String;
 }
@@ -175,8 +176,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<Option<T>> {
 
 /// Reads a `Keyed` value. Returns `None` if the file is missing or damaged.
 ///
-/// A file whose path does not match its value's key counts as damaged, because no update of that
-/// value would ever be written to that path.
+/// A file whose path does not match its value's key counts as damaged. Writers build the path from
+/// the key, so they would never update or delete such a file.
 pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
     let Some(value) = read_json::<T>(path)? else {
         return Ok(None);

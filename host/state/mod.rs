@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `format` | The format version. A folder with a newer version is refused |
 //! | `wakeups/`, `jobs/`, `parked/` | The job queue, with a JSON file for each item. See `queue` |
-//! | `indexes/<project>.<provider>/` | A target's index directory. See `IndexDir` |
+//! | `indexes/<project>.<provider>/` | One provider's index of one project. See `IndexDir` |
 //! | `checkouts/`, `worktrees/` | Which projects the user has synced. See `FollowRecord` |
 //! | `watchers/` | Each watcher's lock, socket and record. See `WatcherPaths` |
 //! | `plugins/` | Installed plugins, and the permissions granted to them |
@@ -44,6 +44,8 @@ pub use ownership::is_own_entry;
 /// The state folder's format version. Increment it when a change to the stored files could make an
 /// older release misread them.
 const FORMAT_VERSION: u32 = 2;
+/// The only earlier format version.
+const OLD_FORMAT_VERSION: u32 = 1;
 
 /// How many characters of the label `hashed_key` keeps.
 const KEY_LABEL_CHARS: usize = 32;
@@ -80,7 +82,7 @@ impl State {
     }
 
     /// Creates the state folder, or checks that this release can read the existing folder's format.
-    /// A folder of format 1 is relabelled with the current format.
+    /// A folder of `OLD_FORMAT_VERSION` is relabelled with `FORMAT_VERSION`.
     pub fn prepare(&self) -> Result<()> {
         let format_file = self.dir.join("format");
         let content = files::read(&format_file)
@@ -96,9 +98,9 @@ impl State {
                 ),
                 "upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder",
             )),
-            Ok(1) => {
-                // Only the version changes here, since `compat::migrate` converts the baselines.
-                // A failure is ignored: a folder that is not writable keeps format 1.
+            Ok(OLD_FORMAT_VERSION) => {
+                // Only the version changes here, since `compat::migrate` converts the stored files.
+                // A failure is ignored: a folder that is not writable keeps the old version.
                 let _ = write_format_version(&format_file);
                 Ok(())
             }
@@ -123,8 +125,9 @@ impl State {
 
     /// Returns this state folder's id, which is created on first use.
     ///
-    /// An index's record stores this id. A different id there shows that `indexes/` was copied from
-    /// another state folder, in which case a server's own index may be missing.
+    /// Each index's `record.json` stores this id. A different id there shows that `indexes/` was
+    /// copied from another state folder. A server keeps its data outside `indexes/`, so that data
+    /// may not have been copied.
     pub fn id(&self) -> Result<String> {
         let id_file = self.dir.join("id");
         if let Some(id) = read_id(&id_file)? {

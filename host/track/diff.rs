@@ -16,8 +16,8 @@ pub struct WorkingTree {
     /// The folders that git does not look into: untracked repositories, and submodules that have
     /// files but no repository. Their files are not in the snapshot.
     pub nested: Vec<String>,
-    /// The untracked files, if the provider's backend indexes only tracked files. They are not in
-    /// the snapshot.
+    /// The untracked files, if the provider indexes only tracked files. They are not in the
+    /// snapshot.
     pub left_out: Vec<String>,
 }
 
@@ -28,8 +28,8 @@ pub struct Diff {
     pub changes: Vec<Change>,
     has_head_moved: bool,
     is_last_job_unfinished: bool,
-    /// `None` if `working_tree` must not be stored as the [`SavedScan`], because it is not known to
-    /// match a position in the watcher's history.
+    /// Set if a watcher can later tell what has changed since `working_tree` was scanned. Only then
+    /// may `working_tree` be stored as the [`SavedScan`], which spares later queries a full scan.
     pub(super) scan_origin: Option<ScanOrigin>,
 }
 
@@ -51,6 +51,8 @@ impl Diff {
     ) -> Result<Self> {
         let changes = baseline.changes(baseline_files, &scan_result.files);
 
+        // The scan may cover only part of the project, so the new snapshot is the baseline's with
+        // that part updated.
         let amendment = Amendment::between(baseline_files, scan_result.files);
         let mut snapshot = baseline.snapshot.amended(amendment)?;
         snapshot.head = scan_result.head;
@@ -174,9 +176,11 @@ impl Diff {
     /// Stores the working tree as the saved scan at `path`. Does nothing if the diff has no
     /// `scan_origin`, or if the index directory does not exist.
     pub(super) fn save_scan(&self, path: &Utf8Path) {
-        if let Some(origin) = &self.scan_origin
-            && path.parent().is_some_and(Utf8Path::exists)
-        {
+        let Some(origin) = &self.scan_origin else {
+            return;
+        };
+        let index_dir_exists = path.parent().is_some_and(Utf8Path::exists);
+        if index_dir_exists {
             // An error is ignored, since it only makes the next query slower.
             let _ = SavedScan::store(path, origin.token, origin.ignore_digest, &self.working_tree);
         }

@@ -39,7 +39,8 @@ const JOURNAL_FILE: &str = "journal";
 const SAVED_SCAN_FILE: &str = "bookmark";
 const JOB_PROGRESS_FILE: &str = "headway";
 
-/// One target's index directory, which may not exist yet. Reading from it needs no lock.
+/// The index directory of one [`Target`], which is a project and a provider. The directory may not
+/// exist yet. Reading from it needs no lock.
 pub struct IndexDir {
     target: Target,
     pub(super) state: State,
@@ -93,9 +94,11 @@ impl IndexDir {
     /// Returns whether a job or a removal has begun since the last successful job. Also returns
     /// true if no job has succeeded yet.
     pub fn is_unfinished(&self) -> bool {
-        // A job creates the journal, and deletes it on success. A removal deletes the snapshot
-        // first.
-        self.journal_file().exists() || !self.snapshot_file().exists()
+        // A job creates the journal, and deletes it on success.
+        let has_unfinished_job = self.journal_file().exists();
+        // A removal begins by deleting the baseline.
+        let has_baseline = self.snapshot_file().exists();
+        has_unfinished_job || !has_baseline
     }
 
     /// Loads the baseline as it is stored. To also check it against the provider's config and the
@@ -140,6 +143,7 @@ impl IndexDir {
         self.path.join("data")
     }
 
+    /// Returns the file that holds the baseline.
     pub fn snapshot_file(&self) -> Utf8PathBuf {
         self.path.join(SNAPSHOT_FILE)
     }
@@ -186,7 +190,8 @@ impl LockedIndexDir {
     ///
     /// 1. If the files differ much from this directory's file table, or there is no table yet,
     ///    writes a new table and makes `diff` use it.
-    /// 2. If `diff` has a `scan_origin`, stores the files as the saved scan.
+    /// 2. If a watcher can later tell what has changed since this scan, stores the files as the
+    ///    saved scan.
     pub fn store_scan(&self, diff: &mut Diff) -> Result<()> {
         diff.working_tree.snapshot = diff.working_tree.snapshot.with_table_in(&self.path)?;
         diff.save_scan(&self.saved_scan_file());
@@ -267,14 +272,12 @@ impl LockedIndexDir {
         for entry in data_folder::entries(&source_data_dir) {
             let relative_path = entry.path().strip_prefix(&source_data_dir)?;
             let destination = data_dir.as_std_path().join(relative_path);
-            let result = if entry.file_type().is_dir() {
-                std::fs::create_dir(&destination)
+            let context = || format!("cannot link {}", destination.display());
+            if entry.file_type().is_dir() {
+                std::fs::create_dir(&destination).with_context(context)?;
             } else if entry.file_type().is_file() {
-                std::fs::hard_link(entry.path(), &destination)
-            } else {
-                continue;
-            };
-            result.with_context(|| format!("cannot link {}", destination.display()))?;
+                std::fs::hard_link(entry.path(), &destination).with_context(context)?;
+            }
         }
         Ok(())
     }

@@ -21,6 +21,9 @@ const WATCHER_NICE_INCREMENT: i32 = 0;
 
 /// Starts a drain in the background. Returns `None` if a drain is already running, since that drain
 /// reads the queue again before it exits.
+///
+/// The drain runs the jobs of every project. `checkout` is used only to keep that checkout's
+/// `node_modules/.bin` out of the drain's `PATH`.
 pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> {
     if drain::is_running(state) {
         return Ok(None);
@@ -36,8 +39,8 @@ pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> 
 /// Starts a watcher in the background. The new watcher exits at once if the checkout already has a
 /// watcher.
 pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
-    // Run the installed executable, since a watcher exits at once if its executable has been
-    // replaced.
+    // After an upgrade, this process may still be the old version. Start the new version, since a
+    // watcher exits at once if its executable has been replaced.
     let mut command = program::installed_command()?;
     configure_detached(&mut command, state, checkout, WATCHER_NICE_INCREMENT);
 
@@ -86,7 +89,8 @@ fn enter_new_session(nice_increment: i32) -> std::io::Result<()> {
 }
 
 /// Marks every open descriptor but the standard streams as close-on-exec. This process may have
-/// inherited a pipe, and its parent may be waiting for that pipe to close.
+/// inherited a pipe, and its parent may be waiting for that pipe to close. Does nothing if the
+/// descriptors cannot be listed.
 fn set_close_on_exec_for_open_descriptors() {
     let Ok(entries) = std::fs::read_dir("/dev/fd") else {
         return;

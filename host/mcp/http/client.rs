@@ -22,7 +22,8 @@ use crate::net;
 pub const SESSION_ID_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const PROTOCOL_VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
-/// Shorter than a health check's deadline, so that `doctor` can report a server as unreachable.
+/// Shorter than a health check's deadline, so that `doctor` reports an unreachable server as such,
+/// and not as a check that timed out.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(7);
 const MAX_REDIRECTS: usize = 5;
 
@@ -33,13 +34,15 @@ pub struct HttpEndpoint {
     pub headers: HeaderMap,
 }
 
-/// An HTTP client for one endpoint. Each `EventStream` has its own clone.
+/// An HTTP client for one endpoint. Each stream of server-sent events has its own clone.
 #[derive(Clone)]
 pub struct HttpClient {
     reqwest_client: reqwest::Client,
     endpoint: HttpEndpoint,
-    /// The headers that the handshake settled: the revision, and perhaps a session id.
+    /// The protocol version, and perhaps a session id, as the `initialize` handshake settled them.
+    /// Empty if there has been no handshake.
     pub session_headers: HeaderMap,
+    /// Handles the server's own requests and notifications.
     pub handler: UnsolicitedHandler,
     /// Shared by all clones, so that the background stream is not reopened once the session ends.
     is_closing: Arc<AtomicBool>,

@@ -33,6 +33,7 @@ pub struct TagsReport {
     pub file: Option<Utf8PathBuf>,
     pub tag_count: usize,
     pub notes: Vec<String>,
+    /// The parts of the project that the tags do not cover.
     pub gaps: Vec<Gap>,
 }
 
@@ -52,6 +53,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<TagsRe
         check_replaceable(file)?;
     }
 
+    // The paths in the tags are relative to the tags file, or for a stream to the current folder.
     let base_dir = match output_file.as_deref().and_then(Utf8Path::parent) {
         Some(output_dir) => paths::resolve_symlinks(output_dir),
         None => folder.path,
@@ -72,12 +74,13 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<TagsRe
         ));
     }
 
-    if let Destination::Stream(stream) = destination {
-        write_to_stream(&mut collector, stream)?;
-    } else if let Some(file) = &output_file {
+    // `output_file` is set for every destination but a stream.
+    if let Some(file) = &output_file {
         files::replace_user_file(file, files::DEFAULT_MODE, |temp_file| {
             collector.write(temp_file)
         })?;
+    } else if let Destination::Stream(stream) = destination {
+        write_to_stream(&mut collector, stream)?;
     }
     Ok(TagsReport {
         file: output_file,

@@ -1,4 +1,6 @@
-//! The `description` interface. A plugin fills in its `manifest` resource to describe itself.
+//! The WIT interface `description`, whose methods a plugin calls to state its name, its tools and
+//! the grants (permissions) that it needs. They all fill in the one `Host::manifest`, and so ignore
+//! the handle that they are given.
 //!
 //! All of the text is untrusted, so its size is limited here.
 

@@ -1,8 +1,13 @@
 //! Uses the existing indexes to work out which paths ripgrep's walker can skip.
 //!
-//! The walk must visit the index's candidates, the files that changed since they were indexed, and
-//! everything that ripgrep may search but the index does not hold. The watcher reports the last two
-//! kinds. Where it cannot, `FolderLister` finds them by listing folders.
+//! The walk must visit:
+//!
+//! 1. the *candidates*, which are the files that may match according to the index;
+//! 2. the files that changed since they were indexed;
+//! 3. everything that ripgrep may search but the index does not hold, such as ignored files.
+//!
+//! The checkout's file watcher, a background process, reports 2 and 3. Where it cannot,
+//! `FolderLister` finds them by listing folders.
 //!
 //! This module never builds an index or waits for a job. After any failure, the walk simply skips
 //! nothing in that project.
@@ -112,8 +117,7 @@ fn find_indexed_target(app: &App, folder: &Utf8Path) -> Option<Target> {
         let project = app.config.project_for(search_entry, &checkout, folder);
         let target = Target::new(&project, &search_entry.name);
 
-        if let Some(entry) = app.config.provider(&target.provider)
-            && entry.claims(&target.project)
+        if search_entry.claims(&target.project)
             && folder.starts_with(&target.project)
             && app.index_dir(&target).exists()
         {
@@ -126,6 +130,7 @@ fn find_indexed_target(app: &App, folder: &Utf8Path) -> Option<Target> {
 /// Returns whether `typed_path` is spelled like its `real_path`, either in full or relative to
 /// `current_dir`. A leading `./` and a trailing slash make no difference.
 fn is_canonical_spelling(typed_path: &Path, real_path: &Utf8Path, current_dir: &Path) -> bool {
+    // A path that is not UTF-8 is taken as empty, which fails the comparison below.
     let text = typed_path.to_str().unwrap_or_default();
     if text == "." || text == "./" {
         return true;
@@ -157,8 +162,8 @@ impl ProjectPruner<'_> {
     /// Queries the index. Returns `None` if the index is unusable for this search or would save no
     /// time.
     fn find_paths_to_visit(&self) -> Result<Option<PathsToVisit>> {
-        // No index holds the output of `--pre`. `--search-zip` converts only the compressed files,
-        // which `find_paths_by_listing` never skips.
+        // `--pre` rules out the index, which does not hold the preprocessor's output. The other
+        // conversion, `--search-zip`, does not, since no compressed file is skipped below.
         let is_preprocessed = matches!(
             self.spec.input.conversion,
             Some(Conversion::Preprocess { .. })
@@ -193,7 +198,8 @@ impl ProjectPruner<'_> {
         }
 
         let provider_ignore = provider.ignored_files(&target.project)?;
-        // The view has the differences between ripgrep and git only if a watcher answered.
+        // `walk_differences` says where ripgrep may find files that git does not list. It is set
+        // only if a watcher answered.
         let paths = match view.walk_differences.take() {
             Some(differences) => {
                 let files = CandidateFiles::from_view(candidates, &view)?;
@@ -233,8 +239,8 @@ impl ProjectPruner<'_> {
         baseline: Baseline,
     ) -> Result<Vec<String>> {
         let mut files_to_read = candidates;
-        // The index may hold a `dirty` file in any version, and does not hold an `unread` file at
-        // all.
+        // The index cannot rule out a `dirty` file, which it may hold in any version, or an
+        // `unread` file, which was too large or unreadable.
         files_to_read.extend(baseline.dirty);
         files_to_read.extend(baseline.unread);
 
@@ -255,7 +261,7 @@ impl ProjectPruner<'_> {
         differences: WalkDifferences,
         provider_ignore: &Ignore,
     ) -> Result<Vec<String>> {
-        // The watcher's answer includes this list. An empty list would only skip fewer files.
+        // `listed_files`, the files that git lists, is always set after a watcher's answer.
         let listed_files = files.listed_files.unwrap_or_default();
         // "Extra entries" are symlinks and ignored paths, which ripgrep reaches with flags such as
         // `-u`.
@@ -264,7 +270,9 @@ impl ProjectPruner<'_> {
         // Even without such flags, ripgrep may find more than git under `differences.paths`.
         let mut folders_to_list = differences.paths;
         let mut extra_entries = Vec::new();
-        if self.spec.input.conversion.is_some() || !provider_ignore.is_empty() {
+        // The only other conversion is `--pre`, with which nothing is pruned.
+        let searches_compressed_files = self.spec.input.conversion.is_some();
+        if searches_compressed_files || !provider_ignore.is_empty() {
             // The index cannot rule out compressed files, or files that the provider ignores. Both
             // can be tracked files, which the watcher does not report as extra entries.
             let whole_project = String::new();
@@ -322,11 +330,12 @@ impl ProjectPruner<'_> {
             let mut skippable_files = snapshot.files(&folder_prefix(&folder))?;
             skippable_files.retain(|file| {
                 // A racy file was written just before it was scanned, so it may have changed again
-                // and kept its stamp. Such a file cannot be skipped.
-                if file.racy && change_detection == ChangeDetection::Stamps {
-                    return false;
-                }
-                !files_to_read.contains(&file.path) && !self.is_compressed(&file.path)
+                // and kept its stamp (its size, times and inode).
+                let may_hide_change = file.racy && change_detection == ChangeDetection::Stamps;
+                let must_read = may_hide_change
+                    || files_to_read.contains(&file.path)
+                    || self.is_compressed(&file.path);
+                !must_read
             });
             paths.extend(lister.find_paths_to_visit(&folder, &skippable_files));
         }
@@ -384,7 +393,8 @@ impl ProjectPruner<'_> {
         if flags_differ_from_git {
             return true;
         }
-        if differences.depends_on_current_folder && self.current_dir != checkout_top {
+        let watcher_assumed_walk_from_top = differences.depends_on_current_folder;
+        if watcher_assumed_walk_from_top && self.current_dir != checkout_top {
             return true;
         }
         let mut folders_above_checkout = checkout_top.ancestors().skip(1);
@@ -447,5 +457,6 @@ fn has_ancestor_in(folder: &str, folders: &HashSet<String>) -> bool {
     if folder.is_empty() {
         return false;
     }
-    parent_folders(folder).any(|parent| folders.contains(parent)) || folders.contains("")
+    let has_top_folder = folders.contains("");
+    has_top_folder || parent_folders(folder).any(|parent| folders.contains(parent))
 }

@@ -50,14 +50,14 @@ struct PreparedCall<'a> {
     app: &'a App,
     offered: &'a OfferedTool,
     scope: &'a CallScope,
-    /// The folder that the tool's own paths are relative to.
+    /// The project that the tool runs on. The tool returns paths relative to this folder.
     project: &'a Utf8Path,
-    /// The folder that the reply's paths are relative to.
-    root: &'a Utf8Path,
+    /// The folder that the agent expects paths to be relative to.
+    reply_root: &'a Utf8Path,
 }
 
 impl PreparedCall<'_> {
-    /// Runs the tool. The paths of the hits in the returned answer are relative to `root`.
+    /// Runs the tool. The paths of the hits in the returned answer are relative to `reply_root`.
     fn run(&self, arguments: Arguments) -> Result<ToolAnswer> {
         let request = CallRequest {
             provider: &self.offered.provider,
@@ -68,18 +68,18 @@ impl PreparedCall<'_> {
         let mut answer = call::run(self.app, &self.scope.folder, request)?;
 
         // The tool's project may not be the project that the agent works in.
-        if self.root != self.project {
+        if self.reply_root != self.project {
             for hit in &mut answer.hits {
                 let absolute_path = self.project.join(&hit.path);
-                hit.path = path_for_reply(self.root, &absolute_path).into_string();
+                hit.path = path_for_reply(self.reply_root, &absolute_path).into_string();
             }
         }
         Ok(answer)
     }
 
     /// Runs the tool. If only some of the hits fit in a reply, and the tool supports paging, runs
-    /// it again with a lower `limit`. The first run's cursor points past its last hit, and so would
-    /// skip the hits that the agent did not see.
+    /// it again with a lower `limit`. Merely cutting 50 hits down to 30 would leave a cursor that
+    /// starts the next page at hit 51.
     fn run_to_fit_reply(&self, mut arguments: Arguments) -> Result<ToolAnswer> {
         let answer = self.run(arguments.clone())?;
 
@@ -111,8 +111,8 @@ pub fn call_tool(
     let entry = app.config.require_provider(&offered.provider)?;
     let is_built_in = entry.has_built_in_tools();
 
-    // An empty value may have a meaning for a third-party tool. So such a tool's empty arguments
-    // are removed only if the arguments do not match its schema.
+    // Agents often send an empty value for an argument that they mean to leave out. A third-party
+    // tool may give that value a meaning, so it keeps the value if its schema accepts the call.
     if is_built_in || tool.check_arguments(&arguments).is_err() {
         remove_empty_optional_arguments(&mut arguments, |name| tool.requires_argument(name));
     }
@@ -130,7 +130,7 @@ pub fn call_tool(
     context.access.check(&app, &project)?;
     // A built-in tool's reply has paths relative to the same root as its `path` argument, even if
     // that argument has led to another project. Any other tool keeps its own paths.
-    let root = if is_built_in {
+    let reply_root = if is_built_in {
         location.root_for_provider(&app, entry)
     } else {
         project.clone()
@@ -141,7 +141,7 @@ pub fn call_tool(
         offered: &offered,
         scope: &scope,
         project: &project,
-        root: &root,
+        reply_root: &reply_root,
     };
     let mut answer = match prepared.run_to_fit_reply(arguments) {
         Ok(answer) => answer,
@@ -152,7 +152,7 @@ pub fn call_tool(
         Err(failure) => return Err(failure),
     };
 
-    add_server_notes(&mut answer, &app, &location, &root);
+    add_server_notes(&mut answer, &app, &location, &reply_root);
     Ok(Some(reply::answer_reply(answer, tool)))
 }
 
@@ -241,10 +241,12 @@ fn rewrite_path_argument(
         };
         let resolved = location.resolve_path(app, access, &call_root, path_argument)?;
         let path_folder = folder_outside_submodules(location, resolved.folder);
+        // Only the first path's folder is kept, so `project` is the same for every path.
         let scope_folder = first_folder.get_or_insert(path_folder);
 
         let project = call::target_for_folder(app, entry, scope_folder)?.project;
-        // The agent's paths start from `call_root`, while the tool's start from `project_root`.
+        // `project_root` is `project`, unless the path is in a linked worktree and the provider
+        // indexes only the main worktree. It is then the top of the linked worktree.
         let project_root = root_in_checkout(&project, &scope_folder.checkout);
         let Ok(relative_path) = resolved.path.strip_prefix(project_root) else {
             return Err(problem(
@@ -264,7 +266,8 @@ fn rewrite_path_argument(
 }
 
 /// Returns the call's own folder if `folder` is in a submodule of the call's checkout, since a
-/// project's index includes its submodules. Otherwise returns `folder`.
+/// project's index includes its submodules. Otherwise returns `folder`, also if the call has no
+/// checkout.
 fn folder_outside_submodules(location: &CallLocation, folder: Folder) -> Folder {
     match location.folder() {
         Ok(call_folder) if is_submodule_of(&folder.checkout, &call_folder.checkout) => call_folder,

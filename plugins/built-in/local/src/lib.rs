@@ -5,8 +5,10 @@
 //!
 //! # Format
 //!
-//! In a segment, each key below `TERM_COUNT` is a term, and its value is the posting list of the
-//! documents that have that term. The documents follow.
+//! The index consists of *segments*. Each is a table of keys and values for a batch of files, and
+//! has a *document* for each file, with its path and checksum. A key below `postings::TERM_COUNT`
+//! is a term, and its value is the *posting list*: the documents that have the term. The higher
+//! keys hold the documents.
 
 mod builder;
 mod indexing;
@@ -73,6 +75,7 @@ impl status::Guest for Plugin {
 
         let mut segments = catalog().open()?;
         let max_file_bytes = max_file_bytes(&request)?;
+        // A skipped file has a document too, so the loop subtracts those files.
         let mut indexed_count: usize = segments.iter().map(|segment| segment.live().len()).sum();
         for reason in SkipReason::ALL {
             let mut skipped_count = 0;
@@ -108,7 +111,7 @@ impl verification::Guest for Plugin {
     }
 }
 
-/// Reads every byte of the index, and compares each document with its file.
+/// Compares each document with its file. Also reads the whole index, and fails if it is damaged.
 fn compare_with_files(request: &Request) -> Result<verification::Report, PluginError> {
     let checkout = files::checkout(request)?;
     let max_file_bytes = max_file_bytes(request)?;

@@ -34,14 +34,18 @@ const SYMBOLS: [u8; 256] = {
 /// ASCII is folded to lower case. Bytes that are not ASCII share 44 codes: the 26 codes of the
 /// capitals, which folding leaves unused, and the 18 rare control codes from 14 to 31.
 const fn fold_byte(byte: u8) -> u8 {
+    const CAPITAL_COUNT: u8 = 26;
+    const FIRST_RARE_CONTROL: u8 = 14;
+    const RARE_CONTROL_COUNT: u8 = 18;
+
     if byte.is_ascii() {
         return byte.to_ascii_lowercase();
     }
-    let code_index = byte % 44;
-    if code_index < 26 {
+    let code_index = byte % (CAPITAL_COUNT + RARE_CONTROL_COUNT);
+    if code_index < CAPITAL_COUNT {
         b'A' + code_index
     } else {
-        14 + (code_index - 26)
+        FIRST_RARE_CONTROL + (code_index - CAPITAL_COUNT)
     }
 }
 
@@ -54,7 +58,7 @@ pub fn next_trigram(trigram: u32, symbol: u8) -> u32 {
     ((trigram << SYMBOL_BITS) | u32::from(symbol)) % TERM_LIMIT as u32
 }
 
-/// Returns the term of these symbols, or None if the middle symbol is not an underscore.
+/// Hashes a joint into its term. Returns `None` if the middle symbol is not an underscore.
 pub fn joint(symbols: [u8; JOINT_LENGTH]) -> Option<u32> {
     /// 2^64 divided by the golden ratio, as in Fibonacci hashing.
     const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -111,8 +115,8 @@ impl TermExtractor {
 
     /// Returns each trigram and joint of `text` once, except those that fail `is_indexed`.
     pub fn distinct_terms(&mut self, text: &[u8]) -> impl Iterator<Item = u32> {
-        // Each byte ends at most one trigram and one joint. `TermSet::insert` needs one spare
-        // element.
+        // Each byte ends at most one trigram and one joint. The `+ 1` is for `TermSet::insert`,
+        // which writes past the last term even if it adds nothing.
         let capacity = text.len().saturating_mul(2).min(TERM_LIMIT) + 1;
         if self.found.len() < capacity {
             self.found.resize(capacity, 0);
@@ -123,7 +127,8 @@ impl TermExtractor {
             len: 0,
         };
 
-        // Starting with a line break keeps the incomplete trigrams at the start out of the index.
+        // The first two bytes make no full trigram. Putting a line break before them makes
+        // `is_indexed` reject the two terms that they give.
         let mut trigram = u32::from(b'\n');
         // The text is read in chunks for speed. The sandbox checks its deadline on every turn of a
         // loop, but the compiler unrolls the inner loop, which leaves one check for eight bytes.

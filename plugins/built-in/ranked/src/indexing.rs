@@ -1,4 +1,7 @@
 //! Decides what the index holds for each file: its passages, their terms and the names they define.
+//!
+//! A *passage* is a run of lines that is scored and returned as one result. A *term* is the stem of
+//! a word's part, or a whole word. `parseHeaders` gives two stems and one whole word.
 
 use guest::job::Indexer;
 use guest::segments::{Segment, Storage};
@@ -24,7 +27,8 @@ pub struct PassageIndexer {
 
 impl Indexer for PassageIndexer {
     const FORMAT: u32 = index::FORMAT;
-    /// Only half a segment, because a merge holds its input in memory as well as its output.
+    /// Weight is a measure of the memory that a segment needs. A merge gets half of the limit,
+    /// because it holds its input in memory as well as its output.
     const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
 
     fn new(request: &Request) -> Result<Self, PluginError> {
@@ -69,7 +73,8 @@ impl PassageIndexer {
     /// searched.
     fn add_skipped_file(&mut self, path: String, read_status: ReadStatus) {
         let file_info = FileInfo::without_text(read_status, FileKind::from_path(&path));
-        // The checksum guards the quoting of a file, and a skipped file is never quoted.
+        // The checksum shows whether a file has changed before an answer quotes its lines. A
+        // skipped file is never quoted.
         let unused_checksum = 0;
         self.builder.end_document(path, unused_checksum, file_info);
     }
@@ -134,6 +139,8 @@ impl PassageIndexer {
                 .add_occurrences(key, EXTRA_OCCURRENCES_FOR_DEFINITION);
         });
 
+        // Capitalised names have their own field, so that a question about `Parser` ranks the type
+        // above a function `parser`. `name` is never empty.
         let is_capitalised = name[0].is_ascii_uppercase();
         let key = Field::for_definition(is_capitalised).key(terms::whole_word_term(name));
         self.builder.add_occurrences(key, 1);

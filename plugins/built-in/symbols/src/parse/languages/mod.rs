@@ -20,17 +20,19 @@ use super::walk::{Definition, TreeWalker, VisitedNode};
 use crate::symbol::SymbolKind;
 pub use c::{C, CPP};
 
-/// A tree-sitter grammar, with all that is needed to find symbols and uses in its trees.
+/// A tree-sitter grammar, with all that is needed to find the symbols that a file defines, and the
+/// *uses*: the places where its code refers to a name.
 pub struct Grammar {
     pub language: fn() -> tree_sitter::Language,
     /// The kinds of node that are a name in code.
     pub name_kinds: &'static [&'static str],
-    /// The kinds of node that hold the text of a string, or other text by which a program may look
-    /// up a name.
+    /// The kinds of node that hold the text of a string or the like. A program may look up a name
+    /// by such text, as in `getattr(x, "name")`.
     pub string_kinds: &'static [&'static str],
     /// The kinds of node that annotate a definition, and are not part of its signature.
     pub decorator_kinds: &'static [&'static str],
-    /// The keywords that begin a definition, by which symbols are recovered after a syntax error.
+    /// The keywords that begin a definition. After a syntax error, they serve to find the
+    /// definitions that the grammar missed.
     pub definition_keywords: &'static [(&'static str, SymbolKind)],
     /// Returns the text to parse, with the same offsets as the file's text. Returns `None` if the
     /// text would crash the grammar's scanner, which is its tokenizer.
@@ -53,20 +55,23 @@ pub enum Language {
     Cpp,
     /// A file such as a `.h` header, whose content decides whether it is C or C++.
     COrCpp,
-    /// Any other language. Its text is not simplified, and its uses come from the syntax tree.
+    /// Any other language. Unlike C and C++, it is parsed without a pass through `c_text`.
     Other(&'static Grammar),
 }
 
 impl Language {
     /// Returns the language that a file's name stands for, or `None` if there is no grammar for it.
     pub fn for_path(path: &str) -> Option<Self> {
-        let file_name = path.rsplit('/').next()?;
+        let file_name = match path.rsplit_once('/') {
+            Some((_folder, file_name)) => file_name,
+            None => path,
+        };
         if matches!(file_name, "Gemfile" | "Rakefile") {
             return Some(Self::Other(&ruby::GRAMMAR));
         }
 
         let (_stem, extension) = file_name.rsplit_once('.')?;
-        // Only a lower-case `.c` is certainly C. A `.C` file may be C++.
+        // Only a lower-case `.c` is certainly C. A `.C` file may be C++, and matches "c" below.
         if extension == "c" {
             return Some(Self::C);
         }

@@ -8,7 +8,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
 use super::ConfigFile;
-use super::file::{self, BYTE_ORDER_MARK};
+use super::file::{BYTE_ORDER_MARK, parse_options, read_text};
 use super::pin::Pin;
 use crate::error::problem;
 use crate::paths;
@@ -29,9 +29,9 @@ impl<'a> ConfigEditor<'a> {
     /// missing file counts as empty.
     pub fn open(file: ConfigFile<'a>, state: &State) -> Result<Self> {
         let lock = Lock::acquire(&state.lock_file("config"))?;
-        let text = file::read_text(&file.locations.config_file)?.unwrap_or_default();
+        let text = read_text(&file.locations.config_file)?.unwrap_or_default();
         let json = text.trim_start_matches(BYTE_ORDER_MARK);
-        let tree = match CstRootNode::parse(json, &file::parse_options()) {
+        let tree = match CstRootNode::parse(json, &parse_options()) {
             Ok(tree) => tree,
             Err(error) => {
                 // `ConfigFile::parse` fails on this text too. Prefer its error, which has the
@@ -53,7 +53,7 @@ impl<'a> ConfigEditor<'a> {
         Ok(Self {
             _lock: Lock::acquire(&state.lock_file("config"))?,
             file,
-            tree: CstRootNode::parse("", &file::parse_options())?,
+            tree: CstRootNode::parse("", &parse_options())?,
             has_byte_order_mark: false,
         })
     }
@@ -93,6 +93,7 @@ impl<'a> ConfigEditor<'a> {
         }
     }
 
+    /// Returns whether an entry of `providers` has this JSON value as its `name`.
     pub fn has_provider(&self, name: &Value) -> bool {
         self.provider_nodes()
             .iter()
@@ -110,6 +111,7 @@ impl<'a> ConfigEditor<'a> {
         }
     }
 
+    /// Writes the plugin's pin, which is its source and SHA-256, under the `plugins` key.
     pub fn set_pin(&self, plugin: &str, pin: &Pin) -> Result<()> {
         let Some(pins) = self.top_object().object_value_or_create("plugins") else {
             let path = &self.file.locations.config_file;
@@ -159,9 +161,9 @@ impl<'a> ConfigEditor<'a> {
         let destination = path_to_write(config_file)?;
         files::create_dir(parent_folder(&destination)?)?;
         // A new file is private, since a config may hold API keys. An existing file keeps its mode.
-        files::replace_user_file(&destination, files::PRIVATE_MODE, |file| {
-            file.write_all(text.as_bytes())?;
-            file.sync_all()
+        files::replace_user_file(&destination, files::PRIVATE_MODE, |output| {
+            output.write_all(text.as_bytes())?;
+            output.sync_all()
         })?;
         Ok(config_file.clone())
     }
@@ -173,7 +175,9 @@ fn path_to_write(config_file: &Utf8Path) -> Result<Utf8PathBuf> {
     let resolved = paths::resolve_symlinks(config_file);
     // `resolve_symlinks` does not follow a link whose target is missing.
     if let Ok(missing_target) = resolved.read_link_utf8() {
-        return Ok(parent_folder(&resolved)?.join(missing_target));
+        // A relative target starts at the link's folder.
+        let link_folder = parent_folder(&resolved)?;
+        return Ok(link_folder.join(missing_target));
     }
     Ok(resolved)
 }

@@ -1,5 +1,5 @@
-//! An item of an entry's `expose`: a server's tool that we offer, and the arguments that its
-//! callers may not set.
+//! A provider's `expose` list in the config. Each item names a tool of the provider's MCP server
+//! that our own users may call, and can fix or hide some of the tool's arguments.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,6 +30,7 @@ pub struct ExposureRules {
 }
 
 impl Exposure {
+    /// Returns the tool's rules. A plain name fixes and hides no arguments.
     pub fn rules(&self) -> ExposureRules {
         match self {
             Exposure::Name(tool) => ExposureRules {
@@ -62,6 +63,7 @@ impl<'de> Visitor<'de> for ExposureVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Exposure, A::Error> {
-        Deserialize::deserialize(MapAccessDeserializer::new(map)).map(Exposure::WithRules)
+        let rules = ExposureRules::deserialize(MapAccessDeserializer::new(map))?;
+        Ok(Exposure::WithRules(rules))
     }
 }

@@ -10,10 +10,13 @@ use serde_json::Value;
 
 use crate::paths;
 
-/// Matches an absolute path that does not directly follow a quote mark. Group 1 is the character
-/// before the path, and group 2 is the path, without the full stop that may end a sentence.
+/// Matches an absolute path in prose, such as the `/app/a.py` of `(see /app/a.py.)`.
+///
+/// - `before` is the start of the text, white space, an opening bracket or Markdown's markup. It is
+///   never a quote mark.
+/// - `path` runs up to white space or punctuation, and does not end with a full stop.
 static PATH_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(^|[\s(\[`*])(/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#)
+    Regex::new(r#"(?P<before>^|[\s(\[`*])(?P<path>/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#)
         .expect("the regex is a constant")
 });
 
@@ -28,9 +31,9 @@ struct Mapping {
 }
 
 impl PathMap {
-    pub(super) fn parse(written: &BTreeMap<String, String>) -> Self {
+    pub(super) fn parse(config_map: &BTreeMap<String, String>) -> Self {
         let mut mappings = Vec::new();
-        for (local, on_server) in written {
+        for (local, on_server) in config_map {
             mappings.push(Mapping {
                 local: paths::resolve_symlinks(&paths::expand_tilde(local)),
                 on_server: on_server.into(),
@@ -64,7 +67,8 @@ impl PathMap {
     pub fn json_to_local(&self, json: &mut Value) {
         replace_strings(json, &|text| {
             let local = self.to_local(text);
-            if local != text && Utf8Path::new(&local).exists() {
+            let is_translated = local != text;
+            if is_translated && Utf8Path::new(&local).exists() {
                 local
             } else {
                 text.into()
@@ -72,9 +76,10 @@ impl PathMap {
         });
     }
 
-    /// Translates the paths in a reply, which is either JSON or prose. Prose may quote code, which
-    /// must stay as it is, so a path in prose is translated only if no quote mark directly precedes
-    /// it, and it names a local file.
+    /// Translates the paths in a reply, which is either JSON or prose.
+    ///
+    /// Prose may quote code, such as `run("/app/a.py")` or `WORKDIR /app`, which must not change.
+    /// So a path in prose is left alone if it follows a quote mark, or names no local file.
     pub fn text_to_local<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.0.is_empty() {
             return text.into();
@@ -91,9 +96,9 @@ impl PathMap {
             return translated.to_string().into();
         }
         PATH_IN_PROSE.replace_all(text, |captures: &Captures| {
-            let local = self.to_local(&captures[2]);
+            let local = self.to_local(&captures["path"]);
             if Utf8Path::new(&local).is_file() {
-                format!("{}{local}", &captures[1])
+                format!("{}{local}", &captures["before"])
             } else {
                 captures[0].into()
             }
@@ -132,7 +137,8 @@ fn replace_prefix<'a>(
     Some(to.join(rest).into())
 }
 
-/// Applies `replace` to every object key in `json`, and to every string that is a single line.
+/// Applies `replace` to every object key in `json`, and to every string that is a single line. A
+/// string of several lines is not taken for a path, even if it starts like one.
 fn replace_strings(json: &mut Value, replace: &dyn Fn(&str) -> String) {
     match json {
         Value::String(text) if !text.contains('\n') => *text = replace(text),

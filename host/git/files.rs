@@ -8,6 +8,9 @@ use anyhow::Result;
 use super::Git;
 use crate::paths::folder_prefix;
 
+/// The tag that `git ls-files -t` gives an untracked path. Every other tag means a tracked path.
+const UNTRACKED_TAG: u8 = b'?';
+
 /// A path in a `FileListing`. It is relative to the folder that git ran in.
 pub enum ListedPath<'a> {
     /// A tracked file, symlink or submodule. It may be missing from the disk.
@@ -43,6 +46,7 @@ impl FileListing {
     pub fn untracked(git: Git, subfolder: &str, paths: &[String]) -> Result<Self> {
         let mut extra_args = vec!["--"];
         extra_args.extend(paths.iter().map(String::as_str));
+        // A `*` or `[` in a path is part of its name, and not a wildcard.
         let git = git.with_env("GIT_LITERAL_PATHSPECS", "1");
         Self::list_with_untracked(git, subfolder, &extra_args)
     }
@@ -52,12 +56,16 @@ impl FileListing {
         let mut args = vec!["ls-files", "-z", "-t", "--others", "--exclude-standard"];
         args.extend_from_slice(extra_args);
         // Unlike `run`, `run_expecting` also returns stderr.
-        let output = git.run_expecting(&args, &[0])?;
+        let expected_exit_codes = [0];
+        let output = git.run_expecting(&args, &expected_exit_codes)?;
         let mut entries = output.stdout;
 
         // Git only warns about a folder that it cannot read, and lists nothing in it. Add the
         // made-up untracked path `folder/*` for each such folder. Opening that path fails with
         // "permission denied", which is how the caller learns of the folder.
+        //
+        // The warning's path starts at the top of the checkout, but an entry's path starts at
+        // `subfolder`, so `subfolder` is stripped too.
         let warning_prefix = format!(
             "warning: could not open directory '{}",
             folder_prefix(subfolder)
@@ -66,7 +74,7 @@ impl FileListing {
             if let Some(after_prefix) = line.strip_prefix(warning_prefix.as_bytes())
                 && let Some(folder_with_slash) = after_prefix.strip_suffix(b"': Permission denied")
             {
-                entries.extend_from_slice(b"? ");
+                entries.extend_from_slice(&[UNTRACKED_TAG, b' ']);
                 entries.extend_from_slice(folder_with_slash);
                 entries.extend_from_slice(b"*\0");
             }
@@ -84,7 +92,7 @@ fn parse_entry(entry: &[u8]) -> Option<ListedPath<'_>> {
     let [tag, b' ', path @ ..] = entry else {
         return None;
     };
-    if *tag != b'?' {
+    if *tag != UNTRACKED_TAG {
         return Some(ListedPath::Tracked(path));
     }
 
@@ -109,6 +117,7 @@ where
         input.push(0);
     }
 
+    // `run_lookup` returns `None` if no path is ignored.
     let stdout = git
         .with_input(input)
         .run_lookup(&["check-ignore", "--no-index", "-z", "--stdin"])?

@@ -1,8 +1,9 @@
 //! The hooks that git runs once for each ref.
 //!
-//! A dispatcher (our script that runs the user's hook) for such a hook makes a fetch of many
-//! branches many times slower. So the dispatcher is stored under a "dormant" name that git does not
-//! run. It gets the hook's real name only if the user has a hook of that name.
+//! A *dispatcher* is our script that git runs as a hook, and that runs the user's own hook. Running
+//! one for each ref makes a fetch of many branches many times slower. So a per-ref dispatcher is
+//! stored under a *dormant* name, which git does not run. It gets the hook's real name only if the
+//! user has a hook of that name.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -30,9 +31,11 @@ pub struct ShadowedHook {
 /// Returns the repository's per-ref hooks that do not run, because their dispatchers are dormant.
 pub fn find_shadowed_hooks(repository: &Repository) -> Result<Vec<ShadowedHook>> {
     let Some(hooks_dir) = dispatcher::hooks_path(GitConfig::Local(&repository.top))? else {
+        // `core.hooksPath` is not set, so git runs the repository's hooks directly.
         return Ok(Vec::new());
     };
     let Some(dispatchers) = InstalledDispatchers::load_from_dir(Utf8Path::new(&hooks_dir)) else {
+        // `core.hooksPath` names a folder that is not ours.
         return Ok(Vec::new());
     };
 

@@ -13,7 +13,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use super::file::LogFile;
 use super::{Level, TRACING_TARGET, text};
 
-/// The length at which the name of a logger, or of the provider in `(via …)`, is truncated.
+/// The length at which `EventFields::logger` and `EventFields::via` are truncated.
 const MAX_NAME_CHARS: usize = 100;
 /// How many lines `capture_provider_lines` keeps.
 const MAX_CAPTURED_LINES: usize = 20;
@@ -127,6 +127,7 @@ impl<S: Subscriber> Layer<S> for LogLayer {
         let line = fields.format_line();
         // The precision of 0 leaves out fractions of a second.
         write_to_outputs(&format!("{:.0} {line}\n", jiff::Timestamp::now()));
+        // Only a provider's lines have a level, and only they are captured.
         if let Some(level_name) = &fields.level {
             capture_line(line, level_name);
         }
@@ -140,6 +141,7 @@ struct EventFields {
     tag: String,
     /// The name of the `Level`. Only a provider's lines have a level.
     level: Option<String>,
+    /// The part of the provider's plugin or server that wrote the line.
     logger: String,
     /// The provider of the job that the line is about.
     via: String,

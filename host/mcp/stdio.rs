@@ -23,9 +23,10 @@ use super::{RequestError, Server};
 use crate::log::lines::{LineSplitter, MAX_FREE_TEXT_LINE_BYTES, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
-/// How long to wait for a server's exit after its stdout closes, and for its remaining output after
-/// it exits.
+/// How long to wait for a server's exit after its stdout closes.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long to wait for the remaining output of a server that has exited during a request.
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long to wait for the pipes when closing. Once the server's process group is gone, only a
 /// daemon that left the group can keep a pipe open.
 const PIPE_CLOSE_TIMEOUT: Duration = Duration::from_millis(200);
@@ -100,6 +101,7 @@ impl StdioConnection {
         let _ = self.stdin_sender.send(request).await;
 
         let exit_description = tokio::select! {
+            // If both branches are ready, take the response.
             biased;
             received = &mut response_receiver => match received {
                 Ok(response) => return response,
@@ -109,7 +111,7 @@ impl StdioConnection {
             description = self.process.wait_for_exit() => description,
         };
 
-        self.wait_for_readers(EXIT_TIMEOUT).await;
+        self.wait_for_readers(LAST_OUTPUT_TIMEOUT).await;
         let message = self.format_lost_message(&exit_description, &method);
         self.lost_message = Some(message.clone());
 
@@ -161,9 +163,10 @@ impl StdioConnection {
     }
 
     async fn close_stdin(&mut self) {
-        // Replacing the only sender drops it, so the writer task ends once its queue is empty.
-        let (disconnected_sender, _) = mpsc::channel(1);
-        self.stdin_sender = disconnected_sender;
+        // Drop the queue's only sender, by putting an unconnected one in its place. The writer task
+        // then writes what is left in the queue, and ends, which closes the pipe.
+        let (unconnected_sender, _) = mpsc::channel(1);
+        self.stdin_sender = unconnected_sender;
         if self.writer_task.is_finished() {
             return;
         }
@@ -216,7 +219,8 @@ impl SharedState {
         response_receiver
     }
 
-    /// Passes a response to the waiting request, or discards it if it belongs to another request.
+    /// Passes a response to the waiting request. Discards the response if no request is waiting, or
+    /// if it answers a different request.
     fn deliver_response(&self, id: Option<u64>, response: Result<Value, RequestError>) {
         let mut state = self.lock();
         let Some(waiting_request) = &state.waiting_request else {
@@ -249,13 +253,13 @@ impl SharedState {
         self.lock().unanswered_notifications += 1;
     }
 
-    /// Counts an error without an id as the answer to one of our notifications, because some
-    /// servers answer those although JSON-RPC forbids it. Returns false if the error belongs to the
-    /// waiting request instead: no notification is unanswered, or the error is a `PARSE_ERROR`,
-    /// which is how a server reports a request whose id it could not read.
+    /// Returns whether an error without an id answers one of our notifications, and if so counts
+    /// that notification as answered. Some servers send such answers, though JSON-RPC forbids it.
     fn try_attribute_to_notification(&self, rpc_error: &Value) -> bool {
         let mut state = self.lock();
-        if state.unanswered_notifications == 0 || rpc_error["code"] == PARSE_ERROR {
+        // This is how a server answers a request whose id it could not read.
+        let is_parse_error = rpc_error["code"] == PARSE_ERROR;
+        if is_parse_error || state.unanswered_notifications == 0 {
             return false;
         }
         state.unanswered_notifications -= 1;
@@ -272,10 +276,11 @@ impl SharedState {
         tail.drain(..excess);
     }
 
-    /// Returns the end of stderr as one line, without the leading separator. If the start has been
-    /// cut off, this skips as many characters of the text instead.
+    /// Returns the end of stderr as one line.
     fn stderr_tail(&self) -> String {
         let state = self.lock();
+        // Skip the separator before the first line. If `push_stderr_line` has cut the start off,
+        // this skips a little of the text instead, which does no harm.
         let separator_chars = STDERR_LINE_SEPARATOR.len();
         state.stderr_tail.iter().skip(separator_chars).collect()
     }
@@ -341,9 +346,11 @@ impl StdoutReader {
 /// Keeps the end of the server's stderr for error messages, and logs each line if `log` is given.
 async fn read_stderr(stderr: pipe::Receiver, state: SharedState, log: Option<ProviderLog>) {
     read_lines(stderr, MAX_FREE_TEXT_LINE_BYTES, |line| {
+        // `tail` is the whole line, or the end of a very long one.
+        let end_of_line = String::from_utf8_lossy(line.tail);
         // `one_line` redacts secrets. That must precede the truncation in `push_stderr_line`, which
         // could cut a secret in half.
-        let text = log::one_line(&String::from_utf8_lossy(line.tail));
+        let text = log::one_line(&end_of_line);
         if !text.is_empty() {
             state.push_stderr_line(&text);
         }

@@ -1,5 +1,6 @@
-//! Calls a provider's tool. An index that is cheap to update is brought up to date first. For any
-//! other index, the answer gets a [`Gap`] that says how far behind the index is.
+//! Calls a provider's tool. If the provider is *cheap to update*, which means that it uses no
+//! network host or MCP server, its index is brought up to date first. Otherwise the answer gets a
+//! [`Gap`] (a report of files that the answer does not cover) that says how far behind it is.
 
 use std::io::ErrorKind;
 
@@ -43,9 +44,9 @@ pub fn run(app: &App, folder: &Folder, request: CallRequest) -> Result<ToolAnswe
         let answer = caller.call(request.tool, &request.arguments)?;
 
         let saw_concurrent_change = answer.gaps.iter().any(Gap::is_from_concurrent_change);
-        // A provider that is cheap to update reaches no host or server, so its call is safe to
-        // repeat.
-        let can_retry = retries_left > 0 && caller.index.provider.is_cheap_to_update();
+        // A call that reaches a network host or an MCP server may have side effects there.
+        let is_safe_to_repeat = caller.index.provider.is_cheap_to_update();
+        let can_retry = retries_left > 0 && is_safe_to_repeat;
         if !saw_concurrent_change || !can_retry {
             return Ok(answer);
         }
@@ -60,7 +61,8 @@ pub fn target_for_folder(app: &App, entry: &ProviderEntry, folder: &Folder) -> R
     entry.target_in(&project)
 }
 
-/// Calls the tools of one provider, on one view of a project.
+/// Calls the tools of one provider, on one [`View`]: its index of a project, together with the
+/// files that differ from that index.
 pub(super) struct ToolCaller<'a> {
     index: OpenIndex<'a>,
     /// The paths that the calls ask about. An empty string stands for the whole project.
@@ -91,23 +93,28 @@ impl<'a> ToolCaller<'a> {
             return Err(failure);
         }
         if index.provider.reads_changes() {
+            // This matters only if the checkout is the home folder, where no index holds untracked
+            // files.
             index.add_untracked_files(&paths_for_untracked_files(&target, folder, paths))?;
         }
 
         let requested_paths = if paths.is_empty() {
-            vec![String::new()]
+            let whole_project = String::new();
+            vec![whole_project]
         } else {
             paths.to_vec()
         };
+        let is_project_in_callers_checkout = target.project.starts_with(&folder.checkout.top);
         Ok(Self {
             index,
             requested_paths,
-            uses_main_checkout: !target.project.starts_with(&folder.checkout.top),
+            uses_main_checkout: !is_project_in_callers_checkout,
         })
     }
 
     /// Calls the tool. The answer's gaps and notes say in what ways it is stale or incomplete.
     pub fn call(&mut self, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer> {
+        // The outer result is a failure to deal with a damaged index. The inner one is the tool's.
         let plugin_result = self
             .index
             .run_query(|provider, view| call_tool(provider, view, tool, arguments))?;
@@ -143,8 +150,11 @@ impl<'a> ToolCaller<'a> {
         if !self.index.provider.reads_changes() {
             gaps.extend(view.behind_gap());
         }
+        // Files that no job can get into the index.
         gaps.extend(view.left_out_gap());
+        // Other repositories inside the project.
         gaps.extend(view.nested_gap(&self.requested_paths));
+        // Submodules and other paths that are not checked out.
         gaps.extend(view.absent_gaps(&self.requested_paths)?);
         gaps.extend(view.untracked_gap(&self.requested_paths));
         if self.uses_main_checkout {
@@ -192,8 +202,8 @@ impl<'a> ToolCaller<'a> {
     }
 }
 
-/// Returns the paths to pass to `View::add_untracked_files`. For a call about the whole project,
-/// returns only the folder that the user works in.
+/// Returns the paths under which to look for untracked files: `paths`, or only the folder that the
+/// user works in if the call is about the whole project.
 fn paths_for_untracked_files(target: &Target, folder: &Folder, paths: &[String]) -> Vec<String> {
     if !paths.is_empty() {
         return paths.to_vec();
@@ -226,17 +236,18 @@ fn call_tool(
     let checkout = CheckoutView::new(project, snapshot, changes, no_journal)
         .map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
 
-    // An unusable index is withheld only from a plugin that reads the changed files, since no other
-    // plugin can answer without its index.
-    let uses_index = view.unusable_reason.is_none() || !reads_changes;
+    // If the index is unusable, every file counts as changed, so a plugin that reads the changed
+    // files can answer from them alone. Any other plugin has nothing but its index to try.
+    let answers_from_files_alone = reads_changes && view.unusable_reason.is_some();
+    let uses_index = !answers_from_files_alone;
     let mut answer =
         provider.call_tool(project, Some(checkout.clone()), uses_index, tool, arguments)?;
 
-    // Leave out the changed files that the tool has reported itself. A gap's paths are sorted, so a
-    // binary search works.
+    // Report the files that changed during the call, unless the tool has reported them itself.
     let mut unreported_paths = checkout.changed_since_snapshot();
     for gap in &answer.gaps {
         if gap.is_from_concurrent_change() {
+            // `gap.paths` is sorted.
             unreported_paths.retain(|path| gap.paths.binary_search(path).is_err());
         }
     }

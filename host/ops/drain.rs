@@ -68,18 +68,20 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
     }
 }
 
-/// Starts the watchers that `onSave` needs, in the checkouts where a hook has fired. A user who
-/// only saves and commits would otherwise have no watcher after a reboot.
+/// Starts a file watcher in each checkout where a hook has fired, if a provider there sets
+/// `"onSave": true` to be synced after every edit. A user who only saves and commits would
+/// otherwise have no watcher after a reboot.
 ///
 /// Errors are ignored, because the drain meets and reports the same errors when it turns the hooks'
 /// [`wakeup`] files into jobs.
 fn start_watchers_for_on_save(app: &App) {
     let config = &app.config;
-    if !config
+    // A provider that syncs on save only by default uses a watcher if one runs, but needs none.
+    let needs_watchers = config
         .providers
         .iter()
-        .any(ProviderEntry::has_explicit_on_save)
-    {
+        .any(ProviderEntry::has_explicit_on_save);
+    if !needs_watchers {
         return;
     }
     let Ok(wakeups) = wakeup::load_all(&app.state) else {

@@ -52,7 +52,7 @@ pub struct ProjectRow<'a> {
     pub listed: IndexedProject,
 }
 
-/// The state of a listed project. If several variants apply, the first one is used.
+/// The state of a listed project. If several variants apply, the one declared first wins.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ProjectCondition {
     /// A job for the project is running.
@@ -69,7 +69,7 @@ pub enum ProjectCondition {
 /// Lists the projects of every configured provider, and of every on-demand (built-in, unconfigured)
 /// provider that has an index.
 pub fn run(app: &App, request: ListAllRequest) -> Result<ListAllReport<'_>> {
-    let jobs = QueueStatus::load(&app.state)?.queue;
+    let jobs: Vec<JobSummary> = QueueStatus::load(&app.state)?.queue;
 
     let mut report = ListAllReport::default();
     for entry in providers_to_list(app)? {
@@ -114,6 +114,7 @@ fn sort_rows(rows: &mut [ProjectRow], order: SortBy) {
     match order {
         SortBy::Path => {}
         SortBy::Name => rows.sort_by_key(|row| row.path.file_name().map(str::to_lowercase)),
+        // `None` is less than any time, so `Reverse` puts the rows without a time last.
         SortBy::NewestFirst => rows.sort_by_key(|row| Reverse(row.indexed_at)),
     }
 }

@@ -7,13 +7,14 @@ use crate::log;
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{AttemptOutcome, follow};
 
-/// Runs the oldest job whose backend is not busy, and returns the job's outcome. A job that fails
-/// is retried until it succeeds or has no attempts left.
+/// Runs the oldest job whose backend (the server or plugin that holds the index) is not busy, and
+/// returns the job's outcome. A job that fails is retried until it succeeds or has no attempts
+/// left.
 ///
 /// Returns `AttemptOutcome::Busy` if the backend of every job is busy, and `None` if the queue is
 /// empty.
 pub fn run(app: &App) -> Result<Option<AttemptOutcome>> {
-    // Hooks only leave wake-up files behind, so first turn those files into jobs.
+    // A git hook queues no job. It only writes a wake-up, a file that names its checkout.
     let every_checkout = None;
     follow::enqueue_wakeups(app, every_checkout)?;
 
@@ -23,8 +24,8 @@ pub fn run(app: &App) -> Result<Option<AttemptOutcome>> {
     }
 
     for job in jobs {
-        let pause_left = job.busy_pause_left(app.clock.now());
-        if !pause_left.is_zero() {
+        let retry_after_left = job.busy_pause_left(app.clock.now());
+        if !retry_after_left.is_zero() {
             let project = &job.target.project;
             let provider = &job.target.provider;
             log::event(

@@ -8,13 +8,14 @@ use crate::app::App;
 use crate::model::Target;
 use crate::queue::ParkedJob;
 
-/// Requeues the parked jobs that match `path_filter`, and returns their targets.
+/// Requeues the parked jobs that match `path_filter`, and returns their targets. Calls
+/// `on_requeued` after each job.
 pub fn retry(
     app: &App,
     path_filter: Option<&str>,
-    on_step: impl FnMut(&Target),
+    on_requeued: impl FnMut(&Target),
 ) -> Result<Vec<Target>> {
-    let mut requeued_targets = StepRecorder::new(on_step);
+    let mut requeued_targets = StepRecorder::new(on_requeued);
     for job in matching_jobs(app, path_filter)? {
         app.queue().retry_parked_job(&job)?;
         requeued_targets.record(job.target);
@@ -22,13 +23,14 @@ pub fn retry(
     Ok(requeued_targets.into_vec())
 }
 
-/// Deletes the parked jobs that match `path_filter`, and returns their targets.
+/// Deletes the parked jobs that match `path_filter`, and returns their targets. Calls
+/// `on_forgotten` after each job.
 pub fn forget(
     app: &App,
     path_filter: Option<&str>,
-    on_step: impl FnMut(&Target),
+    on_forgotten: impl FnMut(&Target),
 ) -> Result<Vec<Target>> {
-    let mut forgotten_targets = StepRecorder::new(on_step);
+    let mut forgotten_targets = StepRecorder::new(on_forgotten);
     for job in matching_jobs(app, path_filter)? {
         app.queue().forget_parked_job(&job.target)?;
         forgotten_targets.record(job.target);

@@ -1,8 +1,11 @@
-//! Compares a project's files with a baseline.
+//! Compares a project's files with a *baseline*: the files that its index is known to hold.
 //!
-//! Given the watcher's changes since the saved scan's token, a [`Comparison`] checks only those
-//! paths, and the paths in which the saved scan differs from the baseline. Without a clear answer
-//! from the watcher, it scans the whole project.
+//! The *watcher* is a process that records which paths change, and a *token* is a position in its
+//! history. The *saved scan* is the result of an earlier scan, stored with the token of that time.
+//!
+//! A [`Comparison`] checks only the paths that differed from the baseline in the saved scan, and
+//! the paths that have changed since. If the watcher cannot list those changes, it scans the whole
+//! project.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -29,8 +32,8 @@ pub(super) trait Watcher {
 
 impl Watcher for WatcherPaths {
     fn ask(&self, since: Option<WatcherToken>) -> Option<ChangesResponse> {
-        // This is a follow-up to the tracker's first request, which has already restarted the
-        // watcher's idle timeout if the caller wanted that.
+        // A request that counts as use keeps the watcher from exiting as idle. `Tracker` has
+        // already sent such a request, if one was wanted.
         let counts_as_use = false;
         let request = self.request_changes(since, counts_as_use)?;
         request.wait().ok()
@@ -107,7 +110,8 @@ impl Comparison<'_> {
         let Some(paths_to_check) = self.find_paths_to_check(answer.changes, saved_scan)? else {
             return self.run_and_save_full_scan(token);
         };
-        if self.depth == ScanDepth::Everything {
+        let must_read_every_file = self.depth == ScanDepth::Everything;
+        if must_read_every_file {
             return self.run_and_save_full_scan(token);
         }
 
@@ -118,8 +122,8 @@ impl Comparison<'_> {
         if batches_since_saved_scan.max(paths_since_saved_scan) > MAX_SAVED_SCAN_LAG {
             self.save_scan(&mut diff, token);
         } else {
-            // The saved scan is still recent, so leave it. Setting `scan_origin` lets a job save
-            // this scan anyway, with `LockedIndexDir::store_scan`.
+            // The saved scan is recent, so do not rewrite it here. If `diff` is for a job,
+            // `LockedIndexDir::store_scan` saves it later, and needs `scan_origin` for that.
             diff.scan_origin = Some(self.scan_origin(token));
         }
         Ok(diff)
@@ -135,8 +139,8 @@ impl Comparison<'_> {
         let mut diff = self.run_full_scan()?;
 
         // Ask the watcher again, so that a write during the scan does not count as missed.
-        let since = saved_scan.as_ref().map(|saved_scan| saved_scan.token);
-        let changes = match self.watcher.ask(since) {
+        let saved_scan_token = saved_scan.as_ref().map(|saved_scan| saved_scan.token);
+        let changes = match self.watcher.ask(saved_scan_token) {
             Some(second_answer) => second_answer.changes,
             None => None,
         };
@@ -164,6 +168,7 @@ impl Comparison<'_> {
             return Ok(None);
         };
         let Some(saved_scan) = saved_scan else {
+            // Any path may have differed from the baseline before the watcher's changes begin.
             return Ok(None);
         };
         saved_scan.into_paths_to_check(project_changes, self.baseline, self.ignore)
@@ -177,10 +182,10 @@ impl Comparison<'_> {
 
     /// Sets `diff.scan_origin`, and stores the files in `diff` as the saved scan, so that the next
     /// comparison can start from them. `token` is the watcher's token from just before they were
-    /// scanned.
+    /// scanned. Does nothing if git's index or config may have been written since then.
     fn save_scan(&self, diff: &mut Diff, token: WatcherToken) {
-        // If git's index or config was written during the scan, git may have listed the files from
-        // a state that the watcher never saw. Such a scan must not be saved with this token.
+        // After such a write, git may have listed the files from a state that the watcher never
+        // saw.
         if !self.is_git_unchanged_since(token) {
             return;
         }

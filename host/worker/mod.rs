@@ -1,10 +1,11 @@
-//! Runs the queued jobs, and decides which projects get jobs and watchers.
+//! Runs the queued jobs, and decides which projects get jobs and file watchers.
 //!
 //! A commit passes through these modules:
 //!
 //! 1. A hook writes a *wake-up*, a file that names the checkout. [`detach`] then starts a
 //!    [`drain`]: a process that works through the queue.
-//! 2. [`follow`] turns the wake-up into a job for each provider that follows the project.
+//! 2. [`follow`] turns the wake-up into a job for each provider that *follows* the project, that
+//!    is, keeps its index up to date without being asked.
 //! 3. [`debounce`] holds the jobs back until git has finished.
 //! 4. The drain locks the index directory of the job's *target*, which is one provider's index of
 //!    one project. The lock allows only one attempt at a time for each target.
@@ -29,7 +30,7 @@ pub mod removal;
 mod sibling_index;
 pub mod watching;
 
-/// How an attempt at a job ended.
+/// How an attempt at a job ended. It is `Ord` so that it can be the key of a `BTreeMap`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AttemptOutcome {
     /// The plugin updated the index.
@@ -37,7 +38,7 @@ pub enum AttemptOutcome {
     /// The index was already up to date.
     Unchanged,
     /// The job was dropped without running: its project or provider is gone, the provider no longer
-    /// claims the project, or the user has removed the index.
+    /// accepts the project (see `ProviderEntry::claims`), or the user has removed the index.
     Skipped,
     /// Another client is writing to the backend, or the attempt was cancelled. The job stays
     /// queued.

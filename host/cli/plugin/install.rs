@@ -1,5 +1,5 @@
-//! The `plugin install` command, which fetches the plugins that the config pins, that is, names by
-//! source and SHA-256.
+//! The `plugin install` command, which fetches the pinned plugins. A plugin is *pinned* if the
+//! config gives its source and its SHA-256.
 
 use std::process::ExitCode;
 
@@ -41,7 +41,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Shows what the plugin asks for. Succeeds only if the user agrees or has passed `--yes`.
 fn get_consent(fetched: &FetchedPlugin, config: &Config, args: &Args) -> Result<()> {
     let entries = config.providers_of_plugin(&fetched.record.name);
-    consent::print_offer(fetched, &entries, config.root().as_deref());
+    // Hooks index every repository under this folder, so the offer names it.
+    let followed_root = config.root();
+    consent::print_offer(fetched, &entries, followed_root.as_deref());
     if !args.yes {
         consent::ask_user()?;
     }
@@ -58,6 +60,7 @@ fn print_outcome(outcome: &InstallOutcome) {
             let message = format!("Installed {} {}", plugin.name, plugin.version);
             ui::print_item(Mark::Good, message);
         }
+        // The user has linked their own build in place of the pinned one.
         InstallOutcome::Linked(plugin) => {
             let message = format!("{} stays linked to {}", plugin.name, plugin.source);
             ui::print_item(Mark::Warning, message);

@@ -23,8 +23,8 @@ pub const MEDIA_TYPE: &str = "text/event-stream";
 const MAX_EVENT_BYTES: NonZeroUsize =
     NonZeroUsize::new(MAX_MESSAGE_BYTES).expect("the limit is not zero");
 
-/// We stop reconnecting once `EventStream::empty_connections` reaches this number, unless a request
-/// is waiting and the server expects to be polled.
+/// We stop reconnecting after this many connections in a row have ended quickly and without a new
+/// event id. `can_resume` makes an exception for a server that expects to be polled.
 const MAX_EMPTY_CONNECTIONS: usize = 4;
 /// A connection that stays open this long counts as working, even if it carried no events.
 const STABLE_CONNECTION_TIME: Duration = Duration::from_secs(5);
@@ -99,8 +99,9 @@ impl EventStream {
         let expects_polling = self.requested_delay.is_some();
         let is_worth_retrying = expects_polling || self.empty_connections < MAX_EMPTY_CONNECTIONS;
 
-        // Only the revisions with a handshake can resume, and only from an event that has an id.
-        self.client.had_handshake() && has_event_id && is_worth_retrying
+        // Only the versions of MCP that begin with an `initialize` handshake can resume a stream.
+        let protocol_can_resume = self.client.had_handshake();
+        protocol_can_resume && has_event_id && is_worth_retrying
     }
 
     /// Reconnects after a delay. Tries again a few times if the server is unreachable or failing,
@@ -110,20 +111,24 @@ impl EventStream {
         loop {
             sleep(self.reconnect_delay()).await;
             attempts_left -= 1;
-            match self.connect().await {
-                Err(RequestError::Lost(cause))
-                    if attempts_left > 0 && !needs_user_action(&cause) =>
-                {
-                    sleep(FAILED_RESUME_DELAY).await;
-                }
-                result => return result,
+            let result = self.connect().await;
+            let is_temporary_failure = match &result {
+                Err(RequestError::Lost(cause)) => !needs_user_action(cause),
+                _ => false,
+            };
+            if !is_temporary_failure || attempts_left == 0 {
+                return result;
             }
+            sleep(FAILED_RESUME_DELAY).await;
         }
     }
 
     /// Reads the stream of messages that belong to no request, until the session ends or the stream
     /// cannot be kept open. A failure to connect is not reported, since a server need not offer
-    /// this stream. `opened_sender` is dropped once the server has opened or refused it.
+    /// this stream.
+    ///
+    /// Nothing is sent on `opened_sender`. Dropping it tells the caller that the server has opened
+    /// or refused the stream.
     pub async fn read_in_background(mut self, opened_sender: oneshot::Sender<()>) {
         let mut connection = self.connect().await;
         drop(opened_sender);
@@ -153,6 +158,7 @@ impl EventStream {
 
     /// Opens a connection with a GET request, asking for the events after the last one received.
     async fn connect(&mut self) -> Result<Response, RequestError> {
+        // Discards any half-read event, but keeps the last event id.
         self.decoder.reconnect();
 
         let mut headers = HeaderMap::new();
@@ -182,6 +188,7 @@ impl EventStream {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) => break "closed its stream".to_owned(),
                 Err(error) => {
+                    // The URL may hold secrets. `read_result` adds `display_url` instead.
                     let error = anyhow!(error.without_url());
                     break format!("broke off its stream ({})", error.root_cause());
                 }

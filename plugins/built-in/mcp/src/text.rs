@@ -6,13 +6,13 @@ const NOT_INDEXED_PHRASES: &[&str] = &[
     "not yet indexed",
     "not been indexed",
     "never indexed",
-    "n't indexed",
+    "n't indexed", // As in "isn't indexed" and "wasn't indexed".
     "no index",
     "unindexed",
 ];
 /// Words that mean that a list is empty.
 const EMPTY_LIST_WORDS: &[&str] = &["no", "none", "not", "nothing", "empty", "0"];
-/// Words that show that a reply with "started" also reports the end of the work.
+/// Words that mean that the work has ended, even in a reply that also says "started".
 const FINISHED_WORDS: &[&str] = &["complete", "done", "finished", "indexed", "updated"];
 /// Words that make a line a good summary of a reply.
 const SUMMARY_WORDS: &[&str] = &["complete", "updated", "indexed"];
@@ -41,16 +41,17 @@ pub fn contains_whole_words(text: &str, phrase: &str) -> bool {
     for (start, _) in text.match_indices(&phrase) {
         let before = &text[..start];
         let after = &text[start + phrase.len()..];
-        if is_word_boundary(before, &phrase) && is_word_boundary(&phrase, after) {
+        if !joins_into_one_word(before, &phrase) && !joins_into_one_word(&phrase, after) {
             return true;
         }
     }
     false
 }
 
-/// Returns whether `left` and `right` can be joined without running two words together.
-fn is_word_boundary(left: &str, right: &str) -> bool {
-    !left.ends_with(is_word_char) || !right.starts_with(is_word_char)
+/// Returns whether the end of `left` and the start of `right` are parts of the same word, as "b"
+/// and "locked by" are.
+fn joins_into_one_word(left: &str, right: &str) -> bool {
+    left.ends_with(is_word_char) && right.starts_with(is_word_char)
 }
 
 fn is_word_char(character: char) -> bool {
@@ -178,7 +179,8 @@ fn parse_number_after_label(after_label: &str) -> Option<u64> {
         .find(|character: char| !character.is_ascii_digit() && character != ',')
         .unwrap_or(value.len());
 
-    // A comma is a thousands separator only if exactly three digits follow it.
+    // A comma is a thousands separator only if exactly three digits follow it: `1,240` is 1240,
+    // but `12,5` is 12.
     let mut groups = value[..number_end].split(',');
     let mut digits = groups.next()?.to_owned();
     for group in groups {

@@ -1,10 +1,11 @@
-//! The built-in `qdrant-verify` plugin. It compares the files that SocratiCode records as indexed
-//! with the chunks that Qdrant holds.
+//! The built-in `qdrant-verify` plugin. SocratiCode is an MCP server that cuts files into chunks,
+//! and stores them in the Qdrant database. This plugin compares the files that SocratiCode records
+//! as indexed with the chunks that Qdrant holds.
 //!
 //! The plugin never sees a checkout, so the host passes two settings:
 //!
 //! - `marker` is the content of the project's marker file: the JSON file that holds the project's
-//!   id for SocratiCode.
+//!   id for SocratiCode. It is null if there is no such file.
 //! - `stranded`, for a repair, lists the paths that are recorded as indexed but have no chunks.
 
 mod qdrant;
@@ -48,8 +49,8 @@ impl verification::Guest for Plugin {
     fn verify(request: Request) -> Result<Findings, Error> {
         // Settings that do not parse become JSON null, which has no `marker`.
         let settings: Value = serde_json::from_str(&request.settings()).unwrap_or_default();
-        // The host passes `marker` only when this plugin verifies an MCP provider. Without
-        // `marker`, the plugin is configured as a provider itself, and has no index to verify.
+        // The `marker` key is present, even if null, whenever this plugin verifies an MCP provider.
+        // Otherwise the plugin is configured as a provider itself, and has no index to verify.
         if settings.get("marker").is_none() {
             return Err(Error::Unsupported);
         }

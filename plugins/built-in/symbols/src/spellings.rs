@@ -13,7 +13,7 @@ pub fn property_name(accessor: &str) -> Option<String> {
     let property = accessor
         .strip_prefix("get")
         .or_else(|| accessor.strip_prefix("set"))?;
-    let mut capital_count = property.bytes().take_while(u8::is_ascii_uppercase).count();
+    let capital_count = property.bytes().take_while(u8::is_ascii_uppercase).count();
     if capital_count == 0 {
         return None;
     }
@@ -21,10 +21,14 @@ pub fn property_name(accessor: &str) -> Option<String> {
     // The leading capitals become lower case, except for a capital that starts the second word:
     // `getURLPath` is `urlPath`.
     let after_capitals = &property[capital_count..];
-    if capital_count > 1 && after_capitals.starts_with(|next: char| next.is_ascii_lowercase()) {
-        capital_count -= 1;
-    }
-    let (capitals, unchanged) = property.split_at(capital_count);
+    let last_capital_starts_second_word =
+        capital_count > 1 && after_capitals.starts_with(|next: char| next.is_ascii_lowercase());
+    let lowered_count = if last_capital_starts_second_word {
+        capital_count - 1
+    } else {
+        capital_count
+    };
+    let (capitals, unchanged) = property.split_at(lowered_count);
     Some(capitals.to_ascii_lowercase() + unchanged)
 }
 
@@ -35,8 +39,8 @@ pub fn has_properties(path: &str) -> bool {
         .any(|extension| path.ends_with(extension))
 }
 
-/// Returns the tag that a template writes for a component: `my-button` for `MyButton`. Returns
-/// `None` if the tag would have no hyphen.
+/// Returns the tag that an HTML template writes for a UI component: `my-button` for `MyButton`.
+/// Returns `None` if the tag would have no hyphen.
 pub fn tag_name(component: &str) -> Option<String> {
     let mut tag = String::new();
     for character in component.chars() {

@@ -1,8 +1,11 @@
-//! The format of the plugin's segments, and reading them.
+//! Describes and reads the plugin's *segments*: immutable files that each index some of the
+//! project's files.
 //!
-//! Every file of the project is a document, even if it was skipped. The passages of a segment's
-//! documents are numbered from 0, through the whole segment. Beside the documents, a segment's
-//! table has these keys:
+//! Every file of the project is a *document* of a segment, even if it was skipped. A document is
+//! cut into *passages*, which are runs of lines. Passage numbers start at 0 in each segment, and
+//! run on from one document to the next. A *term* is the hash of a word or of a word's stem.
+//!
+//! A segment is a table of keys and values. Beside the keys of its documents, it has these:
 //!
 //! | Key | Value |
 //! |---|---|
@@ -185,8 +188,8 @@ impl OpenSegment {
 
     fn open(mut stored: Segment) -> Result<Self, PluginError> {
         let files: Vec<FileInfo> = postcard::from_bytes(stored.table.get(FILE_INFO_KEY)?)?;
-        // The table reads its file a block at a time, and keeps the last block in memory. This
-        // block holds the large value that was just decoded, and is not needed again.
+        // The table caches the block of its file that it read last. Here that is the large value
+        // which `files` was decoded from, and which is not needed again.
         stored.table.free_block();
 
         let passage_count: usize = files

@@ -3,7 +3,8 @@
 //! tree-sitter parses the text, and `walk` goes through the tree once with the rules in
 //! `languages`. C and C++ are first simplified by `c_text`, and their uses come from the tokens.
 //! After a syntax error, `recovery` looks for the definitions that the grammar missed. Last,
-//! `mentions` collects the words that may or may not be uses or definitions.
+//! `mentions` collects the *mentions*: words that may or may not be uses or definitions, such as a
+//! name in a string or near a syntax error.
 
 mod c_text;
 mod languages;
@@ -23,10 +24,9 @@ pub use languages::Language;
 use mentions::TextRegions;
 use walk::{PendingText, TreeWalker};
 
-/// Limits the parser's work. The parser reports progress after each hundred steps. It is stopped
-/// once its reports outnumber the text's length divided by this number. Real code takes under one
-/// report for every 20 bytes, while noise can take so many that one file would cost minutes. The
-/// limit counts steps, and not seconds, so that every machine builds the same index.
+/// The parser reports progress after each hundred steps. It is allowed one report for this many
+/// bytes of text, and is then stopped. Real code needs under one for every 20 bytes, but noise
+/// could cost minutes. Counting steps, and not seconds, gives every machine the same index.
 const BYTES_PER_PROGRESS_REPORT: usize = 4;
 /// The parser gets the text in chunks, so that a scanner (a grammar's tokenizer) that reads the
 /// same lines again and again can be noticed and stopped.
@@ -72,7 +72,8 @@ pub fn parse(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Par
         Language::C | Language::Cpp | Language::COrCpp => parse_c(parser, language, text)?,
     };
 
-    // The name in a definition is not a use.
+    // The name in a definition is not a use. But `impl Cart` is a symbol that defines no name, so
+    // its `Cart` stays a use.
     let definition_offsets: HashSet<usize> = parsed
         .symbols
         .iter()
@@ -124,6 +125,7 @@ fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parse
     let mut walked = parse_and_walk(parser, grammar, &simplified.text)?;
     walked.symbols.extend(simplified.symbols);
     walked.regions.strings = simplified.strings;
+    // The lines of the `#if` branches that `simplify` blanked.
     walked.regions.skipped_branches = simplified.skipped_lines;
     if walked.has_errors {
         walked.regions.near_errors = mentions::c_declarations_with_errors(walked.tree.root_node());
@@ -139,21 +141,22 @@ fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parse
     })
 }
 
-/// Builds and walks the tree of the whole text, and then of each part that a rule asks to parse
-/// again. After a syntax error, also adds the symbols that `recovery` finds. Returns `None` in the
-/// same cases as `parse`.
+/// Builds and walks the tree of the whole text, and then of each part that needs a parse of its
+/// own, such as the body of a Rust macro call. After a syntax error, also adds the symbols that
+/// `recovery` finds. Returns `None` in the same cases as `parse`.
 fn parse_and_walk(
     parser: &mut Parser,
     grammar: &'static Grammar,
     text: &[u8],
 ) -> Option<WalkedFile> {
-    let language = (grammar.language)();
+    let tree_sitter_language = (grammar.language)();
+    // This returns `None` if the text would crash the grammar's scanner.
     let prepared_text = (grammar.prepare_text)(text)?;
     let text: &[u8] = &prepared_text;
     // This fails only for a grammar that was generated for an incompatible tree-sitter.
-    parser.set_language(&language).ok()?;
+    parser.set_language(&tree_sitter_language).ok()?;
 
-    let mut walker = TreeWalker::new(grammar, &language, text);
+    let mut walker = TreeWalker::new(grammar, &tree_sitter_language, text);
     let whole_file = PendingText::for_whole_file(text);
     let tree = build_tree(parser, text, &whole_file.range)?;
     walker.walk_tree(&tree, &whole_file);
@@ -187,6 +190,7 @@ fn build_tree(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<
     };
     // If the parser was stopped in an earlier text, it would otherwise resume that parse.
     parser.reset();
+    // This fails only for ranges that are out of order.
     parser.set_included_ranges(&[included_range]).ok()?;
 
     let mut reports_left = BASE_ALLOWANCE + range.len() / BYTES_PER_PROGRESS_REPORT;

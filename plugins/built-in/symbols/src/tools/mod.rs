@@ -67,6 +67,7 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
     arguments.path = paths::normalize(&arguments.path, &guest::project_path(request));
 
     let requested_paths = std::slice::from_ref(&arguments.path);
+    // This also indexes the changed files in memory, and reports in `answer` any that do not fit.
     let segments = guest::job::open_fresh_index::<SymbolIndexer>(request, requested_paths, answer)?;
     let mut context = CallContext {
         arguments,
@@ -93,6 +94,7 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
 /// The arguments of any of the tools. The host has checked them against the tool's schema.
 #[derive(Deserialize)]
 struct Arguments {
+    /// The name to look up. Empty for `outline`, which takes none.
     #[serde(default)]
     name: String,
     /// The file or folder that the call is limited to. An empty path is the whole project.

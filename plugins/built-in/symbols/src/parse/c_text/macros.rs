@@ -22,7 +22,7 @@ const ATTRIBUTE_WORDS: [&str; 9] = [
 const LOWER_CASE_MACROS: [&str; 4] = ["asmlinkage", "noinline", "notrace", "noinstr"];
 
 /// The length of the longest name that `looks_like_macro` takes for an integer type.
-const MAX_INTEGER_TYPE_BYTES: usize = "__int128".len();
+const MAX_INTEGER_TYPE_NAME_LENGTH: usize = "__int128".len();
 
 /// What a word does in a declaration.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +56,8 @@ fn word_role(word: &Token) -> WordRole {
     }
 }
 
-/// Returns whether the token is a word of three or more bytes without a lower-case letter.
+/// Returns whether the token is a word of three or more bytes without a lower-case letter, such as
+/// `API`. Shorter words, such as the type parameter `T`, do not count.
 pub fn is_all_caps(token: &Token) -> bool {
     token.is_word() && token.text.len() > 2 && !token.text.iter().any(u8::is_ascii_lowercase)
 }
@@ -64,7 +65,7 @@ pub fn is_all_caps(token: &Token) -> bool {
 /// Returns true for words such as `EXPORT` and `__init`, but not for a type such as `__u32`.
 fn looks_like_macro(word: &Token) -> bool {
     // An integer type such as `__u32` or `__int128` is short, and ends with its number of bits.
-    let is_short = word.text.len() <= MAX_INTEGER_TYPE_BYTES;
+    let is_short = word.text.len() <= MAX_INTEGER_TYPE_NAME_LENGTH;
     let is_integer_type = is_short && word.text.last().is_some_and(u8::is_ascii_digit);
     let is_reserved_name = word.text.starts_with(b"__") && !is_integer_type;
     is_all_caps(word) || is_reserved_name || word.is_any(&LOWER_CASE_MACROS)
@@ -88,9 +89,10 @@ pub fn blank_attributes<'a>(
     let mut kept = Vec::with_capacity(code.len());
     let mut position = 0;
     while let Some(&token) = code.get(position) {
-        let has_arguments = code.get(position + 1).is_some_and(|next| next.is("("));
+        let opening = position + 1;
+        let has_arguments = code.get(opening).is_some_and(|next| next.is("("));
         if has_arguments
-            && let Some(closing) = closing_positions[position + 1]
+            && let Some(closing) = closing_positions[opening]
             && is_attribute(&kept, token, code.get(closing + 1).copied())
         {
             source.blank(&code[position..=closing]);
@@ -113,6 +115,7 @@ fn is_attribute(before: &[&Token], word: &Token, next: Option<&Token>) -> bool {
         return false;
     }
     let Some(next) = next else {
+        // The code ends here, but an attribute is always followed by more of its declaration.
         return false;
     };
 
@@ -127,7 +130,8 @@ fn is_attribute(before: &[&Token], word: &Token, next: Option<&Token>) -> bool {
         .last()
         .is_some_and(|last| word_role(last) == WordRole::TypeKeyword);
     let precedes_type_name = follows_type_keyword && next.is_word();
-    // As in `PRINTF(1, 2) void log(…)`. A macro call that ends its line is left to `statements`.
+    // As in `PRINTF(1, 2) void log(…)`. A macro call that ends its line may be a statement of its
+    // own, which the `statements` module decides.
     let precedes_built_in_type = word_role(next) == WordRole::CompletesType && !next.starts_line;
 
     ends_signature || follows_variable || precedes_type_name || precedes_built_in_type
@@ -186,12 +190,14 @@ pub fn blank_surplus_macros(
     let mut candidates: Vec<&Token> = words.iter().copied().filter(|word| is_name(word)).collect();
     let needed_count = needed_name_count(previous, words, following);
     let mut surplus_count = candidates.len().saturating_sub(needed_count);
-    if needed_count > 0 && starts_with_any(following, &["(", "[", "{", "<", "::", ")"]) {
+    // Words that need no name declare nothing, like the `NOEXCEPT` of `void f() NOEXCEPT {`.
+    let declares_name = needed_count > 0;
+    if declares_name && starts_with_any(following, &["(", "[", "{", "<", "::", ")"]) {
         // The last name is the one that the bracket or `::` belongs to, such as a function's name.
         // Never blank it, even if it looks like a macro.
         candidates.pop();
-        // Blank from right to left. The signature that an answer shows starts at the first word
-        // that is not blanked, so this order keeps the signature whole where possible.
+        // Blank from right to left: `HANDLE` before `EXPORT` in `EXPORT HANDLE open();`. An answer
+        // quotes the original text from the first word that is not blanked, and so shows both.
         candidates.reverse();
     }
 
@@ -230,7 +236,7 @@ fn needed_name_count(previous: Option<&Token>, words: &[&Token], following: &[&T
         return if is_final { 2 } else { 1 };
     }
 
-    // As in `int size`, or the `vector` of `vector<int>`.
+    // `int size` has one name. So has `vector<int> sizes`, since `words` ends at the `<`.
     if has_role(words, WordRole::CompletesType) || starts_with_any(following, &["<"]) {
         return 1;
     }

@@ -19,6 +19,7 @@ const DEFAULT_LINE_COUNT: usize = 40;
 pub struct Args {
     /// How many lines; 0 for all [default: 40]
     #[arg(allow_negative_numbers = true)]
+    // Kept as text, so that an invalid count such as `-5` gives only a warning.
     lines: Option<String>,
 
     /// Keep printing lines as they are written
@@ -30,12 +31,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let state = open_state()?;
     let mut tail = LogTail::new(&state);
 
+    // A signal is the normal way to end `--follow`, so catch it and exit with success.
     let is_interrupted = Arc::new(AtomicBool::new(false));
     if args.follow {
         signal_hook::flag::register(SIGINT, is_interrupted.clone())?;
         signal_hook::flag::register(SIGTERM, is_interrupted.clone())?;
     }
 
+    // The first read returns the whole log.
     let lines = tail.read_new_lines()?;
     let line_count = match &args.lines {
         Some(text) => parse_line_count(text),

@@ -89,8 +89,9 @@ fn parse_url_address<'a>(
     trailing_args: &[String],
 ) -> Result<Address<'a>> {
     // clap leaves everything after `COMMAND` unparsed, since a program has arguments of its own.
-    // So the flags after a URL need a second parse, whose first item is the name in the usage text.
-    let mut command_line = vec![String::from("codeindex-sync providers probe <URL>")];
+    // So the flags after a URL need a second parse.
+    let program_name_for_usage = String::from("codeindex-sync providers probe <URL>");
+    let mut command_line = vec![program_name_for_usage];
     command_line.extend_from_slice(trailing_args);
     let trailing_flags = HttpArgs::parse_from(command_line);
 

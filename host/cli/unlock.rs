@@ -1,5 +1,6 @@
-//! The `unlock` command, which deletes a stale worker lock of version 0.5. A drain, the process
-//! that runs the queued jobs, holds a different kind of lock, which cannot go stale.
+//! The `unlock` command, which deletes the worker lock that codeindex-sync 0.5 may have left
+//! behind. This version's drain (the process that runs the queued jobs) needs no unlocking, since
+//! the kernel releases its lock when it exits.
 
 use std::process::ExitCode;
 

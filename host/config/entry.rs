@@ -32,13 +32,13 @@ pub struct ProviderEntry {
 
     /// The id of a built-in plugin, or the name of an installed one.
     pub plugin: String,
-    /// The SHA-256 that the config's `plugins` pins the plugin to.
+    /// The SHA-256 that the plugin must have, if the config's `plugins` gives one.
     pub pinned_digest: Option<String>,
     /// Whether the plugin has the `exact-search` grant: it narrows a regex down to candidate files.
     /// Its index then only saves work, since reading every file gives the same answer.
     pub is_exact_search: bool,
-    /// The JSON object that the plugin gets: `settings`, and the keys that say how to drive a
-    /// server.
+    /// The JSON object that the plugin gets: the entry's `settings`, and its keys for calling an
+    /// MCP server, such as `tools` and `repoArg`.
     pub settings: Map<String, Value>,
     pub env: BTreeMap<String, String>,
     pub limits: EntryLimits,
@@ -59,10 +59,13 @@ pub struct ProviderEntry {
     /// None for the default. See `syncs_on_save`.
     on_save: Option<bool>,
 
+    /// The files that this provider never sees, written as in `.gitignore`.
     pub ignore: Vec<String>,
     /// The exact search providers whose `ignore` also applies to this provider.
     pub(super) inherits_ignore_from: Vec<ProviderEntry>,
+    /// Whether the entry's `leavesOut` says that the server indexes only tracked files.
     leaves_out_untracked: bool,
+    /// The entry's `indexPaths`, as written. See the method `index_paths`.
     index_paths: Vec<String>,
 }
 
@@ -242,8 +245,8 @@ impl ProviderEntry {
         self.on_save.unwrap_or(self.follows_working_tree())
     }
 
-    /// Returns whether the entry sets `onSave` to true explicitly. Even a small project then needs
-    /// a watcher.
+    /// Returns whether the entry sets `onSave` to true explicitly. That asks for a watcher even in
+    /// a project that is too small to get one by default.
     pub fn has_explicit_on_save(&self) -> bool {
         self.on_save == Some(true)
     }
@@ -261,14 +264,15 @@ impl ProviderEntry {
     pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> Result<Ignore> {
         let mut globs = self.ignore.clone();
         // A repository of dotfiles may contain our own state folder, which must not be indexed.
-        if let Ok(state_dir) = paths::resolve_symlinks(state_dir).strip_prefix(project) {
-            globs.push(format!("/{}/", globset::escape(state_dir.as_str())));
+        if let Ok(path_in_project) = paths::resolve_symlinks(state_dir).strip_prefix(project) {
+            globs.push(format!("/{}/", globset::escape(path_in_project.as_str())));
         }
 
         let mut ignore = Ignore::new(&globs)?;
         ignore.add_list(self.inherited_ignore(project))?;
         // In a checkout that contains the home folder, the untracked files include private keys.
         ignore.hides_untracked = git::is_in_home_checkout(project);
+        // Files that are left out are named by `status`, whereas hidden files are not.
         ignore.leaves_out_untracked = self.leaves_out_untracked;
         Ok(ignore)
     }
@@ -276,14 +280,14 @@ impl ProviderEntry {
     /// Returns the `ignore` globs that this provider inherits in `project`. They come from the
     /// first exact search provider that claims the project.
     pub fn inherited_ignore(&self, project: &Utf8Path) -> &[String] {
-        for search in &self.inherits_ignore_from {
-            if search.claims(project) {
-                return &search.ignore;
+        for search_provider in &self.inherits_ignore_from {
+            if search_provider.claims(project) {
+                return &search_provider.ignore;
             }
         }
         // No exact search claims the project. Use the first, as `Config::search_provider` does.
         match self.inherits_ignore_from.first() {
-            Some(search) => &search.ignore,
+            Some(search_provider) => &search_provider.ignore,
             None => &[],
         }
     }
@@ -293,7 +297,7 @@ fn invalid_value_error(error: ConfigError) -> anyhow::Error {
     problem(error.to_string(), "correct that value")
 }
 
-/// Merges the keys that say how to drive a server with the entry's `settings`, which take
+/// Merges the keys for calling an MCP server with the entry's `settings`, which take
 /// precedence. `tools` is used in place of `raw.tools`.
 fn plugin_settings(raw: &RawEntry, tools: Option<Tools>) -> Map<String, Value> {
     let server_keys = [

@@ -1,4 +1,8 @@
 //! Which folder is the project, and which providers get it.
+//!
+//! A *marker* is a file that a provider's `detectFiles` names. A provider *claims* a project that
+//! matches its `projects` and has any marker that it requires. A [`Target`] is a project together
+//! with one provider.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
@@ -38,6 +42,7 @@ impl Config {
             .every_provider()
             .filter(|entry| entry.is_exact_search)
             .collect();
+        // `false` sorts before `true`, so the default provider goes last.
         entries.sort_by_key(|entry| entry.is_default);
         entries.into_iter()
     }
@@ -78,8 +83,9 @@ impl Config {
         } else {
             repository.main_worktree().top
         };
-        // If `dir` is outside the checkout, the empty path makes the loop check only `indexed_top`.
-        let dir_in_checkout = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
+        // A `dir` outside the checkout is treated as the top of the checkout.
+        let relative_top = Utf8Path::new("");
+        let dir_in_checkout = dir.strip_prefix(&repository.top).unwrap_or(relative_top);
         for relative in dir_in_checkout.ancestors() {
             let folder = paths::normalize(&indexed_top.join(relative));
             if self.is_marked_for(entry, &folder) {
@@ -101,8 +107,8 @@ impl Config {
             .any(|other| !other.alongside && other.marker.exists_in(folder))
     }
 
-    /// Returns whether `dir` is in or under the root, and is not excluded by `excludePaths`. Hooks
-    /// follow such a folder without being asked.
+    /// Returns whether `dir` is in or under the config's `root`, and is not excluded by
+    /// `excludePaths`. Git hooks keep such a folder indexed even if the user never synced it.
     pub fn is_followed_by_hooks(&self, dir: &Utf8Path) -> bool {
         let Some(root) = self.root() else {
             return false;
@@ -117,7 +123,10 @@ impl Config {
             let pattern = paths::expand_tilde(pattern);
             let segments = literal_segments(pattern.as_str());
             // `windows` panics on a size of 0.
-            let mut windows = components.windows(segments.len().max(1));
+            if segments.is_empty() {
+                continue;
+            }
+            let mut windows = components.windows(segments.len());
             if windows.any(|window| window == segments) {
                 return true;
             }
@@ -139,16 +148,16 @@ impl ProjectGlobs {
     }
 
     /// Returns whether `project` or a folder above it matches. A linked worktree also matches if
-    /// its main checkout does.
+    /// its main worktree does.
     pub(super) fn matches(&self, project: &Utf8Path) -> bool {
         if self.is_empty() {
             return true;
         }
         let mut folders: Vec<&Utf8Path> = project.ancestors().collect();
-        let main_checkout =
+        let main_worktree =
             Repository::find(project).map(|repository| repository.main_worktree().top);
-        if let Some(main_checkout) = &main_checkout {
-            folders.extend(main_checkout.ancestors());
+        if let Some(main_worktree) = &main_worktree {
+            folders.extend(main_worktree.ancestors());
         }
         // `validate` has already refused any glob that does not compile.
         for glob in &self.globs {
@@ -166,12 +175,12 @@ impl ProjectGlobs {
 /// dropped, so that `dir/**` matches `dir` itself; `ProjectGlobs::matches` covers what is below.
 pub(super) fn compile_project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
     let expanded = paths::expand_tilde(glob.strip_suffix("/**").unwrap_or(glob));
-    let anchored = if expanded.is_absolute() {
+    let whole_path_glob = if expanded.is_absolute() {
         paths::resolve_symlinks(&expanded)
     } else {
         Utf8Path::new("**").join(paths::normalize(&expanded))
     };
-    let glob = GlobBuilder::new(anchored.as_str())
+    let glob = GlobBuilder::new(whole_path_glob.as_str())
         .literal_separator(true)
         .build()?;
     Ok(glob.compile_matcher())

@@ -127,6 +127,7 @@ pub fn parse_body(bytes: &[u8]) -> Vec<IncomingMessage> {
         bytes,
         // Parsing does not use `tail`.
         tail: &[],
+        // The body has not been truncated.
         dropped_chars: 0,
     })
 }
@@ -191,7 +192,8 @@ fn replace_deep_nesting(json: &str) -> Vec<u8> {
     for byte in json.bytes() {
         if !in_string && matches!(byte, b'{' | b'[') {
             depth += 1;
-            if depth == MAX_NESTING_DEPTH + 1 {
+            let starts_replaced_value = depth == MAX_NESTING_DEPTH + 1;
+            if starts_replaced_value {
                 output.extend_from_slice(b"null");
             }
         }
@@ -250,6 +252,7 @@ fn parse_message(json: Value) -> Option<IncomingMessage> {
     };
     let method = method.as_str()?;
 
+    // A request has an id, and a notification has none. A log message is accepted either way.
     let message = match (method, id) {
         ("notifications/message", _) => parse_log_params(fields.remove("params")?)?,
         ("notifications/progress", None) => parse_progress_params(fields.get("params")?)?,

@@ -42,13 +42,13 @@ async fn describe_server(
     timeout: Duration,
 ) -> Result<ServerDescription> {
     let mut session = Session::spawn(server, &ProviderLog::new(provider_name), progress)?;
-    let timed_result = tokio::time::timeout(timeout, begin_and_list_tools(&mut session)).await;
+    let result_or_timeout = tokio::time::timeout(timeout, begin_and_list_tools(&mut session)).await;
     session.close().await;
 
-    let Ok(list_result) = timed_result else {
-        bail!("the server gave no answer in {} s", timeout.as_secs());
+    let tools = match result_or_timeout {
+        Ok(result) => result?,
+        Err(_elapsed) => bail!("the server gave no answer in {} s", timeout.as_secs()),
     };
-    let tools = list_result?;
     Ok(ServerDescription {
         revision: session.revision.clone(),
         tools,

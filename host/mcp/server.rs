@@ -79,16 +79,16 @@ pub struct Server {
     /// The entry's `protocolVersion`. If it is `None`, the revision is negotiated.
     pub(super) configured_revision: Option<String>,
     /// The path of an empty file that exists while the server is known to refuse our usual first
-    /// request. Later sessions then skip that request.
+    /// request, so that later sessions skip that request. The usual request differs by transport:
     ///
     /// - Over stdio, it is under `no-handshake/`, and means that the server refuses `initialize`.
     /// - Over HTTP, it is under `handshake/`, and means that the server requires `initialize`.
     pub(super) handshake_marker: Utf8PathBuf,
     pub(super) job_priority_lock: JobPriorityLock,
-    /// `None` if the entry lists no tools under `expose`.
+    /// Caches the tools that the entry lists under `expose`. `None` if it lists none.
     pub(super) tool_list_cache: Option<ToolListCache>,
-    /// The lock on the index, if the server is for an indexing job. The supervisor holds this lock
-    /// until the server is gone.
+    /// The lock on the index, if the server is for an indexing job. The supervisor, the process
+    /// that starts the server, holds this lock until the server is gone.
     pub job_lock: Option<Arc<Lock>>,
 }
 
@@ -134,8 +134,8 @@ impl Server {
         }
     }
 
-    /// If this server is for a job, takes the `JobPriorityLock` and waits until the provider's
-    /// pooled servers are gone. Returns `None` for a call that does not change the index.
+    /// Makes the provider's pooled servers, which keep running between calls, stop for an indexing
+    /// job, and waits until they are gone. Returns `None` at once if this server is not for a job.
     pub async fn acquire_job_priority(&self) -> Result<Option<JobPriorityGuard>> {
         let is_for_job = self.job_lock.is_some();
         if !is_for_job {

@@ -19,7 +19,8 @@ pub struct ToolReply {
 }
 
 impl ToolReply {
-    /// Converts `result`, which must be a JSON object.
+    /// Converts `result`, which must be a JSON object. An array, a string, a number or a boolean
+    /// causes a panic.
     pub fn from_result(mut result: Value) -> Self {
         let mut texts = Vec::new();
         let mut omitted_blocks = 0;

@@ -29,10 +29,12 @@ pub struct PreparedSearch {
     /// Why some of the paths or projects cannot be searched. The others still are.
     pub unsearchable: Vec<anyhow::Error>,
     search: Search,
+    /// The files and folders to search, each with its project and provider.
     scopes: Vec<Scope>,
 }
 
-/// Works out which provider and project answer for each path. The state folder need not be usable.
+/// Works out which provider and project answer for each path. This works even if our state
+/// folder cannot be used.
 pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
     let mut resolver = ScopeResolver::new(
         &app.state,
@@ -41,11 +43,11 @@ pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
         request.current_dir,
         &request.search.spec.files,
     )?;
-    let results = match request.area {
+    let scope_results = match request.area {
         SearchArea::CurrentDir => {
-            // The empty path is the current folder. An error is returned at once, since there is no
-            // other path to search.
-            let scope = resolver.resolve_path(Utf8Path::new(""))?;
+            let relative_current_dir = Utf8Path::new("");
+            // An error is returned at once, since there is no other path to search.
+            let scope = resolver.resolve_path(relative_current_dir)?;
             vec![Ok(scope)]
         }
         SearchArea::Paths(paths) => paths
@@ -53,14 +55,14 @@ pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
             .map(|path| resolver.resolve_path(path))
             .collect(),
         SearchArea::EveryIndexedProject => {
-            let results = resolver.resolve_indexed_projects()?;
-            if results.is_empty() {
+            let project_scopes = resolver.resolve_indexed_projects()?;
+            if project_scopes.is_empty() {
                 return Err(problem(
                     "no project is indexed yet",
                     "run `codeindex-sync sync` in each repository",
                 ));
             }
-            results
+            project_scopes
         }
     };
 
@@ -69,8 +71,8 @@ pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
         search: request.search,
         scopes: Vec::new(),
     };
-    for result in results {
-        match result {
+    for scope_result in scope_results {
+        match scope_result {
             Ok(scope) => prepared.scopes.push(scope),
             Err(failure) => prepared.unsearchable.push(failure),
         }

@@ -17,7 +17,7 @@ use crate::sandbox::{self, ComponentSource};
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 
-/// The contents of `links.json`: each provider's entry, by the name of its plugin.
+/// The contents of `links.json`: for each linked plugin's name, the config entry of its provider.
 type Entries = BTreeMap<String, Value>;
 
 /// All entries are in one file, so that a hook needs one system call to learn that there are none.
@@ -62,10 +62,11 @@ pub fn add_providers(state: &State, config: &mut Config) {
     }
 }
 
-/// Installs the linked file again if it has changed, and returns the current record. It fails if
-/// the new build asks for something that needs the user's consent.
+/// Installs the plugin's file again if it has changed, and returns the new installation, or else
+/// `old`. Fails if the new build asks for something that needs the user's consent.
 pub(super) fn reload(loader: &Loader, old: InstalledPlugin) -> Result<InstalledPlugin> {
     let path = &old.source;
+    // Only a registry uses a pinned digest, and `path` is a local file.
     let no_pinned_digest = None;
     let bytes =
         source::fetch(path, no_pinned_digest).map_err(|error| broken_link_error(&old, &error))?;
@@ -79,12 +80,14 @@ pub(super) fn reload(loader: &Loader, old: InstalledPlugin) -> Result<InstalledP
         .compile(ComponentSource::Bytes(&bytes))
         .map_err(|error| broken_link_error(&old, &error))?;
     let mut new = InstalledPlugin::new(&plugin.manifest, digest, path.clone());
+    // The new build keeps the user's grants. `additions` is what it asks for beyond the old build.
     let additions = new.inherit_from(&old);
     if !additions.is_empty() {
         return Err(needs_consent_error(&old, &additions));
     }
 
     new.save_with_component(&loader.state, &bytes)?;
+    // Delete the old build's stored copy, unless another plugin has the same digest.
     loader.discard_unused(&old.digest)?;
     Ok(new)
 }

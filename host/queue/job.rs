@@ -13,7 +13,8 @@ use crate::state::target_key;
 /// The upper limit on a pause that a server requests with `Retry-After`.
 pub(super) const MAX_BUSY_PAUSE: Duration = Duration::from_secs(3600);
 
-/// The work of bringing one target's index up to date. Each try is an *attempt*.
+/// The work of bringing one target's index (one provider's index of one project) up to date. Each
+/// try is an *attempt*.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     #[serde(flatten)]
@@ -30,8 +31,8 @@ pub struct Job {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub busy_until: Option<Timestamp>,
     pub last_error: Option<String>,
-    /// Whether a git hook fired during the previous attempt. A server may then have read files in a
-    /// state that has since been undone, so the job must run even if nothing seems to have changed.
+    /// Whether a git hook fired during the previous attempt. If git switched to another branch and
+    /// back, a server may have indexed that branch. So the job must run even if no file differs.
     #[serde(rename = "overtaken")]
     pub git_moved_during_last_attempt: bool,
     /// The attempt in progress. It stays set if the worker dies, which is how the next worker finds
@@ -126,12 +127,13 @@ impl Job {
 
         let new_trigger_wins = match new_request.trigger {
             Trigger::User | Trigger::Hook(_) => true,
-            // These triggers replace only `Save`, the weakest: a job for a saved file trusts the
-            // watcher, and so cannot do the work of the timer's scan.
+            // These triggers replace only `Save`. A `Save` job relies on the watcher's list of
+            // changed files, so it would not do the scan that the timer asks for.
             Trigger::Timer | Trigger::Search | Trigger::Save => {
                 self.request.trigger == Trigger::Save
             }
         };
+        // The merged request has the winner's trigger and time, and does the work of both.
         self.request = if new_trigger_wins {
             new_request.widened_to_cover(&self.request)
         } else {
@@ -140,7 +142,8 @@ impl Job {
     }
 
     /// Returns whether the user has requested the job again since the running attempt started.
-    /// Returns false if a hook has too, since the merged request then has the hook's trigger.
+    /// Returns false if a hook has also requested the job, since the hook's trigger then replaces
+    /// the user's in `pending_request`.
     pub(super) fn has_pending_user_request(&self) -> bool {
         let Some(attempt) = &self.running else {
             return false;
@@ -157,9 +160,9 @@ impl Job {
         let attempt = self.running.as_ref()?;
         let request = attempt.pending_request.clone()?;
 
-        // A hook may fire before the attempt starts, and reach the queue only during the attempt.
-        // So compare the times. If the clock was set back, assume that the hook fired during the
-        // attempt.
+        // A request that arrived during the attempt may come from a hook that fired before it, so
+        // check `requested_at`. If the clock was set back, the times prove nothing, so assume that
+        // the hook fired during the attempt.
         let was_clock_set_back = now < attempt.since;
         let was_made_during_attempt = request.requested_at >= attempt.since || was_clock_set_back;
         Some(Job {

@@ -1,5 +1,5 @@
-//! A guest's view of the checkout, which is limited to the files in a [`Snapshot`]: the list of
-//! the project's files, and their states, from the last scan.
+//! The checkout as a guest (a plugin in the sandbox) sees it. The view is limited to the files in a
+//! [`Snapshot`]: the list of the project's files, and their states, from the last scan.
 //!
 //! The view records which files had changed by the time the guest read them, and which files the
 //! guest did not get. A job must not treat either kind as safely indexed.
@@ -91,8 +91,8 @@ impl CheckoutView {
             return Ok(false);
         }
 
-        // Keep changed and unread files out of the journal, so that a retry of the job gets them
-        // again. `changed_since_snapshot` and `unread` are saved only if the job succeeds.
+        // If the job fails, only the journal is kept, and a retry skips every path in it. So leave
+        // out the changed and unread files, which the retry must get again.
         new_paths.retain(|path| !self.is_changed_or_unread(path));
         self.append_to_journal(journal, new_paths)
             .map_err(|error| format!("{error:#}"))?;
@@ -137,7 +137,7 @@ impl CheckoutView {
                     "{path} is not a file of the checkout; only regular files that git shows can be read"
                 ));
             }
-            // The snapshot cannot be read, so the file cannot be shown to be unchanged.
+            // Without its state in the snapshot to compare with, assume that the file has changed.
             Err(error) => {
                 self.mark_changed(path);
                 return Err(format!("cannot read {path}: {error:#}"));
@@ -155,8 +155,8 @@ impl CheckoutView {
                 result
             }
             Err(error) => {
-                // A file that we lack permission to read counts as unchanged. Otherwise every later
-                // job would be given the file again.
+                // The next job gets every changed file again. A file that we lack permission to
+                // read would fail in each job, so it is not marked as changed.
                 if error.kind() != io::ErrorKind::PermissionDenied {
                     self.mark_changed(path);
                 }
@@ -248,8 +248,8 @@ impl CheckoutView {
         let _ = sender.send(batch);
     }
 
-    /// Reads one file for a `TextReader`. A file that is too large counts as unread, but a binary
-    /// file does not.
+    /// Reads one file for a `TextReader`. A file that is too large counts as unread. A binary file
+    /// does not, since it has no text for the guest to miss.
     fn read_text(&self, tree: &mut Tree, path: &str, max_bytes: u64) -> wit::Content {
         match self.read_with(tree, path, |open_file| open_file.read_text(max_bytes)) {
             Ok(FileContent::Text(bytes)) => wit::Content::Text(bytes),

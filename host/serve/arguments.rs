@@ -73,6 +73,7 @@ pub struct SyncArguments {
 /// Removes the parts of a derived schema that only reflect Rust's types: `$schema`, and each
 /// property's `format`, `default` and `null` type. Then applies `split_union_types`.
 pub fn simplify_derived_schema(schema: &mut Map<String, Value>) {
+    // Unlike `remove`, `shift_remove` keeps the other keys in order.
     schema.shift_remove("$schema");
 
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
@@ -88,8 +89,8 @@ pub fn simplify_derived_schema(schema: &mut Map<String, Value>) {
 }
 
 /// Rewrites each `"type": [a, b]`, at any depth, as an equivalent `anyOf`, since Gemini CLI warns
-/// about a list of types. `"type": [a]` becomes `"type": a`. A longer list stays if its schema
-/// already has an `anyOf`.
+/// about a list of types. `"type": [a]` becomes `"type": a`. A schema can have only one `anyOf`,
+/// so a schema that already has one keeps its `"type": [a, b]`.
 pub fn split_union_types(schema: &mut Map<String, Value>) {
     for (keyword, value) in schema.iter_mut() {
         for subschema in subschemas(keyword, value) {

@@ -1,4 +1,5 @@
-//! Lists the index directories in the state folder.
+//! Lists the index directories in the state folder. Each belongs to one *target*: a project
+//! together with a provider.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
@@ -31,8 +32,8 @@ impl Inventory {
     }
 
     /// Adds the target of `dir`, taken from the first of its files that names a target. If no file
-    /// does, `dir` is added to `unidentified_dirs` if it has a `snapshot` file, and is skipped
-    /// otherwise.
+    /// does, a `dir` with a damaged `snapshot` file goes into `unidentified_dirs`, and any other
+    /// `dir` is skipped.
     fn add_index_dir(&mut self, dir: Utf8PathBuf) -> Result<()> {
         let record: Option<IndexRecord> = files::read_keyed(&dir.join(RECORD_FILE))?;
         if let Some(record) = record {
@@ -46,8 +47,9 @@ impl Inventory {
             return Ok(());
         }
 
-        if let Some(snapshot_bytes) = files::read(&dir.join(SNAPSHOT_FILE))? {
-            match baseline_file::decode_target(&snapshot_bytes) {
+        // The file `snapshot` holds the baseline: what the index was last built from.
+        if let Some(baseline_bytes) = files::read(&dir.join(SNAPSHOT_FILE))? {
+            match baseline_file::decode_target(&baseline_bytes) {
                 Some(target) => self.targets.push(target),
                 None => self.unidentified_dirs.push(dir),
             }

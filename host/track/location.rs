@@ -28,7 +28,8 @@ impl Location {
     /// Returns the project's current location, or `None` if its parent folder cannot be examined.
     /// The project's own folder need not exist.
     pub fn for_project(project: &Utf8Path) -> Option<Self> {
-        let parent_metadata = project.parent()?.metadata().ok()?;
+        let parent = project.parent()?;
+        let parent_metadata = parent.metadata().ok()?;
         if let Ok(project_metadata) = project.metadata()
             && project_metadata.dev() != parent_metadata.dev()
         {
@@ -46,6 +47,7 @@ impl Location {
 /// recorded.
 pub fn is_deleted(project: &Utf8Path, last_location: Option<Location>) -> bool {
     let Some(parent) = project.parent() else {
+        // The project is `/`, which always exists.
         return false;
     };
     let is_missing = project
@@ -60,7 +62,10 @@ pub fn is_deleted(project: &Utf8Path, last_location: Option<Location>) -> bool {
     }
 
     // If the parent is still the same folder, then the project's volume is mounted.
-    if last_location.is_some() && last_location == Location::for_project(project) {
+    if let Some(last_location) = last_location
+        && let Some(current_location) = Location::for_project(project)
+        && current_location == last_location
+    {
         return true;
     }
 

@@ -15,8 +15,9 @@ use crate::track::JobProgress;
 /// How often a waiting client checks for progress and cancellation.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The targets that have a background thread in this process. Without this set, each repeat of a
-/// query would add another thread that waits for the index directory's lock.
+/// The targets (each a project and a provider) that have a background thread in this process.
+/// Without this set, each repeat of a query would add another thread that waits for the index
+/// directory's lock.
 static RUNNING_TARGETS: Mutex<BTreeSet<Target>> = Mutex::new(BTreeSet::new());
 
 fn lock_running_targets() -> MutexGuard<'static, BTreeSet<Target>> {
@@ -80,6 +81,7 @@ pub fn run_with_deadline<T: Send + 'static>(
     let thread_app = app.clone();
     std::thread::Builder::new().spawn(move || {
         let result = job(&thread_app, &guard.target);
+        // Release the target first, so that it is free by the time the client has the result.
         drop(guard);
         // Sending fails if the client has stopped waiting.
         let _ = sender.send(result);
@@ -111,24 +113,22 @@ fn poll_progress(app: &App, target: &Target, deadline: Instant) -> Result<bool> 
         app.events.waiting(&message);
     }
 
-    // A job without an estimate is waited for until the deadline.
-    let estimated_time_left = progress
-        .and_then(JobProgress::time_left)
-        .unwrap_or(Duration::ZERO);
     let time_until_deadline = deadline.saturating_duration_since(Instant::now());
-    Ok(estimated_time_left < time_until_deadline)
+    match progress.and_then(JobProgress::time_left) {
+        Some(estimated_time_left) => Ok(estimated_time_left < time_until_deadline),
+        // Without an estimate, wait until the deadline.
+        None => Ok(!time_until_deadline.is_zero()),
+    }
 }
 
 /// Describes the progress of the target's job. The text includes the error of any earlier attempt,
 /// since a client that stopped waiting would otherwise never see that error.
 pub fn describe_job(app: &App, target: &Target) -> Result<String> {
     let queue = app.queue();
-    let mut earlier_error = queue.job(target)?.and_then(|job| job.last_error);
-    if let Some(parked_job) = queue.parked_job(target)?
-        && earlier_error.is_none()
-    {
-        earlier_error = Some(parked_job.error);
-    }
+    let queued_job_error = queue.job(target)?.and_then(|job| job.last_error);
+    // A parked job has failed, and is not retried until the user asks.
+    let parked_job_error = queue.parked_job(target)?.map(|job| job.error);
+    let earlier_error = queued_job_error.or(parked_job_error);
 
     let progress = match app.index_dir(target).job_progress() {
         Some(progress) => progress.to_string(),

@@ -21,6 +21,8 @@ pub struct Args {
     command: Command,
 }
 
+// A subcommand's help is the doc comment of its arguments' type. `Grant` and `Revoke` share a type,
+// so their help is here.
 #[derive(clap::Subcommand)]
 enum Command {
     Add(add::Args),

@@ -97,7 +97,8 @@ pub async fn send(request: HttpRequest) -> Result<Response> {
 /// Sends the request to `url`, which is the request's own URL or the target of a redirect.
 async fn send_once(request: &HttpRequest, url: &Url) -> Result<Response> {
     check_scheme(url)?;
-    let read_timeout = if request.method == Method::PUT {
+    let is_upload = request.method == Method::PUT;
+    let read_timeout = if is_upload {
         UPLOAD_READ_TIMEOUT
     } else {
         READ_TIMEOUT
@@ -156,7 +157,7 @@ pub async fn read_success_body(response: Response, max_bytes: u64) -> Result<Opt
 
 /// Returns what the user can do about a response with an error status.
 pub fn remedy_for(response: &Response) -> String {
-    let when = if let Some(header) = response.headers().get(RETRY_AFTER)
+    let when_to_retry = if let Some(header) = response.headers().get(RETRY_AFTER)
         && let Ok(retry_after) = header.to_str()
     {
         format!("after its Retry-After: {retry_after}")
@@ -166,7 +167,7 @@ pub fn remedy_for(response: &Response) -> String {
 
     match response.status() {
         StatusCode::TOO_MANY_REQUESTS => {
-            format!("the server limits how often it is asked; try again {when}")
+            format!("the server limits how often it is asked; try again {when_to_retry}")
         }
         StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
             "put the proxy's user and password in https_proxy".into()
@@ -175,7 +176,7 @@ pub fn remedy_for(response: &Response) -> String {
             "check the address, and your right to use it".into()
         }
         status if status.is_server_error() => {
-            format!("the fault is the server's; try again {when}")
+            format!("the fault is the server's; try again {when_to_retry}")
         }
         _ => "check the address, and what the server accepts".into(),
     }

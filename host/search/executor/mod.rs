@@ -44,7 +44,7 @@ pub struct SearchTotals {
     /// Whether there was any problem other than `BadIgnoreFile`.
     pub has_error: bool,
     pub matched_files: u64,
-    /// Counted only for `OutputMode::Brief`, and for ranked hits.
+    /// Counted only for `OutputMode::Brief`, and by `Executor::print_ranked_hits`.
     pub matched_lines: u64,
     has_seen_file: bool,
     stats: Stats,
@@ -107,7 +107,8 @@ impl<'a> Executor<'a> {
         (self.on_problem)(problem);
     }
 
-    /// Prints and counts results that a provider has found itself.
+    /// Prints `text`, the formatted hits of a provider that does its own searching and ranking, and
+    /// adds the counts to the totals. Returns `Break` if the search should stop.
     pub fn print_ranked_hits(
         &self,
         text: &str,
@@ -150,7 +151,8 @@ impl<'a> Executor<'a> {
         ControlFlow::Continue(())
     }
 
-    /// Returns `Break` after a failed write, unless the remaining matches are to be counted.
+    /// Returns `Break` after a failed write, unless the search must go on to count the remaining
+    /// matches, as it does for `serve`, which gives the totals when a page is full.
     fn flow_after_write(&self, result: std::io::Result<()>) -> ControlFlow<()> {
         if result.is_err() && !self.spec.format.counts_unprinted_matches {
             return ControlFlow::Break(());

@@ -1,9 +1,10 @@
-//! Lists folders on disk to find every entry that the index does not rule out, without applying any
-//! ignore rule.
+//! Lists folders on disk to find the entries that a search must visit, without applying any ignore
+//! rule. A file is *skippable* if the index shows that it had no match when it was indexed. Only
+//! skippable files that are still unchanged are left out.
 //!
 //! Ripgrep's walker spends most of its time matching each name against the ignore rules. Comparing
 //! names with the index is cheaper, and afterwards the walker has to enter only the few folders
-//! that hold an entry which the index has not ruled out.
+//! that hold an entry to visit.
 
 use std::collections::HashMap;
 use std::io;
@@ -30,7 +31,7 @@ pub enum ChangeDetection {
     Stamps,
 }
 
-/// Compares the folders of one project with the files that the index has ruled out.
+/// Compares the folders of one project with its skippable files.
 pub struct FolderLister<'a> {
     pub project: &'a Path,
     pub change_detection: ChangeDetection,
@@ -128,7 +129,7 @@ impl FolderLister<'_> {
                         paths_to_visit.push(prefix.clone() + &name);
                     }
                 }
-                // The index has not ruled this entry out, or knows it as another type of entry.
+                // The entry has no skippable file, or the index knows it as another type of entry.
                 _ => paths_to_visit.push(prefix.clone() + &name),
             }
         }
@@ -138,7 +139,8 @@ impl FolderLister<'_> {
         })
     }
 
-    /// Returns whether `entry` in `dir` is still the same as the `indexed_file`.
+    /// Returns whether `entry` in `dir` is still the same as the `indexed_file`. Returns false if
+    /// the entry cannot be examined, so that the walker visits it.
     fn is_unchanged(&self, indexed_file: &FileState, dir: &Dir, entry: &DirEntry) -> bool {
         if self.change_detection == ChangeDetection::Watcher {
             return true;
@@ -170,7 +172,8 @@ fn group_by_entry_name(
             }
             Some(slash_index) => {
                 let subfolder_name = &path_in_folder[..slash_index];
-                let subfolder_prefix = &file.path[..=prefix_length + slash_index];
+                let slash_index_in_path = prefix_length + slash_index;
+                let subfolder_prefix = &file.path[..=slash_index_in_path];
                 // The files are sorted, so this subfolder's files are the next ones in the list.
                 let subfolder_files = FileState::starting_with(remaining_files, subfolder_prefix);
                 entries.insert(subfolder_name, ExpectedEntry::Folder(subfolder_files));

@@ -1,4 +1,7 @@
 //! Parses a question into the terms to look up, and the names and kinds of file that it asks for.
+//!
+//! A *term* is what the index looks up: the hash of a word, or of a stem such as `config` for
+//! "configuration". A term's *weight* is how much a match of it counts in a score.
 
 use crate::file_kind::FileKind;
 use crate::terms::{self, Analyzer, Term, TermKind};
@@ -19,7 +22,8 @@ const EXACT_SPELLING_WEIGHT: f32 = 0.3;
 /// The weight of two neighbouring words joined into one name, as "rate limiter" is in
 /// `RateLimiter`.
 const WORD_PAIR_WEIGHT: f32 = 0.5;
-/// The `QuestionName::confidence` of a name that is part of a longer question.
+/// How likely it is that a question with several keywords, such as "who calls parseHeader", asks
+/// for the definition of a name in it.
 const CONFIDENCE_IN_A_SENTENCE: f32 = 0.25;
 
 /// A parsed question.
@@ -50,6 +54,7 @@ pub struct QuestionName {
 
 impl Question {
     pub fn parse(text: &str, analyzer: &mut Analyzer) -> Self {
+        // The filter drops the empty pieces between separators, and pieces such as `__`.
         let words: Vec<&str> = text
             .split(|character| !terms::is_word_char(character))
             .filter(|word| word.contains(char::is_alphanumeric))
@@ -77,7 +82,8 @@ impl Question {
             question.add_keyword(keyword, is_sole_keyword, analyzer);
         }
 
-        // Two neighbouring keywords may be one name in the code, so look that name up too.
+        // Two neighbouring keywords may be one name in the code, so look that name up too. The
+        // pairs come from `words`, since keywords with a stop word between them are not neighbours.
         for pair in words.windows(2) {
             if keywords.contains(&pair[0]) && keywords.contains(&pair[1]) {
                 let joined = pair.concat();

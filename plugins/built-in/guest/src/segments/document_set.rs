@@ -1,4 +1,5 @@
 //! Sets of a segment's documents, and their stored form, which is called a *posting list*.
+//! A segment is one file of an index, and its documents are the project's files that it covers.
 
 use super::append_encoded;
 
@@ -22,6 +23,7 @@ impl DocumentSet {
     /// Returns the set of all documents in a segment that has `capacity` of them.
     pub fn full(capacity: DocumentId) -> Self {
         let mut bits = vec![u8::MAX; bitmap_bytes(capacity)];
+        // Clear the high bits of the last byte, which stand for no document.
         let unused_bits = bits.len() * 8 - usize::from(capacity);
         if let Some(last_byte) = bits.last_mut() {
             *last_byte >>= unused_bits;
@@ -86,9 +88,11 @@ impl DocumentSet {
 
     /// Reads a posting list that `encode_posting_list` wrote with the same `capacity`.
     pub fn decode(list: &[u8], capacity: DocumentId) -> postcard::Result<Self> {
-        if list.len() == bitmap_bytes(capacity) {
+        let is_bitmap = list.len() == bitmap_bytes(capacity);
+        if is_bitmap {
             return Ok(Self { bits: list.into() });
         }
+
         let mut set = Self::empty(capacity);
         let mut id = 0;
         let mut rest = list;
@@ -119,7 +123,8 @@ pub fn encode_posting_list(ids: &[DocumentId], capacity: DocumentId) -> Vec<u8> 
     // A varint takes at least one byte, so varints can be shorter only if there are fewer ids than
     // the bitmap has bytes.
     if ids.len() < bitmap_bytes(capacity) {
-        let mut list = Vec::with_capacity(ids.len() * 2);
+        let estimated_bytes_per_id = 2;
+        let mut list = Vec::with_capacity(ids.len() * estimated_bytes_per_id);
         let mut previous_id = 0;
         for &id in ids {
             list = append_encoded(list, &(id - previous_id));

@@ -1,5 +1,5 @@
-//! Encodes and decodes a posting list: the passages that have a term, each with about how often the
-//! term occurs there.
+//! Encodes and decodes a posting list: the passages (runs of lines in a file) that have a term,
+//! each with a rounded count of the term's occurrences there.
 //!
 //! Each entry is one number. Its low three bits are an index into `ROUNDED_COUNTS`, and its other
 //! bits are the distance from the previous passage number. The number is written as a LEB128
@@ -12,6 +12,7 @@ const COUNT_INDEX_BITS: u32 = 3;
 const COUNT_INDEX_MASK: usize = (1 << COUNT_INDEX_BITS) - 1;
 
 const VARINT_VALUE_BITS: u32 = 7;
+const VARINT_MAX_IN_ONE_BYTE: u32 = (1 << VARINT_VALUE_BITS) - 1;
 /// The bit that is set in a byte of a varint if another byte follows.
 const VARINT_CONTINUES: u8 = 0x80;
 
@@ -29,12 +30,12 @@ pub fn encode(postings: impl Iterator<Item = (u32, u8)>, bytes: &mut Vec<u8>) {
 
 /// Returns the index of the largest of the `ROUNDED_COUNTS` that is at most `count`.
 fn rounded_count_index(count: u8) -> u32 {
-    let steps_reached = ROUNDED_COUNTS[1..].iter().filter(|&&step| step <= count);
-    steps_reached.count() as u32
+    let index = ROUNDED_COUNTS.iter().rposition(|&rounded| rounded <= count);
+    index.unwrap_or(0) as u32
 }
 
 fn write_varint(mut number: u32, bytes: &mut Vec<u8>) {
-    while number >= u32::from(VARINT_CONTINUES) {
+    while number > VARINT_MAX_IN_ONE_BYTE {
         bytes.push(number as u8 | VARINT_CONTINUES);
         number >>= VARINT_VALUE_BITS;
     }

@@ -1,4 +1,7 @@
 //! Reports an answer's gaps: the files that may hold results which the answer lacks.
+//!
+//! The index records a *use* where the parser recognised a reference to a name. It records a
+//! *mention* where a word only may be a use or a definition, as in a string or an unparsed file.
 
 use std::collections::BTreeMap;
 
@@ -91,8 +94,8 @@ pub fn report_for_name(
     may_hide_result: impl Fn(Mention) -> bool,
 ) -> Result<(), PluginError> {
     let Some(word) = longest_word(name) else {
-        // The index has mentions only of words, so any file that was not parsed may hold a name
-        // like `$`.
+        // A name such as `$` contains no word, so there are no mentions to look up. Any file that
+        // was not fully parsed may hold the name.
         let files = context.files_in_requested_path()?;
         let includes_non_code = false;
         report_for_files(context, &files, includes_non_code);
@@ -117,7 +120,7 @@ fn report_files_with_unknown_words(
     name: &str,
 ) -> Result<(), PluginError> {
     let mut gaps = GapList::default();
-    // The index marks each of these files with one "use" under a reserved hash.
+    // These are not real uses: the index lists each kind of file as the uses of a reserved hash.
     for (file, _) in context.index.uses(UNREAD_FILE_HASH)? {
         if context.is_in_requested_path(&file) {
             gaps.add_by_status(context, &file);
@@ -188,6 +191,7 @@ fn report_spelling_in_unparsed_files(
 
 /// Reports the PHP files that use the name, ignoring upper and lower case.
 fn report_uses_in_another_case(context: &mut CallContext, name: &str) -> Result<(), PluginError> {
+    // The index stores a `UseInAnyCase` in lower case.
     let lower_case = name.to_ascii_lowercase();
     let mentions = context
         .index

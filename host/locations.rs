@@ -83,24 +83,19 @@ impl Locations {
 /// Returns the environment variables to write into the files that start this program: the
 /// systemd unit or launchd agent of `schedule`, and an agent's MCP server entry.
 ///
-/// Both start this program without the user's shell, so they need the variables that relocate this
-/// program's files, and the variables by which git finds the user's ignore rules.
+/// A timer or an agent starts this program without the user's shell. So it needs this program's own
+/// variables, and the variables by which git finds the user's ignore rules.
 pub fn variables_to_pass_on() -> Result<Vec<(String, String)>> {
     let mut variables: Vec<(String, String)> = Vec::new();
 
-    let path_variables = read_path_variables(&[
-        CONFIG_VARIABLE,
-        STATE_VARIABLE,
-        CACHE_VARIABLE,
-        ROOT_VARIABLE,
-        "XDG_CONFIG_HOME",
-        "GIT_CONFIG_GLOBAL",
-        "GIT_CONFIG_SYSTEM",
-    ])?;
+    let git_path_variables = ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"];
+    let mut path_variables = read_path_variables(&PATH_VARIABLES)?;
+    path_variables.extend(read_path_variables(&git_path_variables)?);
     for (name, path) in path_variables {
         variables.push((name.to_owned(), path.into()));
     }
 
+    // These variables hold no path, so their values are passed on as they are.
     for name in [WATCH_VARIABLE, "GIT_CONFIG_NOSYSTEM"] {
         if let Ok(value) = std::env::var(name) {
             variables.push((name.to_owned(), value));
@@ -135,6 +130,7 @@ pub fn git_config_from_environment() -> Vec<(String, String)> {
     let mut entries = Vec::new();
     for index in 0..entry_count {
         let Ok(mut key) = std::env::var(format!("GIT_CONFIG_KEY_{index}")) else {
+            // `GIT_CONFIG_COUNT` is too high, or the key is not UTF-8.
             break;
         };
         let value = std::env::var(format!("GIT_CONFIG_VALUE_{index}")).unwrap_or_default();

@@ -247,6 +247,7 @@ pub fn run() -> ExitCode {
 
     let command_line: Vec<OsString> = std::env::args_os().collect();
     let Some((program_path, args)) = command_line.split_first() else {
+        // The process was started without even its own name.
         return ExitCode::FAILURE;
     };
 
@@ -266,6 +267,7 @@ pub fn run() -> ExitCode {
     let global_flag_count = args.iter().take_while(|arg| *arg == "--verbose").count();
     let (global_flags, remaining_args) = args.split_at(global_flag_count);
     let Some((command_name, command_args)) = remaining_args.split_first() else {
+        // No command is named, so `status` runs.
         let error_exit_code = ExitCode::FAILURE;
         return run_clap_command(error_exit_code);
     };
@@ -298,13 +300,12 @@ fn run_clap_command(error_exit_code: ExitCode) -> ExitCode {
         Err(error) => {
             // A failure to print the error cannot be reported anywhere.
             let _ = error.print();
-            // clap also returns the text of `--help` as an error. Only that text goes to stdout,
-            // and it counts as a success.
-            return if error.use_stderr() {
-                error_exit_code
-            } else {
-                ExitCode::SUCCESS
-            };
+            // clap also returns the text of `--help` as an error, the only one that goes to stdout.
+            let is_help_text = !error.use_stderr();
+            if is_help_text {
+                return ExitCode::SUCCESS;
+            }
+            return error_exit_code;
         }
     };
 
@@ -334,13 +335,13 @@ fn run_and_check_output(command: Command) -> Result<ExitCode> {
     Ok(code)
 }
 
+/// Parses without the full help, which is too slow to build for each git hook. After an error or a
+/// request for help, parses again with the full help, so that clap can print it.
 fn parse_command_line() -> Result<Cli, clap::Error> {
     if let Ok(cli) = Cli::try_parse() {
         return Ok(cli);
     }
 
-    // Building the full help is too slow for git hooks, so it is built only when the first parse
-    // ends in an error or a request for help.
     let matches = parser_with_full_help().try_get_matches()?;
     Cli::from_arg_matches(&matches)
 }

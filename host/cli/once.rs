@@ -22,6 +22,6 @@ pub fn run(_: Args) -> Result<ExitCode> {
         ui::print_item(Mark::Note, "The queue is empty");
         return Ok(ExitCode::SUCCESS);
     };
-    // A busy backend is not a failure, since its job stays in the queue.
+    // `Busy` and `Retrying` count as success, since the job stays in the queue.
     Ok(exit_code(outcome != AttemptOutcome::Failed))
 }

@@ -151,7 +151,8 @@ pub fn print_item(mark: Mark, text: impl AsRef<str>) {
     print_raw(format!("{symbol} {}", sanitize(text.as_ref())));
 }
 
-/// Like `print_item`, but prints on stderr, to keep the line out of a command's output.
+/// Like `print_item`, but prints on stderr, to keep the line out of a command's output. A failed
+/// write is ignored, since there is nowhere left to report it.
 pub fn eprint_item(mark: Mark, text: impl AsRef<str>) {
     let symbol = mark.render(io::stderr());
     let _ = writeln!(io::stderr(), "{symbol} {}", sanitize(text.as_ref()));
@@ -230,7 +231,8 @@ pub fn stop_showing_log() {
     log::echo_to(None);
 }
 
-/// Prints a note on stderr that says what the process is waiting for.
+/// Prints a note on stderr that says what the process has long been waiting for. Unlike
+/// `TerminalEvents::waiting`, this prints even if stderr is not a terminal.
 pub fn explain_wait(text: &str) {
     progress_bar::suspend(|| eprint_item(Mark::Note, text));
 }

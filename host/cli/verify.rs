@@ -1,5 +1,6 @@
-//! The `verify` command, which compares the files that an index claims to hold with those that it
-//! really holds. A file is *stranded* if it is claimed, but missing or out of date.
+//! The `verify` command, which compares the files that an index *claims* (has on record as indexed)
+//! with those that it really holds. A file is *stranded* if it is claimed, but missing or out of
+//! date.
 
 use std::process::ExitCode;
 
@@ -77,8 +78,8 @@ fn report_to_json(report: &verify::VerifyReport) -> Value {
 }
 
 fn index_report_to_json(report: &sandbox::VerificationReport) -> Value {
-    // `points` and `pages` count Qdrant's records and the pages in which they were read. Their
-    // values here are defaults, which the plugin's details may replace in the loop below.
+    // `points` and `pages` count Qdrant's records and the pages in which they were read. A plugin
+    // that does not report them leaves the defaults given here.
     let mut object = json!({
         "collection": report.collection,
         "projectPath": report.project_path,
@@ -90,6 +91,7 @@ fn index_report_to_json(report: &sandbox::VerificationReport) -> Value {
         "orphaned": report.orphaned,
         "pages": 0,
     });
+    // The details are extra fields from the plugin, which may replace the fields above.
     for (key, value) in verify::parse_details(report) {
         object[key] = value;
     }

@@ -17,8 +17,8 @@ use crate::queue::Queue;
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 
-/// Converts the jobs of 0.5 and the baselines of 1.0.0, unless that has been done in this state
-/// folder.
+/// Converts the jobs of 0.5 and the baselines (the records of what each index holds) of 1.0.0,
+/// unless that has been done in this state folder.
 pub fn migrate(state: &State, config: &Config, queue: Queue) -> Result<()> {
     let migrated_file = state.dir().join("migrated");
     if migrated_file.exists() {
@@ -33,7 +33,7 @@ pub fn migrate(state: &State, config: &Config, queue: Queue) -> Result<()> {
 
     jobs::migrate(state, config, queue)?;
     let is_complete = baselines::migrate(state, queue)?;
-    // Without `migrated_file`, the next call tries the remaining baselines again.
+    // The baseline of a locked index is skipped. Without `migrated_file`, the next call retries it.
     if is_complete {
         files::write(&migrated_file, "")?;
     }

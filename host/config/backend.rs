@@ -10,7 +10,8 @@ use super::validate::ConfigError;
 use super::{Exposure, ExposureRules};
 use crate::built_in;
 
-/// MCP's revisions, oldest first. All but the last begin a session with `initialize`.
+/// The revisions (versions) of the MCP protocol, oldest first. All but the last begin a session
+/// with `initialize`.
 pub const MCP_REVISIONS: [&str; 5] = [
     "2024-11-05",
     "2025-03-26",
@@ -56,10 +57,13 @@ pub struct ServerOptions {
     /// How long `serve` keeps an idle session after a search or a tool call. If None, the session
     /// ends with the call.
     pub keep_warm: Option<Duration>,
+    /// How to install the server. It is shown if the command is not found.
     pub install_hint: Option<String>,
+    /// Whether the server's stderr is copied to our log.
     pub logs_stderr: bool,
+    /// The lowest level of log message that the server is asked to send.
     pub log_level: Option<LogLevel>,
-    /// None to negotiate the revision.
+    /// The MCP revision to speak. If None, it is negotiated with the server.
     pub protocol_version: Option<String>,
 }
 
@@ -77,9 +81,10 @@ impl Backend {
             }));
         }
 
-        // A `url` on a built-in that uses no server is ignored, and is not an error. Version 1.0.0
-        // ignored the key in every entry, so an old config may have such a `url`.
-        let may_use_server = plugin == built_in::MCP.id || built_in::by_id(plugin).is_none();
+        // Of the built-in plugins, only `mcp` uses a server. A `url` on another built-in is ignored
+        // and not refused, since version 1.0.0 accepted the key in any entry.
+        let is_built_in = built_in::by_id(plugin).is_some();
+        let may_use_server = !is_built_in || plugin == built_in::MCP.id;
         if let Some(url) = &raw.url
             && may_use_server
         {

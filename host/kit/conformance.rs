@@ -23,6 +23,10 @@ use crate::worker::index::{self, AttemptOptions, IndexingResult};
 /// How many ranked hits each search asks for.
 const SEARCH_LIMIT: u32 = 100;
 
+/// What `Edit::Write` takes in place of a word, for the empty file and the binary file.
+const EMPTY_CONTENT: &str = "";
+const BINARY_CONTENT: &str = "\0";
+
 /// One change to the test repository.
 enum Edit {
     /// Writes the file at this path, with this word in its content.
@@ -64,8 +68,8 @@ const HISTORY: [(&str, &[Edit]); 5] = [
             Edit::Write("a 'b' \"c\".py", "egret"),
             Edit::Write("line\nbreak.py", "fulmar"),
             Edit::Write("größe/語.py", "gannet"),
-            Edit::Write("empty", ""),
-            Edit::Write("binary", "\0"),
+            Edit::Write("empty", EMPTY_CONTENT),
+            Edit::Write("binary", BINARY_CONTENT),
         ],
     ),
 ];
@@ -113,9 +117,10 @@ pub fn run(
     // A backend may key its indexes by project name, so the project takes the scratch folder's
     // unique name.
     let project_name = scratch_dir.file_name().unwrap_or_default();
+    let project = scratch_dir.join(project_name);
     let mut checker = Checker {
         provider,
-        repository: TestRepository::create(scratch_dir.join(project_name))?,
+        repository: TestRepository::create(project)?,
         fresh_copy_count: 0,
     };
 
@@ -338,9 +343,9 @@ fn all_words() -> BTreeSet<&'static str> {
     let history_edits = HISTORY.iter().flat_map(|(_, edits)| *edits);
     let mut words = BTreeSet::new();
     for edit in history_edits.chain(INTERRUPTED_EDITS) {
-        // The length check leaves out the "words" of the empty file and the binary file.
         if let Edit::Write(_, word) = *edit
-            && word.len() > 1
+            && word != EMPTY_CONTENT
+            && word != BINARY_CONTENT
         {
             words.insert(word);
         }
@@ -371,7 +376,8 @@ fn is_unsupported(error: &anyhow::Error) -> bool {
     )
 }
 
-/// Searches for every word. Fails if a list of candidates lacks a file that has the word.
+/// Searches for every word. A plugin answers with finished hits, or with *candidates*: the files
+/// that may match. Fails if the candidates lack a file that has the word.
 fn record_search_answers(
     provider: &Provider,
     repository: &TestRepository,
@@ -404,7 +410,8 @@ fn record_search_answers(
     Ok(answers)
 }
 
-/// Formats a hit as `path:line:text`, without the project's path or name.
+/// Formats a hit as `path:line:text`. The project's path and name are removed, since they differ
+/// between the test repository and its copies.
 fn format_hit(hit: Hit, project: &Utf8Path) -> String {
     let path = hit.path.unwrap_or_default();
     let line = hit.line.unwrap_or(0);

@@ -14,8 +14,8 @@ use serde_json::Value;
 const REDACTED: &str = "[redacted]";
 /// The shortest value that is redacted. Hiding the `1` of `USE_TOKEN=1` would garble every line.
 const MIN_SECRET_CHARS: usize = 4;
-/// The shortest part of a secret, other than its last word, that is also redacted where it appears
-/// alone. The limit keeps harmless parts, such as `Bearer` and `Basic`, readable.
+/// The shortest part of a secret that `hide_value_and_parts` registers by itself. The limit keeps
+/// harmless parts, such as `Bearer` and `Basic`, readable.
 const MIN_PART_BYTES: usize = 8;
 /// The shortest user name in an http URL that is taken for a token.
 const MIN_HTTP_TOKEN_BYTES: usize = 8;
@@ -71,7 +71,8 @@ static LABELLED_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let flag = r"--[a-z-]*(?:api-?key|token|password|secret)[= ]";
     let variable = r"\b[A-Z_]*(?:API_?KEY|TOKEN|PASSWORD|SECRET|_PASS|_PAT)=";
     let header = r#"(?i:authorization)["']?: ?["']?(?:[A-Za-z]+ )?"#;
-    // Eight or more characters, not starting like `[redacted]`, `<TOKEN>`, `$TOKEN` or a flag.
+    // An optional quote, and then eight or more characters that do not start like `[redacted]`,
+    // `<TOKEN>`, `$TOKEN` or a flag.
     let secret = r#"["']?[^\s"'\[<$-][^\s"']{7,}"#;
     Regex::new(&format!("(?<label>{flag}|{variable}|{header}){secret}"))
         .expect("the pattern is valid")
@@ -230,10 +231,10 @@ fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     if value.starts_with('{')
         && let Ok(json) = serde_json::from_str(value)
     {
-        let no_key = "";
-        secrets.extend(secrets_in_json(no_key, &json));
+        secrets.extend(secrets_in_json(name, &json));
     }
-    if may_hold_secret(name) && !is_harmless_value(&value.trim().to_lowercase()) {
+    let lower_case_value = value.trim().to_lowercase();
+    if may_hold_secret(name) && !is_harmless_value(&lower_case_value) {
         secrets.push(value.to_owned());
     }
     secrets
@@ -243,7 +244,7 @@ fn is_harmless_value(value: &str) -> bool {
     HARMLESS_VALUES.contains(&value)
 }
 
-/// Returns the secrets in a JSON value, at any depth. `key` is the object key that holds the value.
+/// Returns the secrets in a JSON value, at any depth. `key` is the name under which `value` stands.
 fn secrets_in_json(key: &str, value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => secrets_in_variable(key, text),
@@ -345,7 +346,8 @@ fn secrets_in_text(text: &str) -> Vec<String> {
 
 /// Returns the password or token of each URL in `word`.
 fn credentials_in_urls(word: &str) -> Vec<&str> {
-    let min_token_bytes = if word.contains("http") {
+    let has_http_url = word.contains("http");
+    let min_token_bytes = if has_http_url {
         MIN_HTTP_TOKEN_BYTES
     } else {
         MIN_OTHER_TOKEN_BYTES

@@ -19,8 +19,8 @@ pub enum RequestError {
     Rejected(Value),
     /// The HTTP server no longer knows the session, and did not run the request.
     SessionExpired,
-    /// The server is gone, unusable or busy. A plugin is told only "lost". The host downcasts the
-    /// error to find out more, such as whether it is [`Busy`].
+    /// The server is gone, unusable or busy. A plugin cannot tell these apart, but the host can
+    /// downcast the error, for example to [`Busy`].
     Lost(anyhow::Error),
 }
 

@@ -35,7 +35,7 @@ pub enum InitStep {
 /// Writes the preset's provider into the config file.
 ///
 /// If `preset_id` is `None`, this only checks that `if_exists` allows writing, and returns no
-/// steps.
+/// steps. The `init` command then lists the presets to choose from.
 pub fn run(
     locations: &Locations,
     preset_id: Option<&str>,
@@ -65,7 +65,8 @@ pub fn run(
     } else if let Ok(editor) = open_and_replace_providers(config_file, &state, &preset) {
         editor
     } else {
-        // Any failure is taken to mean that the old file is invalid, so start from an empty file.
+        // Whatever made `open_and_replace_providers` fail, the old file is taken to be invalid. So
+        // keep a copy of it, and start from an empty config.
         let copy_path = back_up_invalid_config(config_path)?;
         steps.record(InitStep::KeptCopy(copy_path));
 
@@ -92,6 +93,7 @@ fn add_provider_alongside(editor: &ConfigEditor, preset: &Preset) -> Result<()> 
     editor.add_provider(&entry)
 }
 
+/// Fails if the config file cannot be read as JSON, or is still invalid with the new provider.
 fn open_and_replace_providers<'a>(
     config_file: ConfigFile<'a>,
     state: &State,

@@ -25,14 +25,14 @@ use crate::{app, paths, program, sandbox};
 pub enum UninstallStep {
     /// This many watchers were stopped.
     StoppedWatchers(usize),
-    /// Our declared hooks were removed from git's global config.
+    /// The hooks that we declared as `hook.*` keys were removed from git's global config.
     RemovedDeclaredHooks,
     /// The global `core.hooksPath` no longer points at our hook scripts (see [`dispatcher`]).
     RestoredHooksPath,
 }
 
-/// Removes our global hooks, and stops every watcher. If there was nothing to do, returns no steps,
-/// or fails if the global `core.hooksPath` names someone else's folder.
+/// Removes our global hooks, stops every watcher, and returns the steps that were needed. Fails if
+/// no step was needed and the global `core.hooksPath` names someone else's folder.
 pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<UninstallStep>> {
     let mut steps = StepRecorder::new(on_step);
 
@@ -53,7 +53,8 @@ pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<Uni
         dispatchers.restore_hooks_path(GitConfig::Global)?;
         // Keep the scripts of version 0.5, as its own `uninstall` did, because a repository's
         // `core.hooksPath` may point at them.
-        if !dispatchers.lacks_record() {
+        let is_from_0_5 = dispatchers.lacks_record();
+        if !is_from_0_5 {
             dispatchers.delete_files()?;
         }
         steps.record(UninstallStep::RestoredHooksPath);
@@ -101,6 +102,9 @@ impl Leftover {
     /// An environment variable can make `dir` a folder that holds other files too, such as the home
     /// folder. The removal command then names only the entries whose names `is_our_entry` accepts.
     fn for_dir(label: &str, dir: &Utf8Path, is_our_entry: impl Fn(&str) -> bool) -> Option<Self> {
+        if !dir.exists() {
+            return None;
+        }
         let any_suffix = "";
         let entries = files::list(dir, any_suffix).ok()?;
 
@@ -121,7 +125,7 @@ impl Leftover {
         } else {
             our_entries
         };
-        if !dir.exists() || paths_to_remove.is_empty() {
+        if paths_to_remove.is_empty() {
             return None;
         }
 
@@ -175,6 +179,7 @@ fn has_hooks_from_install_repo(top: &Utf8Path) -> bool {
         return true;
     }
 
+    // Otherwise, the repository's `core.hooksPath` may point at our hook scripts (dispatchers).
     match InstalledDispatchers::find(git_config) {
         Ok(Some(dispatchers)) => dispatchers.is_for_one_repository(),
         Ok(None) | Err(_) => false,
@@ -192,6 +197,7 @@ fn find_rg_scripts() -> Vec<Leftover> {
             continue;
         };
 
+        // `uninstall-rg` takes the folder that holds the script.
         let folder = script_path.parent().unwrap_or(&script_path);
         let description = format!("Our stand-in for ripgrep, {script_path}");
         let arguments = format!("uninstall-rg {}", shell_quote(folder));

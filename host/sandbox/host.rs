@@ -1,4 +1,5 @@
-//! The host's state during one call into a plugin. The functions in `imports` work on this state.
+//! The host's state during one call into a plugin (the *guest*). The functions in `imports` work on
+//! this state. A *grant* is a permission that a plugin asks for, such as to read the checkout.
 
 use std::sync::Arc;
 
@@ -25,7 +26,7 @@ pub struct Host {
     pub call: PluginCall,
     /// The query of a `search` call. It is empty in other calls.
     pub query: SearchQuery,
-    /// The last line of each hit, which the guest sets during `search`.
+    /// The number of the line on which each hit ends. The guest sets these during `search`.
     pub end_lines: Vec<Option<u32>>,
     /// The manifest that the guest fills in during `describe`.
     pub manifest: Manifest,
@@ -58,7 +59,7 @@ struct Placeholder;
 
 impl Host {
     /// Sets up the state of a call. This also creates a writable data folder that is missing, and
-    /// reports each withheld grant as denied.
+    /// reports a denial for each grant that the plugin asks for and does not have.
     pub fn new(call: PluginCall) -> anyhow::Result<Self> {
         let log = ProviderLog::new(&call.provider);
         let stdout = GuestOutput::new(&log, Level::Info);
@@ -115,10 +116,10 @@ impl Host {
     }
 
     /// Returns the guest's view of the project's files, and scans the project first if the call has
-    /// no view yet. Without the `checkout` grant, records a denial. The error is a message for the
-    /// guest.
+    /// no view yet. The error is a message for the guest.
     pub fn checkout_view(&mut self) -> Result<Arc<CheckoutView>, String> {
         match &self.call.access.files {
+            // The plugin lacks the `checkout` grant. `deny` records that, and returns the message.
             None => Err(self.grant_checker.deny(&Grant::Checkout)),
             Some(FileAccess::NoProject) => Err("this call concerns no project".into()),
             Some(FileAccess::Ready(view)) => Ok(view.clone()),
@@ -176,10 +177,10 @@ fn build_wasi_context(
     // The setting applies only to folders that are opened after it.
     builder.allow_blocking_current_thread(true);
 
-    // A read-only call does not create a missing data folder.
     if let Some(data) = &access.data
         && (data.is_writable || data.dir.exists())
     {
+        // This creates only a writable folder, since a read-only one is known to exist here.
         state::files::create_dir(&data.dir)?;
         let permissions = if data.is_writable {
             FsPerms::ReadWrite

@@ -17,7 +17,7 @@ const MAX_PATTERN_CHARACTERS: usize = 500;
 /// A fuzzy pattern for paths. A path matches if every word of the pattern matches, in any order.
 pub struct FuzzyName {
     words: Vec<Atom>,
-    /// The pattern's last word, in lower case.
+    /// The pattern's last word, in lower case, which `is_exact_match` compares with a path's end.
     last_word: String,
 }
 
@@ -115,9 +115,11 @@ impl FuzzyName {
     /// Returns whether `path` ends with the last word, and the word begins a path component.
     fn ends_with_last_word(&self, path: &str) -> bool {
         let Some(suffix_start) = path.len().checked_sub(self.last_word.len()) else {
+            // The path is shorter than the word.
             return false;
         };
         let Some((prefix, suffix)) = path.split_at_checked(suffix_start) else {
+            // The suffix would start inside a character.
             return false;
         };
         let begins_component = prefix.is_empty() || prefix.ends_with('/');
@@ -139,17 +141,23 @@ fn compile_word(word: &str) -> Atom {
 /// Converts non-ASCII text to lower case and removes its accents. ASCII text is returned as it is,
 /// since the matcher ignores its case.
 ///
-/// This replaces the matcher's own normalization, which treats letters such as `µ` differently in
-/// the pattern and in the path.
+/// The matcher could do this itself, with `Normalization::Smart`, but it treats letters such as `µ`
+/// differently in the pattern and in the path.
 fn fold_case_and_accents(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return Cow::Borrowed(text);
     }
     // NFD splits each accent from its letter, and NFC joins the remaining marks up again.
     let without_accents = text.nfd().filter(|&c| !is_combining_accent(c)).nfc();
-    without_accents
-        .map(|c| to_lower_case(normalize(to_lower_case(c))))
-        .collect()
+    without_accents.map(fold_letter).collect()
+}
+
+/// Converts a letter to lower case, and a variant of an ASCII letter to that letter: `Ø` to `o`.
+fn fold_letter(letter: char) -> char {
+    // `normalize` knows some letters only in lower case, such as `ƴ`.
+    let plain_letter = normalize(to_lower_case(letter));
+    // It may also return a capital, such as `R` for `ʁ`.
+    to_lower_case(plain_letter)
 }
 
 /// Returns whether `c` is in the Unicode block "Combining Diacritical Marks".

@@ -43,7 +43,8 @@ impl FileState {
 
     /// Returns the hash of the file's bytes, or `None` if the file was not read.
     pub fn hash(&self) -> Option<u64> {
-        if self.content_hash == self.stamp {
+        let is_unread = self.content_hash == self.stamp;
+        if is_unread {
             return None;
         }
         Some(self.content_hash)
@@ -100,6 +101,7 @@ pub(super) fn may_have_changed_since(stat: &Stat, time: SystemTime) -> bool {
     } else {
         FINE_TIMESTAMP_RESOLUTION
     };
+    // A `Duration` cannot be negative, so a ctime before 1970 counts as 1970.
     let ctime_seconds = stat.st_ctime.max(0).cast_unsigned();
     let ctime_since_epoch = Duration::new(ctime_seconds, stat.st_ctime_nsec as u32);
 

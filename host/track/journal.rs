@@ -6,9 +6,9 @@
 //! The `journal` file in the index directory has a line for each acknowledged batch. Each line is
 //! written as a line break, a checksum in 16 lowercase hex digits, and an [`Amendment`] in JSON.
 //!
-//! The checksum is the XXH3-64 hash of the JSON, seeded with the checksum of the baseline that was
-//! stored before the job. So a line fails the check if it is damaged, and also if it belongs to
-//! another job. Such a line is ignored, and its paths stay dirty.
+//! The checksum is the XXH3-64 hash of the JSON, seeded with the checksum of the *baseline*: the
+//! record of what the index held before the job. So a line fails the check if it is damaged, and
+//! also if it belongs to another job. Such a line is ignored, so its paths are indexed again.
 //!
 //! Version 1.0.0 used another format, which `compat::baselines` converts.
 
@@ -39,8 +39,8 @@ impl Journal {
         })
     }
 
-    /// Records that the index holds the files in `acknowledgement`, and no longer holds its deleted
-    /// paths.
+    /// Records that the index holds `acknowledgement.files`, and no longer holds
+    /// `acknowledgement.deleted`.
     pub fn append(&self, acknowledgement: &Amendment) -> Result<()> {
         let json = serde_json::to_string(acknowledgement)?;
         let checksum = line_checksum(json.as_bytes(), self.baseline_checksum);

@@ -12,13 +12,15 @@ use grep_searcher::{Searcher, Sink, SinkContext, SinkFinish, SinkMatch};
 const MAX_EXCERPT_BYTES: usize = 300;
 /// How much of a long line is printed before its first match.
 const BYTES_BEFORE_MATCH: usize = 100;
+/// The most bytes that follow the first byte of a UTF-8 character.
+const MAX_CONTINUATION_BYTES: usize = 3;
 
 /// Receives the lines of one file from ripgrep's searcher.
 pub(super) struct BriefSink<'a, W> {
     pub matched_lines: u64,
     path: &'a Path,
     matcher: &'a RegexMatcher,
-    /// Once this is set, matches are only counted.
+    /// Set by the search's writer when a write fails. From then on, matches are only counted.
     is_output_closed: &'a AtomicBool,
     /// Whether the searcher has found a NUL. From then on, matches are only counted.
     is_binary: bool,
@@ -59,6 +61,7 @@ impl<'a, W: Write> BriefSink<'a, W> {
         let excerpt = self.excerpt_range(line);
 
         let path = self.path.display();
+        // The searcher gives no number if line numbers are turned off.
         let line_number = line_number.unwrap_or(0);
         let mut text = format!("{path}{separator}{line_number}{separator}");
         if excerpt.start > 0 {
@@ -71,8 +74,8 @@ impl<'a, W: Write> BriefSink<'a, W> {
         writeln!(self.out, "{text}")
     }
 
-    /// Returns the part of `line` to print, which has about `MAX_EXCERPT_BYTES` at most. The part
-    /// starts where the line starts, unless it would then end before the first match does.
+    /// Returns the part of `line` to print: about its first `MAX_EXCERPT_BYTES` or, if those do not
+    /// hold all of the first match, as many bytes from shortly before that match.
     fn excerpt_range(&self, line: &[u8]) -> Range<usize> {
         let mut start = 0;
         if let Ok(Some(first_match)) = self.matcher.find(line)
@@ -86,14 +89,18 @@ impl<'a, W: Write> BriefSink<'a, W> {
 
 /// Returns the first offset from `offset` on that is not inside a UTF-8 character.
 fn next_char_boundary(line: &[u8], offset: usize) -> usize {
-    // A character has at most three continuation bytes, which start with the bits 10.
     let offset = offset.min(line.len());
     let continuation_bytes = line[offset..]
         .iter()
-        .take(3)
-        .take_while(|&&byte| byte >> 6 == 0b10)
+        .take(MAX_CONTINUATION_BYTES)
+        .take_while(|&&byte| is_continuation_byte(byte))
         .count();
     offset + continuation_bytes
+}
+
+/// Returns whether `byte` starts with the bits 10, as all but the first byte of a character do.
+fn is_continuation_byte(byte: u8) -> bool {
+    byte >> 6 == 0b10
 }
 
 /// Each method returns `Ok(true)` to make the searcher go on.

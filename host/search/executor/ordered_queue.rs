@@ -35,7 +35,7 @@ pub(super) struct OrderedQueue<'a> {
 }
 
 struct QueueState<'a> {
-    print: PrintChunk<'a>,
+    print_chunk: PrintChunk<'a>,
     /// The position of the file that is printed next.
     turn: usize,
     /// The files that were finished before their turn, by position.
@@ -46,9 +46,17 @@ struct QueueState<'a> {
 }
 
 impl QueueState<'_> {
+    fn flow(&self) -> ControlFlow<()> {
+        if self.has_stopped {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Prints `chunk`, unless the search has stopped. Stops the search if `print_chunk` asks to.
     fn print(&mut self, chunk: ResultChunk) {
         if !self.has_stopped {
-            self.has_stopped = (self.print)(chunk).is_break();
+            self.has_stopped = (self.print_chunk)(chunk).is_break();
         }
     }
 
@@ -63,9 +71,9 @@ impl QueueState<'_> {
 }
 
 impl<'a> OrderedQueue<'a> {
-    pub fn new(print: PrintChunk<'a>) -> Self {
+    pub fn new(print_chunk: PrintChunk<'a>) -> Self {
         let state = QueueState {
-            print,
+            print_chunk,
             turn: 0,
             queued: BTreeMap::new(),
             queued_bytes: 0,
@@ -85,13 +93,13 @@ impl<'a> OrderedQueue<'a> {
             queue: self,
             position,
             buffer: Vec::new(),
-            has_taken_chunk: false,
+            is_first_chunk: true,
         }
     }
 
     /// Returns `Break` if the search has been stopped.
     pub fn flow(&self) -> ControlFlow<()> {
-        self.unlock(self.lock())
+        self.lock().flow()
     }
 
     fn lock(&self) -> MutexGuard<'_, QueueState<'a>> {
@@ -119,10 +127,7 @@ impl<'a> OrderedQueue<'a> {
         if state.waiting_threads > 0 {
             self.turn_changed.notify_all();
         }
-        if state.has_stopped {
-            return ControlFlow::Break(());
-        }
-        ControlFlow::Continue(())
+        state.flow()
     }
 }
 
@@ -131,7 +136,8 @@ pub(super) struct FileWriter<'q, 'a> {
     queue: &'q OrderedQueue<'a>,
     position: usize,
     buffer: Vec<u8>,
-    has_taken_chunk: bool,
+    /// Whether `buffer` holds the start of the file's output.
+    is_first_chunk: bool,
 }
 
 impl FileWriter<'_, '_> {
@@ -151,8 +157,8 @@ impl FileWriter<'_, '_> {
     }
 
     fn take_chunk(&mut self) -> ResultChunk {
-        let is_first = !self.has_taken_chunk;
-        self.has_taken_chunk = true;
+        let is_first = self.is_first_chunk;
+        self.is_first_chunk = false;
         ResultChunk {
             output: std::mem::take(&mut self.buffer),
             is_first,
@@ -169,6 +175,7 @@ impl Write for FileWriter<'_, '_> {
             let mut state = self.queue.lock_when(|state| state.turn == self.position);
             state.print(chunk);
             if self.queue.unlock(state).is_break() {
+                // The search has stopped. Failing like a closed output ends this file's search too.
                 return Err(io::ErrorKind::BrokenPipe.into());
             }
         }

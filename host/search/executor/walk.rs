@@ -33,8 +33,8 @@ pub fn search_walk(
     }
 }
 
-/// Returns whether an entry of a walk is searched. A path that the user named is searched even if
-/// it is a device or a pipe.
+/// Returns whether an entry of a walk is searched. Stdin and regular files are. A device or a pipe
+/// is searched only if the user named it.
 pub fn is_searchable(entry: &DirEntry) -> bool {
     if entry.is_stdin() || entry.file_type().is_some_and(|kind| kind.is_file()) {
         return true;
@@ -59,14 +59,15 @@ impl WalkSearch<'_, '_> {
         if sort_order == Some(SortOrder::BY_PATH) {
             walker.sort_by_file_name(Ord::cmp);
         }
-        let unsorted = walker
+        let walked_files = walker
             .build()
             .filter_map(|entry| self.searchable_file(entry));
         let files: Box<dyn Iterator<Item = DirEntry>> = match sort_order {
             Some(order) if order != SortOrder::BY_PATH => {
-                Box::new(order.sort(unsorted.collect(), DirEntry::path).into_iter())
+                let sorted_files = order.sort(walked_files.collect(), DirEntry::path);
+                Box::new(sorted_files.into_iter())
             }
-            _ => Box::new(unsorted),
+            _ => Box::new(walked_files),
         };
 
         let mut searcher = FileSearcher::new(self.executor, self.matcher);
@@ -84,8 +85,8 @@ impl WalkSearch<'_, '_> {
     /// files come in no fixed order.
     fn run_in_parallel(&self, mut walker: WalkBuilder, thread_count: usize) {
         let format = &self.executor.spec.format;
-        if let Some(line) = format.file_separator() {
-            self.executor.writer().separate_unsorted_files(line);
+        if let Some(separator) = format.file_separator() {
+            self.executor.writer().separate_unsorted_files(separator);
         }
         walker.threads(thread_count).build_parallel().run(|| {
             let mut searcher = FileSearcher::new(self.executor, self.matcher);
@@ -101,6 +102,7 @@ impl WalkSearch<'_, '_> {
                     &mut searcher,
                     &mut printer_factory.printer(&mut buffer),
                 );
+                // The writer keeps the error of a failed write, and reports it when it finishes.
                 let written = self.write_results(&buffer);
                 if flow.is_break() || written.is_err() {
                     return WalkState::Quit;

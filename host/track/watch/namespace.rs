@@ -74,6 +74,7 @@ impl FileSystemSummary {
     /// Returns whether this process sees the same mounts under `top`, and the same git files.
     pub fn matches_this_process(&self, top: &Utf8Path) -> bool {
         let Ok(own_mounts) = read_mounts_under(top) else {
+            // Without its own mounts, this process cannot confirm that it sees the same files.
             return false;
         };
         let git_files: Vec<PathBuf> = self.git_files.iter().map(PathBuf::from).collect();
@@ -101,6 +102,7 @@ pub fn read_mounts_under(top: &Utf8Path) -> Result<Vec<Mount>> {
         }
     }
 
+    // Two namespaces may list the same mounts in different orders, and must still compare equal.
     mounts.sort_by(|a, b| a.mount_point.cmp(&b.mount_point));
     Ok(mounts)
 }

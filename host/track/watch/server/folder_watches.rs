@@ -42,7 +42,8 @@ pub enum WatchEvent {
     /// Something happened at `path`, which is relative to the checkout. If the path is `TOP_LEVEL`,
     /// anything may have changed.
     PathChanged { path: String, kind: ChangeKind },
-    /// A file that was opened with `O_TMPFILE` was written. The file may have any name by now.
+    /// A file that was created without a name (`O_TMPFILE`) was written. It may have been linked
+    /// to a path since, but the event does not say which.
     UnnamedFileWritten,
     /// A file was renamed into a git directory, which is how git replaces its index and config.
     GitFileReplaced,
@@ -82,7 +83,7 @@ impl ChangeKind {
 #[derive(PartialEq)]
 pub enum WatchOutcome {
     Watched,
-    /// The path is no longer a folder.
+    /// The path is gone, or leads to something other than a folder, such as a symlink.
     Missing,
     /// The user has no permission to read the folder.
     Unreadable,
@@ -123,7 +124,8 @@ impl FolderWatches {
         self.descriptor_by_folder.len()
     }
 
-    /// Returns a copy of the list of watched folders, for a rescan.
+    /// Returns a copy of the list of watched folders, for a rescan, which checks each file in them
+    /// for writes that raised no event.
     pub fn folder_list(&self) -> FolderList {
         FolderList {
             top: self.top.clone().into(),
@@ -255,7 +257,9 @@ impl FolderWatches {
         let is_write =
             flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB);
         // An ordinary file may be named like `#123` too, but then the path exists.
-        if is_write && is_tmpfile_name(&name) && !self.absolute_path(&path).exists() {
+        let is_unnamed_file_write =
+            is_write && is_tmpfile_name(&name) && !self.absolute_path(&path).exists();
+        if is_unnamed_file_write {
             return WatchEvent::UnnamedFileWritten;
         }
         WatchEvent::PathChanged {
@@ -283,6 +287,7 @@ fn is_tmpfile_name(name: &str) -> bool {
 /// paths.
 fn ensure_not_same_folder(previous_path: &Path, path: &Path) -> Result<()> {
     let Some(previous_id) = FileId::for_path(previous_path) else {
+        // Nothing is left at the previous path, so the folder was moved.
         return Ok(());
     };
     if FileId::for_path(path) != Some(previous_id) {
@@ -295,7 +300,8 @@ fn ensure_not_same_folder(previous_path: &Path, path: &Path) -> Result<()> {
         previous_path.display(),
         path.display()
     );
-    if is_canonical(previous_path) && is_canonical(path) {
+    let is_mounted_twice = is_canonical(previous_path) && is_canonical(path);
+    if is_mounted_twice {
         return Err(problem(message, "have git ignore one of the two folders"));
     }
     // One path leads through a symlink, which may have just replaced a folder. Return an error

@@ -4,7 +4,7 @@
 //! Git's index, config and ignore files lie outside the watched folders, and an inotify watch would
 //! miss a file that does not exist yet or lies behind a symlink. So the watcher instead compares
 //! fingerprints of those files before each response. If the index has changed, the watcher runs one
-//! `git ls-files` to find the affected paths, and clients need not scan.
+//! `git ls-files` to find the affected paths, so that its clients need not scan the whole checkout.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -158,6 +158,8 @@ impl RepositoryState {
     /// Most writes to the config, such as setting a branch's upstream, do not.
     fn have_ignore_settings_changed(&self) -> Result<bool> {
         let current = read_ignore_sources(&self.repository, self.is_submodule)?;
+        // `settings` holds only the config entries that affect git's listing. `config_files` counts
+        // too, since only `load` updates the list of files to fingerprint.
         Ok(current.settings != self.ignore_sources.settings
             || current.config_files != self.ignore_sources.config_files)
     }
@@ -250,7 +252,8 @@ fn index_file(repository: &Repository) -> PathBuf {
 /// Returns whether the text of `path` is also its name on disk. That is not so for a name that is
 /// not UTF-8, in which `names::to_text` has replaced some bytes.
 fn is_usable_as_pathspec(path: &str) -> bool {
-    *names::to_bytes(path) == *path.as_bytes()
+    let name_on_disk = names::to_bytes(path);
+    *name_on_disk == *path.as_bytes()
 }
 
 /// The facts that decide whether git treats a folder with a `.git` as a repository.

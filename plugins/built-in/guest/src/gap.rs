@@ -7,7 +7,7 @@ use crate::ToolAnswer;
 /// `provider.wit` accepts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GapKind {
-    /// The index does not hold the files, and there were too many to read during the call.
+    /// The index is behind: the files are new or changed, and too much to read during the call.
     Behind,
     /// The files changed while they were being read.
     Changed,
@@ -27,8 +27,9 @@ pub enum GapKind {
     Prose,
 }
 
-/// Adds a gap to `answer`, unless `paths` is empty. If `word` is given, it must occur in each of
-/// the files, and the host suggests a search for it.
+/// Adds a gap to `answer`, unless `paths` is empty. `reason` is a few words for the reader, such as
+/// "in another language". If `word` is given, it must occur in each of the files, and the host
+/// suggests a search for it.
 pub fn add(answer: &ToolAnswer, kind: GapKind, reason: &str, paths: &[String], word: Option<&str>) {
     if paths.is_empty() {
         return;

@@ -15,8 +15,8 @@ pub static CPP: Grammar = grammar(|| tree_sitter_cpp::LANGUAGE.into());
 const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
     Grammar {
         language,
-        // Uses come from the tokens, since the grammars never see the body of a macro or a
-        // function.
+        // These lists are empty, because the grammars miss most bodies of macros and functions. The
+        // uses of a name (the references to it) are instead found in the file's tokens.
         name_kinds: &[],
         string_kinds: &[],
         decorator_kinds: &[],
@@ -59,6 +59,7 @@ fn rules<'tree>(
         "function_declarator" if visited.has_parent_of_kind(&["ERROR"]) => {
             declarator_definition(walker, visited, visited.node)
         }
+        // The variables in a block or a parameter list are local, and so are not symbols.
         "compound_statement" | "parameter_list" | "template_parameter_list" => {
             walker.open_local_scope();
             None
@@ -118,6 +119,7 @@ fn declarator_definition<'tree>(
         // The grammar took the statement for a function, but the declarator names no function.
         return None;
     };
+    // A prototype or an `extern` variable only declares a symbol that is defined elsewhere.
     let is_declaration = if kind.is_callable() {
         !is_function_definition
     } else {
@@ -209,7 +211,8 @@ fn function_kind(walker: &TreeWalker, owners: &[String], name: Node) -> SymbolKi
     }
 }
 
-/// Returns whether `extern` is one of the statement's first two words.
+/// Returns whether `extern` is the statement's first word, or its second, as in
+/// `const extern int x;`.
 fn is_extern(walker: &TreeWalker, statement: Node) -> bool {
     for position in 0..2 {
         if let Some(word) = statement.named_child(position)
@@ -237,7 +240,8 @@ fn split_qualified_name<'tree>(
     let mut name = qualified_name;
     loop {
         let inner_name = if name.kind() == "nested_namespace_specifier" {
-            // The `a::b` of `namespace a::b {…}` has no fields.
+            // The `a::b` of `namespace a::b {…}` has no fields. Its first child is the scope, and
+            // its last child the rest of the name.
             let parts = named_children(name);
             if parts.len() > 1 {
                 owners.push(owner_name(walker, parts[0]));

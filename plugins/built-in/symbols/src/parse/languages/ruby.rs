@@ -37,14 +37,14 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// The most bytes that the heredocs of one line may take in the grammar's scanner (its tokenizer).
-/// The scanner keeps their names in a buffer of fixed size, and each name's length in a byte.
+/// The limit on what the grammar's scanner (its tokenizer) stores for the heredocs that start on
+/// one line. It keeps their names in a buffer of fixed size, and each name's length in a byte.
 const MAX_HEREDOC_BYTES_PER_LINE: usize = 200;
 /// What the scanner stores for a heredoc besides its name: three flags and the name's length.
 const HEREDOC_OVERHEAD_BYTES: usize = 4;
 
-/// Returns the text unchanged, or `None` if the heredocs on a line could overrun the scanner's
-/// buffer.
+/// Returns the text unchanged. Returns `None`, so that the file is not parsed, if the heredocs on a
+/// line could overrun the scanner's buffer.
 fn prepare_text(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     for line in text.split(|&byte| byte == b'\n') {
         let mut heredoc_bytes = 0;
@@ -72,6 +72,7 @@ fn heredoc_name_length(after_operator: &[u8]) -> Option<usize> {
     let (&first, after_first) = from_name.split_first()?;
     if matches!(first, b'"' | b'\'' | b'`') {
         let closing_quote = memchr::memchr(first, after_first);
+        // Without a closing quote, the rest of the line counts as the name.
         return Some(closing_quote.unwrap_or(after_first.len()));
     }
     let name = leading_identifier(from_name)?;
@@ -104,7 +105,8 @@ fn rules<'tree>(
             define_generated_methods(walker, visited);
             None
         }
-        // Callbacks and delegations name a method with a Ruby symbol, such as `:total`.
+        // A Ruby symbol such as `:total` counts as a use of (a reference to) the name `total`,
+        // since callbacks and delegations name a method that way.
         "simple_symbol" => {
             walker.add_use(range_without_colon(node));
             None
@@ -128,8 +130,8 @@ fn method_definition<'tree>(
     };
     let name = visited.field("name")?;
 
-    // The signature ends at the node after the parameters or the name. Ending it at the `body`
-    // field would take in any comments before the body.
+    // `Definition::body` only marks where the signature ends. It is set to the next node, because
+    // the method's real body may come after comments, which do not belong in the signature.
     let last_in_signature = visited.field("parameters").unwrap_or(name);
     Some(Definition {
         body: last_in_signature.next_sibling(),
@@ -169,7 +171,7 @@ fn define_generated_methods(walker: &mut TreeWalker, call: VisitedNode) {
 
     let mut arguments = named_children(argument_list);
     if kind == SymbolKind::Method {
-        // Only the first argument is the new method's name.
+        // `alias_method` and `define_method` create one method, which their first argument names.
         arguments.truncate(1);
     }
     for argument in arguments {
@@ -196,9 +198,11 @@ fn constant_definition<'tree>(
         return None;
     }
 
+    // The owners of `A::B::Name` are `A` and `B`.
     let mut owners = Vec::new();
     if let Some(scope) = full_name.child_by_field_name("scope") {
         for part in walker.node_as_name(scope).split("::") {
+            // The first part of `::A::Name` is empty.
             if !part.is_empty() {
                 owners.push(part.to_owned());
             }

@@ -23,8 +23,8 @@ pub fn open_app() -> Result<App> {
     Ok(app)
 }
 
-/// Like `open_app`, but succeeds even if the state folder is unusable, since commands such as
-/// `search` and `def` can still answer then.
+/// Like `open_app`, but succeeds even if the state folder is unusable. This is for the commands
+/// that answer a question about the code, such as `search` and `def`, which can still answer then.
 pub fn open_app_for_questions() -> Result<App> {
     let locations = Locations::from_environment()?;
     let loader = loader_ignoring_state_errors(&locations);
@@ -49,6 +49,7 @@ pub fn open_loader() -> Result<Loader> {
 /// Returns a plugin loader even if the state folder cannot be opened. The error is then reported
 /// later, by the first code that needs the folder.
 pub fn loader_ignoring_state_errors(locations: &Locations) -> Arc<Loader> {
+    // `State::new` does not touch the disk, so it cannot fail.
     let state = app::open_state(locations).unwrap_or_else(|_| State::new(locations));
     Arc::new(Loader::new(&state, Arc::new(TerminalEvents)))
 }

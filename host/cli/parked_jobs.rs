@@ -46,6 +46,7 @@ pub struct ForgetArgs {
 
 pub fn run_forget(args: ForgetArgs) -> Result<ExitCode> {
     let path_filter = args.path_filter.as_deref();
+    // Every path contains the empty string, so an empty filter needs `--all` too.
     let matches_every_job = path_filter.is_none_or(str::is_empty);
     if matches_every_job && !args.all {
         return Err(problem(

@@ -1,4 +1,4 @@
-//! Shows a progress bar on stderr for each long call, if stderr is a terminal.
+//! Shows a progress bar for each long call to a plugin or a server, if stderr is a terminal.
 
 use std::io::IsTerminal;
 use std::sync::OnceLock;
@@ -98,6 +98,7 @@ impl ProgressSink for DelayedProgressBar {
     }
 }
 
+/// Returns a style in which a bar looks like `===>   `.
 fn style_from_template(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template)
         .expect("the templates are valid constants")

@@ -48,6 +48,7 @@ enum Command {
     /// Run a checkout's watcher in this process
     #[command(hide = true)]
     Run {
+        // The checkout's top folder.
         top: Utf8PathBuf,
 
         /// End when unused for this long
@@ -75,10 +76,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let max_unused = Duration::from_secs(max_unused_seconds);
             if let Err(failure) = run_watcher(&top, max_unused) {
                 // Nobody reads a watcher's stderr, so the error is logged too.
-                log::event(
-                    "error",
-                    format!("{top} — {}", error::format_with_remedy(&failure)),
-                );
+                let description = error::format_with_remedy(&failure);
+                log::event("error", format!("{top} — {description}"));
                 return Err(failure);
             }
         }
@@ -142,7 +141,8 @@ pub fn print_watch_status(tracking: &CheckoutTracking) {
         TrackingMethod::Scanned {
             concern, remedy, ..
         } => {
-            let mark = if *concern == ScanConcern::Failure {
+            let has_watcher_failed = *concern == ScanConcern::Failure;
+            let mark = if has_watcher_failed {
                 Mark::Warning
             } else {
                 Mark::Note

@@ -1,4 +1,4 @@
-//! Moves the jobs of 0.5 into our queue.
+//! Moves the jobs of release 0.5, the Node tool that this program replaces, into our queue.
 //!
 //! 0.5 stored each job as a `.job` file of `key=value` lines, in the folder `queue`, `processing`
 //! or `failed`. A job names a project, but no provider.
@@ -53,8 +53,10 @@ fn parse(text: &str) -> Option<OldJob> {
         "" => Trigger::default(),
         name => Trigger::from_name(name),
     };
-    let is_full = value_of(text, "full") == "1";
-    let extent = Extent::from(is_full);
+    let extent = match value_of(text, "full") {
+        "1" => Extent::Everything,
+        _ => Extent::Changes,
+    };
     // A number that does not fit in a `u16` counts as damaged.
     let attempts: u16 = value_of(text, "attempts").parse().unwrap_or(0);
     let last_error = match value_of(text, "last_error") {
@@ -98,18 +100,16 @@ fn enqueue(old: &OldJob, config: &Config, queue: Queue) -> Result<()> {
 
 /// Stores a job that 0.5 gave up on as a parked job, which has used up its attempts.
 fn park(old: OldJob, config: &Config, queue: Queue) -> Result<()> {
-    // The failure goes to a single target. Prefer the main provider's, since 0.5 had no `alongside`
-    // providers. `false` sorts before `true`.
-    let mut targets = targets_of(&old.project, config);
-    targets.sort_by_key(|target| {
-        let entry = config.provider(&target.provider);
-        entry.is_some_and(|entry| entry.alongside)
-    });
-    let Some(target) = targets.into_iter().next() else {
+    // Only one provider gets the failure. Prefer the project's main provider, since 0.5 ran no
+    // others alongside it.
+    let targets = targets_of(&old.project, config);
+    let main_target = targets.iter().find(|target| !is_alongside(target, config));
+    let Some(target) = main_target.or(targets.first()) else {
+        // No provider is configured, so the job is dropped.
         return Ok(());
     };
     queue.park(&ParkedJob {
-        target,
+        target: target.clone(),
         request: old.request,
         attempts: old.attempts,
         failed_at: old.failed_at,
@@ -118,6 +118,13 @@ fn park(old: OldJob, config: &Config, queue: Queue) -> Result<()> {
     })
 }
 
+/// Returns whether the target's provider runs in addition to a project's main provider.
+fn is_alongside(target: &Target, config: &Config) -> bool {
+    let entry = config.provider(&target.provider);
+    entry.is_some_and(|entry| entry.alongside)
+}
+
+/// Returns a target (a project and a provider) for each provider that indexes `project`.
 fn targets_of(project: &Utf8Path, config: &Config) -> Vec<Target> {
     let mut targets = Vec::new();
     if project.is_dir()
@@ -125,7 +132,7 @@ fn targets_of(project: &Utf8Path, config: &Config) -> Vec<Target> {
     {
         targets = config.route(&repository, project);
     }
-    // A project that no provider claims gets a job too, so that the log says why it was skipped.
+    // If there is none, use the first provider. Its job will be skipped, and the log will say why.
     if targets.is_empty()
         && let Some(entry) = config.providers.first()
     {

@@ -1,5 +1,8 @@
 //! Generates the shell code of the hooks. Git waits for this code, so it starts as few processes as
 //! it can.
+//!
+//! A *dispatcher* is a script that git runs in place of one of the user's hooks, because
+//! `core.hooksPath` names the dispatchers' folder. It runs the user's hook itself.
 
 use anyhow::Result;
 
@@ -7,8 +10,7 @@ use super::{TRIGGERS, per_ref};
 use crate::error::shell_quote;
 use crate::{locations, program};
 
-/// The line that identifies a script as a dispatcher (see [`dispatcher`]). Version 0.5 wrote the
-/// same line.
+/// The line that identifies a script as a dispatcher. Version 0.5 wrote the same line.
 pub const SIGNATURE: &str = "# codeindex-sync dispatcher";
 
 /// The text that precedes this program's path in a hook.
@@ -18,9 +20,10 @@ const PROGRAM_ASSIGNMENT: &str = "program=";
 /// 1.0.0 wrote do not have it.
 pub const GIT_PID_ARGUMENT: &str = r#"--git-pid "$PPID""#;
 
-/// Shell code that returns early from `post-index-change` when git passes 0, which means that only
-/// git's index changed, as in `git add`. `git sparse-checkout` passes 0 even though it changes the
-/// working tree, so the code does not return in a sparse checkout.
+/// Shell code for `post-index-change` that returns if only git's index changed, as in `git add`.
+///
+/// `$1` is 1 if the working tree changed too. But `git sparse-checkout` passes 0, so the code never
+/// returns in a sparse checkout. During the first such command, only the `.lock` file exists.
 const RETURN_IF_ONLY_INDEX_CHANGED: &str = r#"sparse="${GIT_DIR:-.git}/info/sparse-checkout"; [ "$1" = 1 ] || [ -f "$sparse" ] || [ -f "$sparse.lock" ] || return 0"#;
 
 /// Shell code that sets `$common` to the git folder that all of the repository's worktrees share.
@@ -76,7 +79,9 @@ pub fn notify_function(hook: &str) -> Result<String> {
     // `;`.
     let quoted_program = shell_quote(program::stable_path()?);
     statements.push(format!("{PROGRAM_ASSIGNMENT}{quoted_program} "));
+    // If the program has been moved since installation, the hook looks for it in `PATH`.
     statements.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
+    // `--drain` makes the program also start running the queued jobs, in the background.
     statements.push(format!(
         r#"{{ "$program" hook --drain {GIT_PID_ARGUMENT} {hook} "$@"; }} </dev/null >/dev/null 2>&1"#
     ));
@@ -96,9 +101,9 @@ pub fn parse_program_path(hook_code: &str) -> Option<String> {
 
 /// Returns the dispatcher script for `hook`.
 ///
-/// The script runs the first hook of that name in `displaced_folders`. With
-/// `runs_repository_hooks`, it falls back on the repository's own hooks folder. If `hook` is one of
-/// the `TRIGGERS`, the script then calls this program.
+/// The script runs the first hook of that name in `displaced_folders`, where git looked for hooks
+/// before installation. With `runs_repository_hooks`, it falls back on the repository's own hooks
+/// folder. If `hook` is one of the `TRIGGERS`, the script then calls this program.
 pub fn dispatcher(
     hook: &str,
     displaced_folders: &[String],
@@ -116,6 +121,7 @@ pub fn dispatcher(
     }
     let folder_list = quoted_folders.join(" ");
 
+    // In a push, git runs `pre-receive` before the hooks that it runs once for each ref.
     if hook == "pre-receive" {
         for per_ref_hook in per_ref::HOOKS {
             script += &activate_dormant_dispatcher(per_ref_hook, &folder_list);
@@ -181,11 +187,13 @@ fi
 /// Returns shell code for `pre-receive` that activates the dormant dispatcher for `hook` if one of
 /// the `folders` has that hook. The code refuses the push if the activation fails.
 ///
-/// A repository that only receives pushes never calls this program, so `install` cannot know about
-/// its per-ref hooks (see `per_ref`). They must run all the same, since they may enforce policy.
+/// The dispatcher for a per-ref hook slows git down, so it is *dormant* (stored under a name that
+/// git does not run) unless the user has that hook. `install` cannot know about the hooks of a
+/// repository that only receives pushes, yet they must run, since they may enforce policy.
 fn activate_dormant_dispatcher(hook: &str, folders: &str) -> String {
     let dormant = per_ref::dormant_name(hook);
-    // `${0%/*}` is the folder that holds the running script.
+    // `${0%/*}` is the folder that holds the running script. The test after `ln` accepts a link
+    // that another push has just created.
     format!(
         r#"for folder in {folders}; do
     if [ -x "$folder/{hook}" ] && [ ! -e "${{0%/*}}/{hook}" ]; then

@@ -1,8 +1,12 @@
-//! Keeps sessions open between the calls of a long-lived `serve` process.
+//! Keeps sessions with MCP servers open between the calls of a long-lived `serve` process.
 //!
 //! Each call into a plugin has an async runtime of its own, and a session's pipes and tasks belong
 //! to the runtime that opened it. So the pool keeps each session together with its runtime, drives
 //! that runtime on a thread while the session is idle, and hands both to the next call.
+//!
+//! A pooled server must stop while an indexing job runs, since it may lock its database or answer
+//! from old data. The job signals that by holding the `JobPriorityLock`. The server's *supervisor*,
+//! the small process that started the server, then stops it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -86,7 +90,7 @@ impl SessionPool {
     ) -> (T, bool) {
         let entry = self.entry_for(request.target);
         let mut entry_guard = lock(&entry);
-        let fingerprint = json!([server.fingerprint(), request.indexed_at]);
+        let reuse_key = json!([server.fingerprint(), request.indexed_at]);
         let priority_lock = server.job_priority_lock.clone();
 
         if priority_lock.is_held_by_job() {
@@ -102,12 +106,12 @@ impl SessionPool {
 
         let handoff = SessionHandoff::default();
         if let Some(idle_session) = entry_guard.take()
-            && let Some(pooled) = idle_session.resume_or_close(&fingerprint)
+            && let Some(pooled) = idle_session.resume_or_close(&reuse_key)
         {
             handoff.put(HandoffState::Session(pooled));
         }
 
-        // If the call starts a server, its supervisor must stop it when a job needs the backend.
+        // If the call starts a server, its supervisor must stop it when a job takes the lock.
         if let ServerAddress::Program(launch) = &mut server.address {
             launch.job_priority_lock = Some(priority_lock.clone());
         }
@@ -115,7 +119,7 @@ impl SessionPool {
 
         let may_retry = match handoff.take() {
             HandoffState::Session(pooled) => {
-                *entry_guard = IdleSession::spawn(pooled, fingerprint, request.idle_timeout);
+                *entry_guard = IdleSession::spawn(pooled, reuse_key, request.idle_timeout);
                 false
             }
             // A server that was stopped for a job is not replaced, because the new server would
@@ -157,8 +161,9 @@ impl SessionPool {
 /// A session between calls. A thread drives its runtime, so that the server's logs and requests are
 /// still handled, and closes the session after the idle timeout.
 struct IdleSession {
-    /// The settings and index time that the session was opened with.
-    fingerprint: Value,
+    /// The settings and index time that the session was opened with. The session is reused only
+    /// while they stay the same.
+    reuse_key: Value,
     /// Sending makes the thread return the session. Dropping the sender makes it close the session.
     resume_sender: oneshot::Sender<()>,
     thread: JoinHandle<Option<Box<PooledSession>>>,
@@ -167,34 +172,34 @@ struct IdleSession {
 impl IdleSession {
     /// Moves the session to a new thread. If the thread cannot be spawned, drops the session and
     /// returns `None`.
-    fn spawn(
-        pooled: Box<PooledSession>,
-        fingerprint: Value,
-        idle_timeout: Duration,
-    ) -> Option<Self> {
+    fn spawn(pooled: Box<PooledSession>, reuse_key: Value, idle_timeout: Duration) -> Option<Self> {
         let (resume_sender, resume_receiver) = oneshot::channel();
         let thread = std::thread::Builder::new()
             .spawn(move || drive_idle_session(pooled, resume_receiver, idle_timeout))
             .ok()?;
         Some(Self {
-            fingerprint,
+            reuse_key,
             resume_sender,
             thread,
         })
     }
 
     /// Takes the session back from the thread, or closes it if it was opened with another
-    /// fingerprint. If the session is closed, here or already by the thread, waits until the server
+    /// `reuse_key`. If the session is closed, here or already by the thread, waits until the server
     /// is gone and returns `None`.
-    fn resume_or_close(self, fingerprint: &Value) -> Option<Box<PooledSession>> {
-        if self.fingerprint != *fingerprint {
+    fn resume_or_close(self, reuse_key: &Value) -> Option<Box<PooledSession>> {
+        if self.reuse_key != *reuse_key {
             self.close();
             return None;
         }
         // Sending fails if the thread has begun to close the session. The thread then returns
         // `None`.
         let _ = self.resume_sender.send(());
-        self.thread.join().ok()?
+        let Ok(session_if_open) = self.thread.join() else {
+            // The thread panicked, so the session is lost.
+            return None;
+        };
+        session_if_open
     }
 
     /// Closes the session, and waits until its server is gone.
@@ -213,6 +218,7 @@ fn drive_idle_session(
     let runtime = &pooled.runtime;
     let session = &mut pooled.session;
     let is_resumed = runtime.block_on(async {
+        // `biased` checks the branches in order, so that a stopping server is not resumed.
         tokio::select! {
             biased;
             () = session.wait_until_stopping() => false,

@@ -10,7 +10,7 @@ use crate::sandbox::{IndexStatus, PluginError};
 /// The status of one provider's index of the project.
 pub struct ProviderIndexStatus {
     pub provider: String,
-    /// The provider's answer, or `None` if the provider does not claim the project.
+    /// The provider's answer, or `None` if its config does not accept the project.
     pub status: Option<Result<IndexStatus, PluginError>>,
 }
 
@@ -25,8 +25,9 @@ impl ProviderIndexStatus {
     }
 }
 
-/// Returns the project of the first provider that indexes the folder. If no provider does, returns
-/// the top folder of the main worktree.
+/// Returns the project that the listing is named after. Providers may map the folder to different
+/// projects, so this takes the project of the first provider that indexes the folder. If no
+/// provider does, returns the top folder of the main worktree.
 pub fn main_project(app: &App, folder: &Folder) -> Utf8PathBuf {
     match folder.targets(&app.config).first() {
         Some(target) => target.project.clone(),
@@ -35,14 +36,14 @@ pub fn main_project(app: &App, folder: &Folder) -> Utf8PathBuf {
 }
 
 /// Returns a status for each configured provider, and for each on-demand (built-in, unconfigured)
-/// provider that has been used in the project. `on_step` gets each status as it arrives, because a
-/// later provider may be slow.
+/// provider that has been used in the project. `on_status` gets each status as it arrives, because
+/// a later provider may be slow.
 pub fn run(
     app: &App,
     folder: &Folder,
-    on_step: impl FnMut(&ProviderIndexStatus),
+    on_status: impl FnMut(&ProviderIndexStatus),
 ) -> Vec<ProviderIndexStatus> {
-    let mut statuses = StepRecorder::new(on_step);
+    let mut statuses = StepRecorder::new(on_status);
     for entry in &app.config.providers {
         statuses.record(request_status(app, folder, entry));
     }

@@ -19,7 +19,7 @@ pub struct Manifest {
     pub index_version: u32,
     /// The settings that can change without causing a rebuild.
     pub ignored_settings: BTreeSet<String>,
-    /// The grants that the plugin asks for.
+    /// The permissions that the plugin asks for.
     pub needs: BTreeSet<Grant>,
     /// Whether worktrees may share the plugin's data files through hard links. By setting this, the
     /// plugin promises never to change a data file in place.

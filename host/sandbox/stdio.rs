@@ -1,4 +1,4 @@
-//! A guest's stdout and stderr, which go to the log line by line.
+//! The stdout and stderr of a guest (a running plugin), which go to the log line by line.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -38,12 +38,12 @@ impl GuestOutput {
     /// one line, redacted, and cut to their last `MAX_TAIL_CHARS`.
     pub fn finish(&self) -> String {
         let mut state = self.lock();
-        state.flush();
+        state.log_unfinished_line();
 
         let last_lines = state.logger.last_lines.make_contiguous().join("\n");
-        let tail = log::one_line(&last_lines);
-        let excess_chars = tail.chars().count().saturating_sub(MAX_TAIL_CHARS);
-        tail.chars().skip(excess_chars).collect()
+        let redacted = log::one_line(&last_lines);
+        let excess_chars = redacted.chars().count().saturating_sub(MAX_TAIL_CHARS);
+        redacted.chars().skip(excess_chars).collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, OutputState> {
@@ -70,6 +70,7 @@ impl StdoutStream for GuestOutput {
 
 #[wasmtime_wasi::async_trait]
 impl Pollable for GuestOutput {
+    /// Returns at once, since the stream can always take more bytes.
     async fn ready(&mut self) {}
 }
 
@@ -102,8 +103,7 @@ impl OutputState {
         self.splitter.push(bytes, |line| self.logger.write(line));
     }
 
-    /// Logs the buffered unfinished line, if there is one.
-    fn flush(&mut self) {
+    fn log_unfinished_line(&mut self) {
         self.splitter.flush(|line| self.logger.write(line));
     }
 }
@@ -120,6 +120,7 @@ impl LineLogger {
         if self.last_lines.len() == MAX_TAIL_LINES {
             self.last_lines.pop_front();
         }
+        // `tail` is the whole line, or the end of a very long one, where a crash gives its cause.
         let line_tail = String::from_utf8_lossy(line.tail).into_owned();
         self.last_lines.push_back(line_tail);
         self.log.write_raw(self.level, line);

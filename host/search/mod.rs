@@ -1,5 +1,6 @@
-//! Searching, in two steps: a provider names the files that may match, and the host then reads
-//! those files from disk, along with any requested file that the index does not hold.
+//! Searching, in two steps. First a provider (a plugin that keeps an index) names the files that
+//! may match. Then this program searches those files on disk, along with the files that the search
+//! covers but the index does not hold.
 //!
 //! The module `run` implements the `search` command, and gets its files from git. The module
 //! `ripgrep` implements `rg`, and gets its files from ripgrep's walker. Both pass the files to
@@ -23,4 +24,5 @@ pub use lookup::SearchMode;
 pub use run::{Search, SearchOutcome};
 pub use scope::{Scope, ScopeResolver};
 pub use select::IgnoredFilePolicy;
+// The submodules import this as `super::FileRules`.
 use spec::FileRules;

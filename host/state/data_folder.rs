@@ -39,7 +39,8 @@ pub fn size(dir: &Utf8Path) -> u64 {
     total_bytes
 }
 
-/// Returns a hash of the names, sizes and modification times of the files under `dir`.
+/// Returns a hash of the name (without its folder), size and modification time of each file under
+/// `dir`. A file whose metadata cannot be read counts as having size 0 and time 0.
 pub fn fingerprint(dir: &Utf8Path) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
     for entry in files(dir) {

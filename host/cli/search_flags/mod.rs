@@ -136,6 +136,7 @@ fn similarity_percent(left: &str, right: &str) -> u32 {
 /// Describes the command's flags to clap, for the help and the completions.
 ///
 /// The help of `search` shows only the common flags. The help of `rg` shows the flags in groups.
+/// `--help` and `--verbose` are left out, because clap already has them for every command.
 pub fn clap_args(command: SearchCommand) -> Vec<clap::Arg> {
     let mut args = Vec::new();
     match command {
@@ -166,13 +167,19 @@ pub fn print_info_if_requested(
     command: SearchCommand,
     flags: &ParsedFlags,
 ) -> Result<Option<ExitCode>> {
-    let mut code = ExitCode::SUCCESS;
-    match flags.action {
-        Action::PrintHelp => print_help(command),
-        Action::PrintVersion => print_version(),
-        Action::Search if flags.type_list => code = print_type_list(flags)?,
+    let code = match flags.action {
+        Action::PrintHelp => {
+            print_help(command);
+            ExitCode::SUCCESS
+        }
+        Action::PrintVersion => {
+            print_version();
+            ExitCode::SUCCESS
+        }
+        Action::Search if flags.type_list => print_type_list(flags)?,
         Action::Search => return Ok(None),
-    }
+    };
+    // Printing returns no error, so a failed write to stdout is reported here.
     ui::check_output()?;
     Ok(Some(code))
 }
@@ -196,8 +203,8 @@ fn print_help(command: SearchCommand) {
 }
 
 fn print_version() {
-    // Programs that run `rg` read ripgrep's version from the start of this line, so our own version
-    // comes last.
+    // Programs that run `rg` read ripgrep's version from the start of this line. So the line starts
+    // with the release of ripgrep that we imitate, and our own version comes last.
     ui::print_raw(format!(
         "ripgrep {} ({} {})",
         ripgrep::VERSION,

@@ -1,5 +1,7 @@
 //! Checks that each provider can work: its plugin loads and has the permissions ([`Grant`]s) that
-//! it needs, and its backend answers.
+//! it needs, and its backend (the MCP server that the plugin talks to, if any) answers.
+
+use std::ffi::OsString;
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -65,7 +67,8 @@ fn check_provider(
     }
 
     let health = provider.check_health(project.as_deref());
-    if health.is_ok() && !entry.backend.exposed_tools().is_empty() {
+    let exposes_tools = !entry.backend.exposed_tools().is_empty();
+    if health.is_ok() && exposes_tools {
         findings.extend(check_exposed_tools(app, entry, project.as_deref()));
     }
     findings.push(describe_health(name, health));
@@ -96,7 +99,7 @@ fn check_hooks_find_command(state: &State, entry: &ProviderEntry) -> Option<Find
 
     // A GUI client's hook has the `PATH` that `install` saved, and the system's minimal `PATH`.
     // Before `install` has run, there is nothing to check.
-    let mut path_in_hooks = launch::saved_path(state)?;
+    let mut path_in_hooks: OsString = launch::saved_path(state)?;
     path_in_hooks.push(":/usr/bin:/bin");
     // If this shell cannot find the command either, the provider's health check reports that.
     let program_in_shell = which::which(command).ok()?;
@@ -115,8 +118,8 @@ fn check_hooks_find_command(state: &State, entry: &ProviderEntry) -> Option<Find
     Some(Finding::with_remedy(Severity::Error, text, remedy))
 }
 
-/// Returns an existing project that the provider claims: the current project if possible, and
-/// otherwise one that the provider has indexed.
+/// Returns a project to try the provider with: the current project if possible, and otherwise one
+/// that the provider has indexed. The project must exist, and the provider must claim (accept) it.
 fn choose_project(
     app: &App,
     entry: &ProviderEntry,

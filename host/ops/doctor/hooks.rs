@@ -18,7 +18,7 @@ use crate::worker::{discovery, follow};
 pub fn check(app: &App, current_folder: Option<&Folder>) -> Result<Vec<Finding>> {
     let follow_records = FollowRecord::load_all(&app.state)?;
     // Hooks sync only the *followed* checkouts: mainly those that the user has synced, and those
-    // under `root`. Until there are any, missing hooks are not an error.
+    // under the config's `root` folder. Until there are any, missing hooks are not an error.
     let follows_anything = !follow_records.is_empty() || app.config.root().is_some();
 
     match current_folder {
@@ -57,10 +57,11 @@ fn check_all_checkouts(
         .map(|record| record.top.as_path())
         .filter(|top| top.join(".git").exists())
         .collect();
-    let checkouts_need_hooks = true;
+    // These checkouts are followed, so missing hooks are an error in each.
+    let needs_hooks = true;
     let checkout_errors: Vec<Finding> = checkout_tops
         .par_iter()
-        .map(|top| check_coverage(GitConfig::Local(top), checkouts_need_hooks))
+        .map(|top| check_coverage(GitConfig::Local(top), needs_hooks))
         .filter(|finding| finding.severity == Severity::Error)
         .collect();
 
@@ -94,8 +95,8 @@ fn check_shadowed_hooks(repository: &Repository) -> Vec<Finding> {
         .collect()
 }
 
-/// Checks our hooks at one level of git's config. Missing hooks are an error if `needs_hooks` is
-/// true, and otherwise only a note.
+/// Checks that git runs our hooks, either globally or in one checkout. Missing hooks are an error
+/// if `needs_hooks` is true, and otherwise only a note.
 fn check_coverage(git_config: GitConfig, needs_hooks: bool) -> Finding {
     let label = match git_config {
         GitConfig::Global => "Globally",

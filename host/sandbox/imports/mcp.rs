@@ -1,4 +1,8 @@
-//! The `mcp` interface, through which a guest uses the MCP server of its provider's entry.
+//! The `mcp` interface, through which a guest (a running plugin) uses the MCP server that its
+//! provider is configured with.
+//!
+//! A method returns a `Result` in a `Result`: the outer error ends the call into the plugin, and
+//! the inner error goes to the guest.
 
 use wasmtime::Result;
 use wasmtime::component::Resource;
@@ -10,6 +14,7 @@ use crate::sandbox::bindings::codeindex::sync::mcp as wit;
 use crate::sandbox::host::Host;
 use crate::sandbox::sessions::McpSessions;
 
+/// A guest has one session at a time, so the methods need not look at the handle to find it.
 type SessionHandle = Resource<wit::Session>;
 
 impl wit::Host for Host {}
@@ -82,8 +87,10 @@ fn note_omitted_blocks(answer: &mut ToolAnswer, omitted_blocks: usize) {
     }
 }
 
-/// Converts any failure to the guest's error type. Also clears the failure that `sessions` has
-/// recorded, and records the new failure if the server is lost.
+/// Converts any failure to the guest's error type.
+///
+/// That type cannot say whether the server was busy or the user must fix something. So `sessions`
+/// keeps those facts for the latest request, and this function updates them.
 fn record_result<T>(
     sessions: &mut McpSessions,
     result: Result<T, RequestError>,

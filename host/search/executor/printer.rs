@@ -17,14 +17,17 @@ type ColorWriter<'a> = Box<dyn WriteColor + 'a>;
 /// Prints the results of one file or, with separators between them, of several.
 pub(super) enum Printer<'a> {
     Lines(Standard<ColorWriter<'a>>),
+    /// Prints at most one line for a file, as with `--count` or `--files-with-matches`.
     Summary(Summary<ColorWriter<'a>>),
     Json(JSON<ColorWriter<'a>>),
+    /// Like `Lines`, but cuts long lines to the part around the match. Ripgrep has no such printer,
+    /// so this holds only the writer.
     Brief(ColorWriter<'a>),
-    /// Prints only paths. Holds no printer with `--quiet`.
+    /// Prints the paths for `--files`. Holds `None` with `--quiet`.
     Files(Option<PathPrinter<ColorWriter<'a>>>),
 }
 
-/// Holds a configured builder, since a search on several threads needs a new printer for each file.
+/// Creates printers for one format. A search on several threads needs a new printer for each file.
 pub(super) struct PrinterFactory {
     builder: PrinterBuilder,
     has_color: bool,

@@ -18,6 +18,7 @@ pub fn find_all_rg() -> Vec<PathBuf> {
         if folder.is_relative() {
             continue;
         }
+        // Given a whole path, `which` only checks that the path is an executable file.
         if let Ok(executable) = which::which(folder.join(RG_NAME)) {
             executables.push(executable);
         }
@@ -34,6 +35,7 @@ pub fn find_real_ripgrep() -> Option<PathBuf> {
 
 /// Returns whether running `executable` starts any release of this program.
 pub fn starts_this_program(executable: &Path) -> bool {
+    // The launcher is our own script named `rg`, which can be recognized without running it.
     if launcher::is_launcher(executable) {
         return true;
     }
@@ -46,6 +48,7 @@ pub fn starts_this_program(executable: &Path) -> bool {
         .output();
     match version_output {
         Ok(output) => String::from_utf8_lossy(&output.stdout).contains(program::NAME),
+        // A file that cannot be run starts nothing.
         Err(_) => false,
     }
 }

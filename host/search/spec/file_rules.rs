@@ -73,8 +73,9 @@ impl Default for FileRules {
 }
 
 impl FileRules {
-    /// Returns whether the rules can select a file that git does not list. This does not consider
-    /// the globs: see `Globs::has_include_glob`.
+    /// Returns whether the flags can select a file that git does not list: a file that git ignores,
+    /// or one behind a symlink. This considers neither the `!` rules in `.ignore` files nor the
+    /// globs (see `Globs::has_include_glob`).
     pub fn may_include_files_outside_git(&self) -> bool {
         let ignores_what_git_ignores = self.respects_gitignore
             && self.respects_git_exclude
@@ -86,8 +87,8 @@ impl FileRules {
     /// Returns a `WalkBuilder` and the errors from loading `extra_ignore_files`. The builder has
     /// every rule but the globs and the sort order. The caller adds the paths to walk.
     ///
-    /// Ignore rules that belong to no folder, such as those of `--ignore-file`, are relative to
-    /// `current_dir`.
+    /// The rules in a `.gitignore` are relative to its folder, but those in `extra_ignore_files`
+    /// and in git's global ignore file are relative to `current_dir`.
     pub fn walk_builder(&self, current_dir: &Path) -> (WalkBuilder, Vec<ignore::Error>) {
         let mut builder = WalkBuilder::empty();
         builder.current_dir(current_dir);
@@ -179,7 +180,7 @@ impl SortOrder {
     /// Sorts the files. Files with equal times keep their order, and a file whose time is unknown
     /// counts as the newest.
     pub fn sort<T>(self, files: Vec<T>, path_of: impl Fn(&T) -> &Path) -> Vec<T> {
-        // Each time is read once here, rather than in every comparison.
+        // Read each file's time once, not in every comparison. A sort by path reads no times.
         let mut timed_files: Vec<(Option<SystemTime>, T)> = files
             .into_iter()
             .map(|file| (self.key.read_time(path_of(&file)), file))

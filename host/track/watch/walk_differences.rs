@@ -14,8 +14,8 @@ use crate::git::rules::IgnoreSources;
 
 /// How a walker's ignore rules differ from git's.
 pub trait WalkRules: Sync {
-    /// Returns whether a folder entry with this name, such as `.ignore`, affects what the walker
-    /// finds in the folder, although it means nothing to git.
+    /// Returns whether `name` is a file name such as `.ignore`, which affects what the walker finds
+    /// in a folder but means nothing to git.
     fn is_own_rule_file(&self, name: &str) -> bool;
 
     /// Returns whether a folder entry may make the walker find more files than git in that folder.
@@ -35,7 +35,8 @@ pub trait WalkRules: Sync {
 /// user's global ignore file.
 pub enum ExternalRulesMatch {
     Always,
-    /// Only if the walker runs in the repository's top folder.
+    /// Only if the walker runs in the repository's top folder. Ripgrep matches a global rule such
+    /// as `a/b` from its current folder, and git from the top folder.
     InTopFolder,
     Never,
 }
@@ -49,8 +50,8 @@ pub struct WalkDifferences {
     /// Where the walker may find more than git while it applies its ignore rules.
     pub paths: Vec<String>,
     /// The ignored files, ignored folders and symlinks, which the walker reaches only with flags
-    /// such as `-u`, `-g` or `-L`. The list may also hold files that git lists. It is `None` if
-    /// there are too many.
+    /// such as `--no-ignore`, `--glob` or `--follow`. The list may also hold files that git lists.
+    /// It is `None` if there are too many.
     pub extra_entries: Option<Vec<String>>,
     /// Whether `paths` is complete only if the walker runs in the checkout's top folder.
     pub depends_on_current_folder: bool,
@@ -67,8 +68,8 @@ impl WalkDifferences {
     }
 }
 
-/// Returns the `paths` that overlap `folder`, relative to `folder`. A path that contains the whole
-/// folder becomes the empty path.
+/// Returns the `paths` that overlap `folder`, relative to `folder`. For the folder `apps/web`,
+/// `apps/web/dist` becomes `dist`, and `apps`, which contains the whole folder, becomes empty.
 fn paths_within(paths: &[String], folder: &str) -> Vec<String> {
     let mut relative_paths = Vec::new();
     for path in paths {

@@ -37,12 +37,13 @@ pub struct WatchedTree {
     pub repositories: PathMap<RepositoryState>,
     /// The folders below the top level that have a `.git`: submodules and nested clones.
     pub dot_git_states: PathMap<DotGitState>,
-    /// Folders that git tracks as a file, or as a submodule that has no repository. A scan reports
-    /// such a folder as nested only if it is not empty, so any change in it affects the folder.
+    /// Folders that git tracks as a file, or as a submodule that has no repository. How such a
+    /// folder is reported depends on whether it is empty, so any change in it affects the folder.
     folders_tracked_as_entries: PathSet,
     /// The folders whose own ignore files may let a walk find more files than git.
     walk_difference_folders: PathSet,
     pub extra_entries: ExtraEntries,
+    /// The files that may change without an event, such as files with several hard links.
     pub polled_files: PolledFiles,
     pub walk_rules: &'static dyn WalkRules,
 }
@@ -62,8 +63,8 @@ impl WatchedTree {
         })
     }
 
-    /// Returns the top folder of the repository that lists `path`. A submodule's own folder is
-    /// listed by its superproject.
+    /// Returns the top folder of the innermost repository above `path`. So for a submodule's own
+    /// folder, returns the top folder of its superproject.
     pub fn repository_top_for<'a>(&self, path: &'a str) -> &'a str {
         parent_folders(path)
             .rfind(|folder| self.repositories.contains_key(*folder))
@@ -76,6 +77,7 @@ impl WatchedTree {
         let (parent, name) = changed_path
             .rsplit_once('/')
             .unwrap_or((TOP_LEVEL, changed_path));
+        // A change to a file such as `.gitignore` may hide or reveal anything in its folder.
         let affected_path = if self.is_rule_file(name) {
             parent
         } else {
@@ -83,6 +85,7 @@ impl WatchedTree {
         };
 
         // A folder that is not watched, or that git tracks as one entry, is inspected as a whole.
+        // The outermost such folder comes first.
         for folder in parent_folders(affected_path) {
             if !self.watches.is_watched(folder)
                 || self.folders_tracked_as_entries.contains_key(folder)
@@ -94,6 +97,7 @@ impl WatchedTree {
     }
 
     /// Removes the watches and all other state at and under `path`, except for the polled files.
+    /// Polling drops those once they are deleted.
     pub fn remove(&mut self, path: &str) {
         self.watches.unwatch(path);
         remove_tree(&mut self.repositories, path);
@@ -117,8 +121,8 @@ impl WatchedTree {
         for (top, repository) in &self.repositories {
             let is_same_as_git = match repository.compare_external_rules(self.walk_rules) {
                 ExternalRulesMatch::Always => true,
-                // The walk is assumed to run in the checkout's top folder. It then does not run in
-                // a submodule's top folder, so a submodule's rules differ.
+                // Assume that the walk runs in the checkout's top folder. The rules then match for
+                // the checkout's own repository, but not for a submodule.
                 ExternalRulesMatch::InTopFolder => {
                     depends_on_current_folder = true;
                     top == TOP_LEVEL
@@ -163,6 +167,7 @@ impl WatchedTree {
         self.repositories
             .insert(repository_top.to_owned(), repository);
 
+        // Here `TOP_LEVEL` is relative to `repository_top`, so this reads that folder itself.
         let subfolders = self.read_folder(repository_top, TOP_LEVEL);
         self.watch_folders(repository_top, subfolders)
     }
@@ -302,8 +307,8 @@ impl WatchedTree {
         }
 
         let Ok(entries) = absolute_path.read_dir() else {
-            // The folder was deleted or made unreadable after it got its watch, which raises an
-            // event.
+            // The folder was deleted or made unreadable after it got its watch. That raises an
+            // event, so the folder will be inspected again.
             return Vec::new();
         };
         let mut subfolders = Vec::new();
@@ -335,7 +340,8 @@ impl WatchedTree {
             if is_regular_file && let Some(stat) = stat_regular_file(&entry.path()) {
                 self.polled_files.add_if_hard_linked(&checkout_path, &stat);
             }
-            if !is_regular_file || !repository.is_tracked(&repository_path) {
+            let is_tracked_file = is_regular_file && repository.is_tracked(&repository_path);
+            if !is_tracked_file {
                 self.extra_entries.add(checkout_path);
             }
         }

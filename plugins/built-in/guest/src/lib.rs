@@ -35,7 +35,7 @@ use serde_json::{Map, Value};
 /// Why a job or a tool failed. The variant says what can be done about the failure.
 #[derive(Debug)]
 pub enum PluginError {
-    /// The index must be rebuilt.
+    /// The index must be rebuilt. [`job::run`] does that itself, so a retry may help.
     Damaged(String),
     /// Trying again may help.
     Io(String),
@@ -43,6 +43,7 @@ pub enum PluginError {
     Refused(String),
 }
 
+/// Assumes that the error is from the data folder, since the host reads the project's files.
 impl From<std::io::Error> for PluginError {
     fn from(error: std::io::Error) -> Self {
         PluginError::Io(format!("cannot use the data folder: {error}"))
@@ -55,7 +56,7 @@ impl From<postcard::Error> for PluginError {
     }
 }
 
-/// Converts to the error type of the optional exports.
+/// Converts to the host's `Error`, which the functions of the optional interfaces return.
 impl From<PluginError> for Error {
     fn from(error: PluginError) -> Self {
         match error {
@@ -113,6 +114,7 @@ pub fn max_file_bytes(request: &Request, default: u64) -> Result<u64, PluginErro
     let Some(value) = value else {
         return Ok(default);
     };
+    // Unlike `as_u64`, `as_f64` also accepts a number that is written as `1e6` or `5.0`.
     match value.as_f64() {
         Some(bytes) if bytes >= 0.0 => Ok(bytes as u64),
         _ => Err(PluginError::Refused(format!(

@@ -1,4 +1,5 @@
-//! Parses the reply of `tools.list`, in which a server lists the projects that it has indexed.
+//! Parses the reply in which a server lists the projects that it has indexed. The setting
+//! `tools.list` names the server's tool that gives this reply.
 //!
 //! The reply is either JSON with the field names that servers usually use, or text in which each
 //! project's path is on a line of its own, followed by indented `Key: value` lines.
@@ -35,9 +36,10 @@ pub fn parse_projects(reply: &Reply) -> Option<Vec<IndexedProject>> {
 /// Parses an item of a JSON list, which is an object or just a path. Returns `None` if the item has
 /// no path.
 fn parse_json_project(record: &Value) -> Option<IndexedProject> {
-    let path = match first_field(record, USUAL_PATH_KEYS, non_empty_string) {
-        Some(path) => path,
-        None => non_empty_string(record)?,
+    let path = if record.is_string() {
+        non_empty_string(record)?
+    } else {
+        first_field(record, USUAL_PATH_KEYS, non_empty_string)?
     };
     let file_count = first_field(record, USUAL_FILE_COUNT_KEYS, Value::as_u64);
 
@@ -61,18 +63,21 @@ fn parse_text_listing(listing: &str) -> Vec<IndexedProject> {
     for line in listing.lines() {
         let after_bullet = line.trim().strip_prefix(['-', '*', '•']);
         let content = after_bullet.unwrap_or(line).trim();
+        let is_indented = line.starts_with(char::is_whitespace);
 
-        if content.starts_with('/') {
+        let is_path = content.starts_with('/');
+        if is_path {
             let is_new_path = seen_paths.insert(content);
             if is_new_path {
                 projects.push(project_without_details(content));
             }
+            // The details under a repeated path are skipped.
             is_in_project = is_new_path;
         } else if after_bullet.is_some() {
             // A list item that is not a path ends the previous project's details.
             is_in_project = false;
         } else if is_in_project
-            && line.starts_with(char::is_whitespace)
+            && is_indented
             && let Some((key, value)) = content.split_once(':')
             && let Some(project) = projects.last_mut()
         {

@@ -1,4 +1,5 @@
-//! Mentions: occurrences of a word that may or may not be a use or a definition.
+//! Mentions: occurrences of a word that may or may not be a definition or a *use* (a place where
+//! code refers to a name, such as a call).
 //!
 //! The index keeps the words of files that are not parsed, and of strings, comments and code with
 //! syntax errors. An answer can then say which files may hold more results, without reading them.
@@ -11,10 +12,9 @@ pub enum Mention {
     InUnparsedFile,
     /// In a part of the file that has another language, as a script in a PHP page does.
     InEmbeddedCode,
-    /// In a skipped branch: a branch of an `#if` that was not parsed. C and C++ have
-    /// `UseInSkippedBranch` instead.
+    /// In a branch of an `#if` that was not parsed, in a language other than C and C++.
     InSkippedBranch,
-    /// In a skipped branch of C or C++, where every name counts as a use.
+    /// In such a branch of C or C++. Every name there is stored as a use, but may be a definition.
     UseInSkippedBranch,
     /// Parsed as neither a use nor a definition, but a syntax error may have misled the parser.
     NearError,
@@ -27,9 +27,10 @@ pub enum Mention {
     /// In a string that reads like a sentence.
     InMessage,
     InComment,
-    /// A use with a prefix, such as `r#try`. The word is stored without the prefix.
+    /// A use with a prefix, such as `r#try`. The mention is of `try`, so that a search for `try`
+    /// can report the file.
     UseWithPrefix,
-    /// A definition with a prefix. The word is stored without the prefix.
+    /// Like `UseWithPrefix`, for a definition.
     DefinitionWithPrefix,
     /// A use in a language that ignores case. The word is stored in lower case.
     UseInAnyCase,
@@ -80,7 +81,7 @@ impl Mention {
             Self::UseInSkippedBranch | Self::UseNearError => false,
             // A known definition is not a use.
             Self::DefinitionWithPrefix => false,
-            // `gaps::report_other_spellings` looks these up, by the name in lower case.
+            // These are reported separately, by `gaps::report_other_spellings`.
             Self::UseInAnyCase => false,
             // Only a few messages and comments are code, such as inline templates and JSDoc's
             // types.

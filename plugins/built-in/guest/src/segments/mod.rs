@@ -61,7 +61,7 @@ impl Catalog {
         self.path().exists()
     }
 
-    /// Opens the published segments. A missing catalog counts as damage.
+    /// Opens the published segments. A missing catalog gives `PluginError::Damaged`.
     pub fn open(&self) -> Result<Vec<Segment>, PluginError> {
         loop {
             let bytes = self.read()?;
@@ -72,9 +72,10 @@ impl Catalog {
                 .collect();
             // A job may have replaced the catalog, and deleted the old segments, after `bytes` was
             // read. So a failure is retried if the catalog has changed.
-            if segments.is_ok() || self.read()? == bytes {
-                return segments;
+            if segments.is_err() && self.read()? != bytes {
+                continue;
             }
+            return segments;
         }
     }
 
@@ -113,6 +114,7 @@ impl Catalog {
         let checksum = XxHash3_64::oneshot(&bytes);
         bytes.extend(checksum.to_le_bytes());
 
+        // A folder has only one temporary file, which is always at `temp_path`.
         table::create_temp_file(&self.folder)?.write_all(&bytes)?;
         fs::rename(table::temp_path(&self.folder), self.path())?;
         self.delete_other_files(segments)
@@ -157,7 +159,10 @@ pub fn append_encoded(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
 }
 
 /// Drops the segments whose documents are all deleted, merges the lightest segments, and rewrites
-/// any other segment of which over a third is deleted. All of these go by [`Document::weight`].
+/// any other segment of which over a third is deleted.
+///
+/// Sizes are measured by [`Document::weight`], the plugin's estimate of what a document costs to
+/// keep and to merge. A segment's *live* weight is that of its documents that are not deleted.
 ///
 /// `merge` must write the given segments to new segments, without their deleted documents. It may
 /// be given an empty list.
@@ -177,6 +182,7 @@ pub fn compact(
 
     let mut compacted = merge(light_segments)?;
     for segment in heavy_segments {
+        // A third of the whole is half of the live remainder.
         let is_over_a_third_deleted =
             segment.summary.deleted_weight > segment.summary.live_weight / 2;
         if is_over_a_third_deleted {
@@ -201,6 +207,7 @@ fn count_to_merge(weights: &[u32], max_merged_weight: u32) -> usize {
             break;
         }
         if weight <= weight_of_lighter {
+            // Merge this segment and all the lighter segments.
             count = index + 1;
         }
         weight_of_lighter += weight;

@@ -1,4 +1,10 @@
 //! Writes segments: from the records of files, or by merging other segments.
+//!
+//! A segment stores three kinds of [`UseEntry`] in the same way, and `uses` here means all three:
+//!
+//! - A *use* is a place where parsed code refers to a name, such as a call.
+//! - A *mention* is a word that may be a use or a definition, such as a word in a string.
+//! - A *marker* records a fact about the whole file, such as that it was not read.
 
 use guest::PluginError;
 use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage, append_encoded};
@@ -10,8 +16,8 @@ use super::format::{
 use crate::mention::Mention;
 use crate::symbol::Symbol;
 
-/// The weight at which a segment is full, which bounds the memory of a build. Weight is an estimate
-/// of that memory: a use weighs 1, and each unit takes about 30 bytes.
+/// The weight at which a segment is full. Weight estimates the memory that building the segment
+/// takes, in units of about 30 bytes, which is what one use takes.
 pub const MAX_WEIGHT: u32 = 6_000_000;
 /// A document weighs enough that a segment is full before it runs out of document numbers.
 const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / DocumentId::MAX as u32 + 1;
@@ -41,12 +47,12 @@ impl FileRecord {
     }
 }
 
-/// One use of a name in a file, or one mention of a word. Entries sort by hash, and then by offset.
+/// One use, mention or marker in a file. Entries sort by hash, and then by offset.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct UseEntry {
     /// The `name_hash` of a use, or the `mention_hash` of a mention.
     pub hash: u64,
-    /// The byte offset of a use. A mention has the number of its `Mention` here instead.
+    /// The byte offset of a use. For a mention, this holds `Mention as u32` instead.
     pub offset: u32,
 }
 
@@ -58,8 +64,7 @@ impl UseEntry {
         }
     }
 
-    /// Creates a marker: an entry that records a fact about the whole file, under a reserved hash
-    /// such as `UNREAD_FILE_HASH`. Its offset means nothing.
+    /// Creates a marker, under a hash such as `UNREAD_FILE_HASH`. Its offset means nothing.
     pub fn for_marker(reserved_hash: u64) -> Self {
         Self {
             hash: reserved_hash,
@@ -81,6 +86,7 @@ struct SegmentUse {
 /// writing.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SegmentDefinition<'a> {
+    /// The name's key in the segment's table. Several names may have the same key.
     key: u32,
     name: &'a str,
     symbol: SymbolId,
@@ -209,6 +215,7 @@ impl SegmentBuilder {
     }
 
     fn write_uses(&mut self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
+        // A key is made from the high bits of a hash, so this sorts by key too.
         self.uses.sort_unstable();
         for same_key in self
             .uses
@@ -250,9 +257,10 @@ pub fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, P
     let mut merged = Vec::new();
     for file in files {
         builder.add(file);
-        if builder.is_full()
-            && let Some(segment) = builder.write(storage)?
-        {
+        if !builder.is_full() {
+            continue;
+        }
+        if let Some(segment) = builder.write(storage)? {
             merged.push(segment);
         }
     }
@@ -284,7 +292,7 @@ fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, PluginError>
     Ok(files)
 }
 
-/// Reads all of a segment's uses and mentions, into a list that is indexed by document number.
+/// Reads all of a segment's uses, into a list that is indexed by document number.
 fn read_uses_by_document(segment: &mut Segment) -> Result<Vec<Vec<UseEntry>>, PluginError> {
     let mut uses_by_document: Vec<Vec<UseEntry>> =
         vec![Vec::new(); usize::from(segment.document_count())];

@@ -14,16 +14,18 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     let mut page = context.requested_page(total)?;
     let mut symbols_before = 0;
     for file in &files {
-        let on_page = page.remaining_in(symbols_before, symbol_count(file));
+        // Which of this file's symbols are on the page, as a range of indexes.
+        let range_on_page = page.remaining_in(symbols_before, symbol_count(file));
         symbols_before += symbol_count(file);
-        if on_page.is_empty() {
+        if range_on_page.is_empty() {
             continue;
         }
 
         let symbols = context.index.symbols(file)?;
         let source = context.read_source(file);
-        for symbol in &symbols[on_page] {
-            // `source` is `None` if the file has changed, and `push` then skips the result.
+        for symbol in &symbols[range_on_page] {
+            // `source` is `None` if the file has changed since it was indexed. `push` then counts
+            // the result, but does not show it.
             let hit = source
                 .as_ref()
                 .map(|source| source.symbol_hit(&symbols, symbol, HitStyle::Indented));
@@ -31,7 +33,8 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         }
     }
 
-    // `finish` hashes these runs into the cursor, to notice if the results change between pages.
+    // Each file's symbols are one run of consecutive results. `finish` hashes the runs into the
+    // cursor, to notice if the results change between pages.
     let runs: Vec<ResultRun> = files
         .iter()
         .map(|file| ResultRun {
@@ -42,7 +45,8 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         .collect();
     page.finish(context.answer, &runs)?;
 
-    // Files without code are worth reporting only to explain an empty outline.
+    // Report the files that were not fully parsed. Files without code, such as prose, are worth
+    // reporting only to explain an empty outline.
     let includes_non_code = total == 0;
     gaps::report_for_files(context, &files, includes_non_code);
     Ok(())

@@ -30,6 +30,7 @@ pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
+        // `to_canonical` turns `::ffff:127.0.0.1` into `127.0.0.1`.
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         None => false,
     }
@@ -51,6 +52,7 @@ pub fn client_for(url: &Url) -> Result<reqwest::ClientBuilder> {
 
 fn tls_config_for(url: &Url) -> Result<ClientConfig> {
     // Reading the system's certificates takes a while, and plain http on loopback needs none.
+    // Plain http to another host may need them, to reach a proxy over https.
     let roots = if url.scheme() == "http" && is_loopback(url) {
         &BUILT_IN_ROOTS
     } else {
@@ -74,8 +76,9 @@ pub fn explain_error(error: reqwest::Error, url: &Url) -> anyhow::Error {
     // The error's own copy of the URL may hold secrets.
     let error = anyhow::Error::new(error.without_url());
     let cause = error.root_cause().to_string();
+    let is_certificate_error = cause.contains("certificate");
 
-    if cause.contains("certificate") {
+    if is_certificate_error {
         problem(
             format!("cannot trust {display_url}: {cause}"),
             "add the server's certificate authority to the system's certificates, or set SSL_CERT_FILE to a file that holds the authority's certificate",

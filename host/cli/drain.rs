@@ -49,40 +49,41 @@ pub fn run(args: Args) -> Result<ExitCode> {
             ui::print_item(Mark::Note, message);
             Ok(ExitCode::SUCCESS)
         }
-        DrainOutcome::Drained(drained) => {
-            print_drain_summary(&drained);
+        DrainOutcome::Drained(summary) => {
+            print_drain_summary(&summary);
             // A parked job, which has no attempts left, does not fail the drain: the job is stored,
             // and `status` shows it.
-            Ok(exit_code(drained.errors.is_empty()))
+            Ok(exit_code(summary.errors.is_empty()))
         }
     }
 }
 
-/// Prints one line that counts the attempts by outcome, the postponed jobs and the errors.
-pub fn print_drain_summary(drained: &DrainSummary) {
+/// Prints one line that counts the attempts by outcome, the jobs that were postponed because their
+/// server is busy, and the errors.
+pub fn print_drain_summary(summary: &DrainSummary) {
     let mut counts = Vec::new();
-    for (outcome, count) in &drained.outcome_counts {
+    for (outcome, count) in &summary.outcome_counts {
         counts.push(format!("{count} {}", outcome.name()));
     }
-    if !drained.postponed.is_empty() {
-        let count = drained.postponed.len();
+    if !summary.postponed.is_empty() {
+        let count = summary.postponed.len();
         counts.push(format!("{count} left until a busy server's Retry-After"));
     }
-    if !drained.errors.is_empty() {
-        counts.push(formatting::pluralize(drained.errors.len(), "error"));
+    if !summary.errors.is_empty() {
+        counts.push(formatting::pluralize(summary.errors.len(), "error"));
     }
-    let summary = counts.join(", ");
+    let line = counts.join(", ");
 
     if counts.is_empty() {
         ui::print_item(Mark::Note, "The queue is empty");
-    } else if !drained.errors.is_empty() {
-        ui::print_item(Mark::Bad, format!("{summary}; see `codeindex-sync log`"));
-    } else if !drained.parked.is_empty() {
+    } else if !summary.errors.is_empty() {
+        ui::print_item(Mark::Bad, format!("{line}; see `codeindex-sync log`"));
+    } else if !summary.parked.is_empty() {
         ui::print_item(
             Mark::Warning,
-            format!("{summary}; see `codeindex-sync status`"),
+            format!("{line}; see `codeindex-sync status`"),
         );
     } else {
-        ui::print_item(Mark::Good, summary);
+        ui::print_item(Mark::Good, line);
     }
 }

@@ -1,4 +1,7 @@
 //! Checks whether git really runs this program's hooks, in one repository or globally.
+//!
+//! The hooks are installed in one of two ways. *Declared* hooks are `hook.*` settings in git's
+//! config, which need git 2.54. *Dispatchers* are scripts in the `core.hooksPath` folder.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -27,7 +30,7 @@ pub enum Coverage {
     },
 }
 
-/// Checks the hooks that apply at one level of git's config.
+/// Checks the hooks that apply globally or in one repository, as `git_config` says.
 pub fn check(git_config: GitConfig) -> Result<Coverage> {
     let remedy = reinstall_remedy(git_config)?;
     // These are the settings in the sections that `declared::config_section` names.
@@ -107,9 +110,8 @@ fn find_disabling_key(git_config: GitConfig) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// Checks the dispatchers, which are our scripts in the folder that `core.hooksPath` should point
-/// to. `are_hooks_declared` means that the config declares the hooks, though this git is too old to
-/// run them.
+/// Checks the dispatchers. `are_hooks_declared` means that the config declares the hooks, though
+/// this git is too old to run them.
 fn check_dispatchers(
     git_config: GitConfig,
     are_hooks_declared: bool,
@@ -152,6 +154,7 @@ fn explain_missing_dispatchers(
     hooks_dir: Option<&Utf8Path>,
     are_hooks_declared: bool,
 ) -> Result<Option<String>> {
+    // `find` recognises our folder even after its scripts have been deleted.
     if let Some(dir) = hooks_dir
         && InstalledDispatchers::find(git_config)?.is_some()
     {
@@ -164,6 +167,7 @@ fn explain_missing_dispatchers(
             "our hooks are declared in git's config, which git before 2.54 ignores".into(),
         ));
     }
+    // Our dispatchers are installed globally, but the repository overrides `core.hooksPath`.
     if let Some(dir) = hooks_dir
         && InstalledDispatchers::find(GitConfig::Global)?.is_some()
     {
@@ -187,7 +191,8 @@ fn check_hook_code(
     let is_in_state_folder =
         dispatchers.is_some_and(|dispatchers| dispatchers.is_in_state_folder());
 
-    // A hook that does not name the program's path was written by version 0.5.
+    // A hook that does not name the program's path was written by version 0.5. It still runs,
+    // unless the program is missing from PATH.
     let Some(program) = script::parse_program_path(hook_code) else {
         return match compat::hooks::shortcoming_of_0_5() {
             Ok(shortcoming) => Ok(Coverage::Outdated {
@@ -202,6 +207,7 @@ fn check_hook_code(
         let cause = format!("the hooks run {program}, which is gone");
         return Ok(Coverage::Broken { cause, remedy });
     }
+    // Dispatchers in the state folder are outdated, since deleting that folder turns them off.
     if is_in_state_folder {
         let shortcoming = compat::hooks::SHORTCOMING_IN_STATE;
         return Ok(Coverage::Outdated {

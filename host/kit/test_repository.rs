@@ -46,6 +46,7 @@ impl TestRepository {
         }
         self.words_by_path = new_files;
 
+        // `--force` adds a file even if an ignore rule matches it.
         run_git(&self.root, &["add", "--all", "--force"])?;
         run_git(
             &self.root,
@@ -54,8 +55,8 @@ impl TestRepository {
     }
 }
 
-/// Returns the content of the file with this word. An empty word makes the file empty, and a NUL
-/// makes it binary.
+/// Returns the content of the file with this word. An empty word makes the file empty. The word
+/// `"\0"` needs no special case: its NUL byte makes the file count as binary.
 fn file_content(word: &str) -> String {
     if word.is_empty() {
         return String::new();
@@ -78,6 +79,7 @@ fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
         .current_dir(dir)
         .env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env("GIT_CONFIG_NOSYSTEM", "1")
+        // Without this count, git ignores the settings in `GIT_CONFIG_KEY_<n>`.
         .env_remove("GIT_CONFIG_COUNT");
     // Git before 2.32 ignores GIT_CONFIG_GLOBAL, and finds the user's config through these
     // variables.
@@ -87,6 +89,7 @@ fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
     command
         .args(["-c", "user.name=plugin test"])
         .args(["-c", "user.email=test@example.invalid"])
+        // Otherwise a commit may start git's maintenance in the background.
         .args(["-c", "maintenance.auto=false"])
         .args(args);
 

@@ -1,6 +1,6 @@
-//! The only way to write to `sync.log`. The functions here emit `tracing` events, and `layer` alone
-//! redacts, truncates and writes them. Every event has the `tracing` level `info`. The [`Level`] of
-//! a provider's line is a separate field.
+//! The only way to write to `sync.log`. The functions here emit `tracing` events, which the
+//! `layer` module redacts, truncates and writes. Every event is emitted with `tracing::info!`; the
+//! [`Level`] of a provider's line is just one of the event's fields.
 //!
 //! A line has one of two forms, where the logger and `(via …)` are optional:
 //!
@@ -88,7 +88,8 @@ impl ProviderLog {
         self.write(level, None, text);
     }
 
-    /// Logs a line from a byte stream, which `LineSplitter` may have truncated.
+    /// Logs a line from a byte stream. If the line was too long, `line.dropped_chars` says how much
+    /// `LineSplitter` has cut off.
     pub fn write_raw(&self, level: Level, line: lines::RawLine) {
         let tag: &str = &self.provider;
         let text: &str = &String::from_utf8_lossy(line.bytes);

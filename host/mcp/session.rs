@@ -1,14 +1,17 @@
 //! An MCP session over either transport: negotiating the revision, listing and calling tools, and
 //! retrying the requests that are safe to retry.
 //!
-//! Unless the provider's entry names a revision, the order of negotiation depends on the transport:
+//! A *revision* is a version of MCP. The older ones open a session with a *handshake*, the
+//! `initialize` request, and the newest has none. Unless the provider's entry in the config names a
+//! revision, the order of negotiation depends on the transport:
 //!
 //! - Over stdio, `initialize` goes first. If the server refuses it in a way that shows that it
 //!   speaks the no-handshake revision, the session uses that revision.
 //! - Over HTTP, `server/discover` goes first, and `initialize` is the fallback.
 //!
 //! If the server needs the fallback, the session creates a *marker* file,
-//! `Server::handshake_marker`, so that later sessions skip the request that goes first.
+//! `Server::handshake_marker`, so that later sessions skip the request that goes first. So the
+//! marker means "refuses `initialize`" over stdio, but "requires `initialize`" over HTTP.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,7 +42,8 @@ const NO_HANDSHAKE_REVISION: &str = MCP_REVISIONS[4];
 const DISCOVER: &str = "server/discover";
 const CALL_TOOL: &str = "tools/call";
 
-/// Longer than the HTTP connect timeout, so that a server that is down is reported as unreachable.
+/// Longer than the HTTP connect timeout, so that a server that is down fails as unreachable, and is
+/// not taken for an older server that ignores `server/discover`.
 const DISCOVER_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long to wait for the response to a request that a server need not implement.
 const OPTIONAL_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -275,10 +279,10 @@ impl Session {
                 // Only the no-handshake revision has this error code, so assume that revision if
                 // the error does not list the supported revisions.
                 let supported = &rpc_error["data"]["supported"];
-                !supported.is_array() || has_no_handshake_revision(supported)
+                !supported.is_array() || includes_newest_revision(supported)
             }
             _ => match self.send_optional(DISCOVER, json!({})).await {
-                Some(result) => has_no_handshake_revision(&result["supportedVersions"]),
+                Some(result) => includes_newest_revision(&result["supportedVersions"]),
                 None => false,
             },
         }
@@ -298,13 +302,13 @@ impl Session {
         // Ask once more if the server refuses the revision and yet lists it as supported, which
         // can happen during an upgrade.
         if let Err(RequestError::Rejected(rpc_error)) = &response
-            && has_no_handshake_revision(&rpc_error["data"]["supported"])
+            && includes_newest_revision(&rpc_error["data"]["supported"])
         {
             response = self.send_once(DISCOVER, json!({})).await;
         }
 
         match response {
-            Ok(result) => Ok(has_no_handshake_revision(&result["supportedVersions"])),
+            Ok(result) => Ok(includes_newest_revision(&result["supportedVersions"])),
             Err(RequestError::Rejected(_)) => Ok(false),
             // Take a 5xx status or a disconnect as "no" too, since an older server may answer an
             // unknown first request that way.
@@ -414,7 +418,8 @@ impl Session {
     pub async fn list_tools(&mut self) -> Result<Vec<Value>, RequestError> {
         self.has_requested_tool_list = true;
 
-        // A server that is obliged to implement `tools/list` may take until the caller's deadline.
+        // A server that must implement `tools/list` will answer, so only the caller's deadline
+        // applies. Any other server may ignore the request.
         let must_answer = self.has_tools_capability || self.revision == NO_HANDSHAKE_REVISION;
         let page_timeout = if must_answer {
             Duration::MAX
@@ -476,7 +481,8 @@ impl Session {
 
         // If the first request after a skipped handshake fails, negotiate after all. The server may
         // have been replaced by an older version since the marker was written.
-        let was_marker_unconfirmed = std::mem::take(&mut self.is_marker_unconfirmed);
+        let was_marker_unconfirmed = self.is_marker_unconfirmed;
+        self.is_marker_unconfirmed = false;
         if was_marker_unconfirmed && response.is_err() {
             let outcome = self.negotiate_over_stdio().await?;
             if outcome == HandshakeOutcome::Accepted {
@@ -485,6 +491,7 @@ impl Session {
         }
 
         // Wait for a busy server only if giving up would waste the work of an earlier tool call.
+        // Otherwise the caller gets the `Busy` error.
         if self.has_tool_result {
             response = self.retry_while_busy(method, &params, response).await;
         }
@@ -526,12 +533,12 @@ impl Session {
         method: &str,
         params: &Value,
     ) -> Result<Value, RequestError> {
+        if self.revision != NO_HANDSHAKE_REVISION {
+            return self.send_once(method, params.clone()).await;
+        }
         for delay in INCOMPLETE_RESPONSE_DELAYS {
             match self.send_once(method, params.clone()).await {
-                Err(RequestError::Lost(error))
-                    if error.is::<IncompleteResponse>()
-                        && self.revision == NO_HANDSHAKE_REVISION =>
-                {
+                Err(RequestError::Lost(error)) if error.is::<IncompleteResponse>() => {
                     let message = format!("{error}; sending the request again");
                     self.handler.log.write_host_message(Level::Info, &message);
                     sleep(delay).await;
@@ -582,8 +589,8 @@ fn busy_retry_delay(response: &Result<Value, RequestError>) -> Option<Duration> 
     Some(delay)
 }
 
-/// Returns whether `revisions` is a JSON array that contains the no-handshake revision.
-fn has_no_handshake_revision(revisions: &Value) -> bool {
+/// Returns whether `revisions` is a JSON array that contains `NO_HANDSHAKE_REVISION`, the newest.
+fn includes_newest_revision(revisions: &Value) -> bool {
     revisions
         .as_array()
         .is_some_and(|revisions| revisions.contains(&json!(NO_HANDSHAKE_REVISION)))

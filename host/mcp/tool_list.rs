@@ -40,11 +40,11 @@ impl ToolListCache {
             .backend
             .exposed_tools()
             .iter()
-            .map(|rules| rules.tool.clone())
+            .map(|exposed| exposed.tool.clone())
             .collect();
-        // The provider's name is both the readable part of the key and the text that is hashed.
-        let file_name = state::hashed_key(&entry.name, &entry.name) + ".json";
+        let file_name = state::provider_key(&entry.name) + ".json";
         let identity_json = json!([entry.server_identity(), exposed_names]);
+        // `hashed_key` returns `<label>-<hash>`, and only the hash is needed.
         let no_label = "";
         Self {
             file: state.dir().join("tools").join(file_name),

@@ -25,8 +25,8 @@ use crate::worker::on_save::SaveScheduler;
 use crate::worker::{detach, watching};
 use crate::{error, formatting, log};
 
-/// How many times `start` tries to start a watcher. Retries are needed because a new watcher exits
-/// at once if another process holds the watcher's lock to delete leftover files.
+/// How many times `start` tries to start a watcher. A new watcher exits at once if its lock is
+/// taken, and a process that deletes an earlier watcher's files takes that lock for a moment.
 const MAX_START_ATTEMPTS: usize = 3;
 
 /// How long `start` sleeps between two checks of a watcher that is starting.
@@ -136,7 +136,7 @@ fn handle_changes(
         return exit_outcome;
     }
 
-    // A job for an `onSave` provider restarts the watcher's idle timeout.
+    // Queuing a job for an `onSave` provider counts as use, which restarts the idle timeout.
     let counts_as_use = match save_scheduler.enqueue(&app, &checkout, changes) {
         Ok(has_queued_on_save_job) => has_queued_on_save_job,
         Err(failure) => {
@@ -156,14 +156,14 @@ fn handle_changes(
 /// set up.
 pub fn start(app: &App, checkout: &Repository) -> Result<CheckoutTracking> {
     let top = &checkout.top;
-    if let Some(obstacle) = watching::why_disabled(&app.config) {
-        return Err(cannot_watch_error(top, &obstacle.reason, obstacle.remedy));
+    if let Some(ScanReason { reason, remedy }) = watching::why_disabled(&app.config) {
+        return Err(cannot_watch_error(top, &reason, remedy));
     }
 
-    // A watcher that has failed, or that cannot answer this process, is replaced.
     let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
     let counts_as_use = true;
     if let Some(TrackingMethod::Scanned { .. }) = query_watcher(&watcher_paths, counts_as_use)? {
+        // The watcher has failed, or cannot answer this process, so replace it.
         watcher_paths.stop_watcher()?;
     }
 
@@ -238,13 +238,17 @@ fn query_watcher(
         return Ok(Some(TrackingMethod::Starting));
     }
 
-    if let Some(record) = watcher_paths.read_record()?
-        && let Some(scan_reason) = record.gave_up
-    {
+    if let Some(scan_reason) = why_watcher_gave_up(watcher_paths)? {
         let method = TrackingMethod::from_scan_reason(scan_reason, ScanConcern::Failure);
         return Ok(Some(method));
     }
     Ok(None)
+}
+
+/// Returns the reason that the watcher recorded if it *gave up*, that is, exited with an error.
+fn why_watcher_gave_up(watcher_paths: &WatcherPaths) -> Result<Option<ScanReason>> {
+    let record = watcher_paths.read_record()?;
+    Ok(record.and_then(|record| record.gave_up))
 }
 
 /// Stops the watcher of `only_checkout`, or every watcher if that is `None`. Returns the top
@@ -269,10 +273,8 @@ pub fn stop(state: &State, only_checkout: Option<&Repository>) -> Result<Vec<Utf
 /// for as long as its checkout exists.
 pub(super) fn remove_leftover_files(state: &State) -> Result<()> {
     for watcher_paths in WatcherPaths::list_all(state)? {
-        if watcher_paths.top.is_dir()
-            && let Some(record) = watcher_paths.read_record()?
-            && record.gave_up.is_some()
-        {
+        let checkout_exists = watcher_paths.top.is_dir();
+        if checkout_exists && why_watcher_gave_up(&watcher_paths)?.is_some() {
             continue;
         }
         watcher_paths.remove_leftover_files()?;
@@ -327,9 +329,9 @@ fn find_tracking_method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result
         ScanConcern::None
     };
 
-    if let Some(obstacle) = watching::why_disabled(&app.config) {
+    if let Some(scan_reason) = watching::why_disabled(&app.config) {
         return Ok(TrackingMethod::from_scan_reason(
-            obstacle,
+            scan_reason,
             concern_if_scanned,
         ));
     }
@@ -350,8 +352,8 @@ fn find_tracking_method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result
 
 /// Returns why no watcher has been started for the checkout at `top`.
 fn reason_for_no_watcher(config: &Config, top: &Utf8Path, is_worth_watching: bool) -> ScanReason {
-    if let Some(obstacle) = watching::why_autostart_disabled(config) {
-        return obstacle;
+    if let Some(scan_reason) = watching::why_autostart_disabled(config) {
+        return scan_reason;
     }
     if !is_worth_watching {
         return ScanReason {

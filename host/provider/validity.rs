@@ -113,7 +113,7 @@ pub fn index_config(provider: &Provider) -> IndexConfig {
     settings.retain(|key, _| !manifest.ignored_settings.contains(key));
 
     let variables = group_variables(entry);
-    let mut values = vec![
+    let mut digest_inputs = vec![
         json!(settings),
         json!(inputs.address),
         json!(inputs.args),
@@ -122,27 +122,30 @@ pub fn index_config(provider: &Provider) -> IndexConfig {
     ];
     // An entry without `pathMap` must keep the digest that it had before that key existed.
     if !inputs.path_map.is_empty() {
-        values.push(json!(inputs.path_map));
+        digest_inputs.push(json!(inputs.path_map));
     }
 
+    // A linked plugin is one that its author is working on, so each build counts as another plugin.
     let plugin = match &provider.linked_build {
-        Some(build) => format!("{}@{build}", entry.plugin),
+        Some(build_digest) => format!("{}@{build_digest}", entry.plugin),
         None => entry.plugin.clone(),
     };
     IndexConfig {
         plugin,
         index_version: manifest.index_version,
-        settings: digest(values.into()),
+        settings: digest(Value::Array(digest_inputs)),
         variables: Some(digest(json!(variables.named_like_secrets))),
     }
 }
 
-/// The variables in an entry's `env` that may affect its indexes, grouped by their digest.
+/// The variables in an entry's `env` that may affect its indexes: all but the credentials.
+/// They go into two digests, because version 1.0.0 left `named_like_secrets` out of its only one.
 #[derive(Default)]
 struct IndexVariables<'a> {
     /// These are part of `IndexConfig::settings`.
     plain: BTreeMap<&'a String, &'a String>,
-    /// These make up `IndexConfig::variables`. An example is `TOKENIZER`.
+    /// These make up `IndexConfig::variables`. An example is `TOKENIZER`, which contains `TOKEN`
+    /// but is no credential.
     named_like_secrets: BTreeMap<&'a String, &'a String>,
 }
 
@@ -154,7 +157,7 @@ fn group_variables(entry: &ProviderEntry) -> IndexVariables<'_> {
         if is_credential(name, value) || is_sent_in_header(entry, name) {
             continue;
         }
-        if looks_like_secret(name) {
+        if is_named_like_secret(name) {
             variables.named_like_secrets.insert(name, value);
         } else {
             variables.plain.insert(name, value);
@@ -178,7 +181,7 @@ fn is_sent_in_header(entry: &ProviderEntry, variable: &str) -> bool {
 /// Returns whether a variable goes into `IndexConfig::variables` rather than
 /// `IndexConfig::settings`. This rule must never change, since a different digest would make a
 /// backend index everything again.
-fn looks_like_secret(name: &str) -> bool {
+fn is_named_like_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     ["KEY", "TOKEN", "SECRET", "PASSWORD"]
         .iter()

@@ -6,7 +6,7 @@ use wasmparser::{Chunk, Parser, Payload};
 
 use crate::error::problem;
 
-/// The version in `wit/provider.wit`.
+/// The version of *the WIT*, the interface between host and plugins in `wit/provider.wit`.
 pub const WIT_VERSION: &str = "1.2.0";
 pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
@@ -60,7 +60,8 @@ fn check_wit_version(interface: &str) -> Result<()> {
         Some((_, version)) => version,
         None => "none",
     };
-    // A missing or malformed version counts as 0.0, which was never released.
+    // A missing or malformed version counts as 0.0, which was never released. `WIT_VERSION` always
+    // parses.
     let component_version = parse_major_and_minor(version).unwrap_or((0, 0));
     let host_version = parse_major_and_minor(WIT_VERSION).unwrap_or((0, 0));
 
@@ -116,7 +117,8 @@ pub fn imports_and_exports(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>
     let is_whole_file = true;
 
     while let Chunk::Parsed { consumed, payload } = parser.parse(bytes, is_whole_file)? {
-        // The parser consumes only the header of a nested module or component. Its body is skipped.
+        // For a nested module or component, `consumed` covers only the header, so this loop must
+        // skip the body itself.
         let mut nested_body_length = 0;
         match payload {
             Payload::ComponentImportSection(section) => {

@@ -4,9 +4,8 @@
 //! hits pass the filter.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use super::Scope;
@@ -29,25 +28,30 @@ pub struct FilteredHits {
     pub warnings: Vec<String>,
 }
 
-/// Returns up to `limit` hits that are in the `scopes`, which all belong to one project.
+/// Returns up to `limit` hits that are in the `scopes`, the files and folders that the user asked
+/// for. There must be at least one scope, and all must belong to one project.
 ///
 /// `first_hits` are the provider's answer to a query for `limit` hits. If too few of them are in
 /// the scopes, `search_again` repeats the query with a higher limit. It returns `None` if the
 /// provider fails.
 ///
-/// If `listed_files` is given, hits in other files are withheld: see `find_files_to_withhold`.
+/// `allowed_files` keeps ignored files, which may hold secrets, from an agent: hits in other files
+/// are *withheld*, as `find_files_to_withhold` decides. With `None`, no hit is withheld.
 pub fn filter_hits(
     first_hits: &[Hit],
     scopes: &[&Scope],
-    listed_files: Option<&Snapshot>,
+    allowed_files: Option<&Snapshot>,
     limit: u32,
     search_again: impl Fn(u32) -> Option<Vec<Hit>>,
 ) -> FilteredHits {
     let mut query_limit = limit;
-    let mut in_scope = HitsInScope::new(first_hits, scopes, listed_files);
+    let mut in_scope = HitsInScope::new(first_hits, scopes, allowed_files);
     let mut provider_may_have_more = first_hits.len() >= query_limit as usize;
 
-    while in_scope.has_too_few(limit) && provider_may_have_more && query_limit < MAX_RETRY_LIMIT {
+    while in_scope.scopes_leave_too_few(limit)
+        && provider_may_have_more
+        && query_limit < MAX_RETRY_LIMIT
+    {
         query_limit = query_limit
             .saturating_mul(RETRY_LIMIT_FACTOR)
             .clamp(MIN_RETRY_LIMIT, MAX_RETRY_LIMIT);
@@ -55,20 +59,22 @@ pub fn filter_hits(
             break;
         };
         if hits.len() <= in_scope.unfiltered_count {
+            // The higher limit brought no more hits, so keep the earlier answer.
             break;
         }
-        in_scope = HitsInScope::new(&hits, scopes, listed_files);
+        in_scope = HitsInScope::new(&hits, scopes, allowed_files);
         provider_may_have_more = hits.len() >= query_limit as usize;
     }
 
     let mut warnings = Vec::new();
     // A backend may cap its hits below our limit, so an empty result gets the warning even if the
     // provider seems to have no more hits.
-    if in_scope.has_too_few(limit) && (provider_may_have_more || in_scope.allowed.is_empty()) {
+    let may_miss_hits = provider_may_have_more || in_scope.allowed.is_empty();
+    if in_scope.scopes_leave_too_few(limit) && may_miss_hits {
         warnings.push(format!(
             "{} ranks the whole project, and only {} of its best {} hits are in the paths asked for",
             scopes[0].target.provider,
-            in_scope.count(),
+            in_scope.count_with_withheld(),
             in_scope.unfiltered_count
         ));
     }
@@ -97,10 +103,10 @@ struct HitsInScope {
 }
 
 impl HitsInScope {
-    fn new(hits: &[Hit], scopes: &[&Scope], listed_files: Option<&Snapshot>) -> Self {
+    fn new(hits: &[Hit], scopes: &[&Scope], allowed_files: Option<&Snapshot>) -> Self {
         let project = &scopes[0].target.project;
-        let withheld_files = match listed_files {
-            Some(listed_files) => find_files_to_withhold(hits, project, listed_files),
+        let withheld_files = match allowed_files {
+            Some(allowed_files) => find_files_to_withhold(hits, project, allowed_files),
             None => HashSet::new(),
         };
 
@@ -136,25 +142,25 @@ impl HitsInScope {
         }
     }
 
-    /// Returns whether fewer than `limit` hits are allowed, and the scopes may be the reason. They
-    /// are not the reason if they exclude no hit.
-    fn has_too_few(&self, limit: u32) -> bool {
-        self.allowed.len() < limit as usize && self.count() < self.unfiltered_count
+    /// Returns whether the scopes exclude some hits, and fewer than `limit` hits are allowed.
+    fn scopes_leave_too_few(&self, limit: u32) -> bool {
+        let scopes_exclude_hits = self.count_with_withheld() < self.unfiltered_count;
+        scopes_exclude_hits && self.allowed.len() < limit as usize
     }
 
     /// Returns the number of hits in the scopes, including the withheld hits.
-    fn count(&self) -> usize {
+    fn count_with_withheld(&self) -> usize {
         self.allowed.len() + self.withheld_count
     }
 }
 
-/// Returns the files of the `hits` that exist but are not in `listed_files`, and the missing files
+/// Returns the files of the `hits` that exist but are not in `allowed_files`, and the missing files
 /// that git would ignore if they existed. Missing files matter because an index can still hold the
 /// text of a deleted file.
 fn find_files_to_withhold(
     hits: &[Hit],
     project: &Utf8Path,
-    listed_files: &Snapshot,
+    allowed_files: &Snapshot,
 ) -> HashSet<String> {
     let mut withheld_files = HashSet::new();
     let mut missing_files = HashSet::new();
@@ -163,8 +169,9 @@ fn find_files_to_withhold(
             continue;
         };
         let path = to_path_in_project(hit_path, project);
-        // If the list cannot be read, the file counts as unlisted, which is the safe choice.
-        if listed_files.contains(&path).unwrap_or(false) {
+        // If `allowed_files` cannot be read, the safe choice is to allow nothing.
+        let is_allowed = matches!(allowed_files.contains(&path), Ok(true));
+        if is_allowed {
             continue;
         }
         if project.join(&path).is_file() {
@@ -190,10 +197,7 @@ fn find_files_to_withhold(
 /// project. Backends write paths as `./a`, `b/../a`, absolute paths and `file:` URLs.
 fn to_path_in_project(hit_path: &str, project: &Utf8Path) -> String {
     let url_path = parse_file_url(hit_path);
-    let path = url_path
-        .as_deref()
-        .and_then(Utf8Path::from_path)
-        .unwrap_or(Utf8Path::new(hit_path));
+    let path = url_path.as_deref().unwrap_or(Utf8Path::new(hit_path));
 
     let absolute_path = paths::normalize(&project.join(path));
     match absolute_path.strip_prefix(project) {
@@ -202,13 +206,14 @@ fn to_path_in_project(hit_path: &str, project: &Utf8Path) -> String {
     }
 }
 
-/// Returns the path in a `file:` URL, or `None` if `text` is not such a URL.
-fn parse_file_url(text: &str) -> Option<PathBuf> {
+/// Returns the path in a `file:` URL, or `None` if `text` is not such a URL with a UTF-8 path.
+fn parse_file_url(text: &str) -> Option<Utf8PathBuf> {
     let url = url::Url::parse(text).ok()?;
     if url.scheme() != "file" {
         return None;
     }
-    url.to_file_path().ok()
+    let path = url.to_file_path().ok()?;
+    Utf8PathBuf::from_path_buf(path).ok()
 }
 
 /// Returns the number of distinct files that the hits are in.

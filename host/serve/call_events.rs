@@ -1,5 +1,5 @@
-//! Connects the work of one tool call to the client: progress messages, the deadline and
-//! cancellation.
+//! Connects the thread that runs one tool call to the MCP client. Through the [`Events`] trait, the
+//! thread reports its progress, and learns of the deadline and of cancellation.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -30,12 +30,12 @@ impl CallEvents {
         }
     }
 
-    /// Tells the work that the client has cancelled the call.
+    /// Tells the worker thread that the client has cancelled the call.
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
     }
 
-    /// Returns the work's latest progress message, with secrets redacted. `None` if there has been
+    /// Returns the call's latest progress message, with secrets redacted. `None` if there has been
     /// no message yet.
     pub fn latest_status(&self) -> Option<String> {
         self.lock_status().as_deref().map(log::clean)
@@ -84,7 +84,7 @@ struct TaskProgress {
 }
 
 impl ProgressSink for TaskProgress {
-    // A tick carries no text, so the status stays as it is.
+    // A tick only says that the task is still running, so the status stays as it is.
     fn tick(&self) {}
 
     fn report(&self, done: f64, total: Option<f64>, message: &str) {

@@ -1,11 +1,11 @@
-//! Stores and loads a [`Baseline`].
+//! Stores and loads a [`Baseline`], which says what files an index is known to hold.
 //!
 //! # Format
 //!
 //! A stored baseline consists of up to three files in the index directory:
 //!
-//! - `snapshot` is a [`BaselineFile`] in the encoding of `checksummed`, with [`FORMAT_VERSION`] as
-//!   the seed. It names a file table, and lists the files that differ from that table.
+//! - `snapshot` is a [`BaselineFile`] with a checksum; see `checksummed`. It names a file table,
+//!   and lists the files that differ from that table.
 //! - `<checksum>.files` is that table, which never changes. See `file_table`.
 //! - `journal` lists the files that a job has finished since `snapshot` was written. See `journal`.
 //!
@@ -34,7 +34,8 @@ use crate::state::files;
 /// Seeds the checksum, so that a file in any other format fails the check.
 const FORMAT_VERSION: u64 = 2;
 
-/// The content of the `snapshot` file. The order of the fields is part of the format.
+/// The content of the `snapshot` file. The order of the fields is part of the format. The fields
+/// without a comment are those of [`Baseline`].
 #[derive(Serialize, Deserialize)]
 struct BaselineFile<'a> {
     /// Identifies the index if `record.json` is lost.
@@ -62,6 +63,7 @@ pub(super) fn load(index_dir: &IndexDir) -> Result<StoredBaseline> {
         // lines fail their checksums against the new baseline, and are ignored.
         let journal_bytes = files::read(&index_dir.journal_file())?;
         let snapshot_bytes = files::read(&index_dir.snapshot_file())?;
+        // A journal without a `snapshot` file means that the baseline is damaged, not missing.
         if journal_bytes.is_none() && snapshot_bytes.is_none() {
             return Ok(StoredBaseline::Missing);
         }
@@ -87,8 +89,8 @@ pub(super) fn load(index_dir: &IndexDir) -> Result<StoredBaseline> {
     }
 }
 
-/// Returns `baseline` as usable, unless its last job was rebuilding the index from scratch and
-/// finished no file, in which case the index may hold anything.
+/// Returns `baseline` as usable, unless its last job is still `StartingOver`. Such a job began to
+/// rebuild the index from scratch and finished no file, so the index may hold anything.
 fn check_last_job(baseline: Baseline) -> StoredBaseline {
     if baseline.last_job == LastJob::StartingOver {
         return StoredBaseline::Unusable {
@@ -172,13 +174,12 @@ fn write_snapshot_file(index_dir: &IndexDir, baseline: &Baseline) -> Result<u64>
     let (bytes, checksum) = checksummed::encode(&stored, FORMAT_VERSION)?;
     let obsolete_tables = list_obsolete_tables(index_dir, &snapshot)?;
 
-    // The baseline of a successful job needs no flush: a power cut may bring back the previous
-    // baseline, which only repeats the job. But the previous baseline needs its file table, so
-    // flush before an old table is deleted.
-    let needs_flush = baseline.last_job != LastJob::Succeeded || !obsolete_tables.is_empty();
+    // Without a flush, a power cut may bring back the previous baseline. After a successful job,
+    // that only repeats the job, as long as the previous baseline's file table still exists.
+    let can_skip_flush = baseline.last_job == LastJob::Succeeded && obsolete_tables.is_empty();
     files::replace(&index_dir.snapshot_file(), |file| {
         file.write_all(&bytes)?;
-        if needs_flush {
+        if !can_skip_flush {
             file.sync_data()?;
         }
         Ok(())

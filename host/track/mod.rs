@@ -1,7 +1,7 @@
 //! Tracks which files each index holds, and how the project has changed since they were indexed.
 //!
-//! - An [`IndexDir`] is the directory that stores one index's state. Anyone may read it, but only a
-//!   [`LockedIndexDir`] can change the baseline, the journal or the plugin's data.
+//! - An [`IndexDir`] is the directory that stores one index's state. Reading it needs no lock.
+//!   Changing the baseline, the journal or the plugin's data needs a [`LockedIndexDir`].
 //! - A [`Snapshot`] is the state of a project's files at one moment.
 //! - A [`Baseline`] says what an index is known to hold: a snapshot, plus the paths whose state in
 //!   the index is unknown.

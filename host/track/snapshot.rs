@@ -15,8 +15,8 @@ use super::amendment::{Amendment, PathUpdate};
 use super::file_state::FileState;
 use super::file_table::{FileTable, TableId, TableWriter};
 
-/// Every search reads the whole amendment, so an amendment with more paths is merged into a new
-/// table.
+/// The most paths in a stored amendment, which every search reads in full. A longer amendment is
+/// merged into a new table.
 const MAX_AMENDED_PATHS: usize = 512;
 /// The prefix that every path starts with.
 const ANY_PREFIX: &str = "";
@@ -140,6 +140,8 @@ impl Snapshot {
                 while let Some(file) = amended_files.next_if(|file| file.path < table_file.path) {
                     visit(file);
                 }
+                // An amended file that replaces this one stays in `amended_files`, and is visited
+                // before the next table file or by the loop below.
                 let is_replaced = amended_files
                     .peek()
                     .is_some_and(|file| file.path == table_file.path);
@@ -198,8 +200,9 @@ impl Snapshot {
         };
         // The table is elsewhere if the index starts as a copy of another project's index.
         let is_table_in_dir = table_id.path_in(dir).exists();
-        let outgrows_table = self.amendment.len() > table_id.file_count;
-        !is_table_in_dir || outgrows_table || self.amendment.len() > MAX_AMENDED_PATHS
+        let is_amendment_too_long =
+            self.amendment.len() > MAX_AMENDED_PATHS || self.amendment.len() > table_id.file_count;
+        !is_table_in_dir || is_amendment_too_long
     }
 
     pub(super) fn table_id(&self) -> Option<TableId> {
@@ -226,8 +229,8 @@ impl Snapshot {
     }
 }
 
-/// A [`Snapshot`] as the baseline file and the saved scan store it. Its table is a separate file in
-/// the same directory. The order of the fields is part of both formats.
+/// The form in which the modules `baseline_file` and `saved_scan` store a [`Snapshot`]. The table
+/// is a separate file in the same directory. The order of the fields is part of both file formats.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct StoredSnapshot {
     head: Option<String>,

@@ -1,10 +1,13 @@
 //! Decides which targets are *followed*, which means that git hooks and the timer (a scheduled
 //! `sync --all`) keep them up to date. Also turns each [`Wakeup`], the record that a hook ran, into
-//! jobs for those targets.
+//! jobs for those targets. A [`Target`] is one provider's index of one project.
 //!
 //! A project is followed if the user has synced it, if its checkout lies under the config's `root`,
 //! or if a *shared* provider (a team's server, reached over HTTP) names it in `projects`. A
 //! [`FollowRecord`] stores what the user has synced and removed.
+//!
+//! A record with `is_recovered` replaces a damaged one, and so does not say which indexes the user
+//! has removed. `root` and `projects` then add no target, as that could bring such an index back.
 
 use std::collections::BTreeSet;
 
@@ -110,12 +113,17 @@ pub fn is_followed(state: &State, config: &Config, checkout: &Repository) -> Res
 /// Returns whether the checkout is followed just because it lies under `root`. A linked worktree
 /// never is: it needs a sync or a search first.
 fn is_followed_through_root(config: &Config, checkout: &Repository) -> bool {
-    !checkout.is_linked() && config.is_followed_by_hooks(&checkout.top)
+    if checkout.is_linked() {
+        return false;
+    }
+    // True for a folder under `root` that `excludePaths` does not match.
+    config.is_followed_by_hooks(&checkout.top)
 }
 
 /// Returns the targets of the shared providers that name the checkout in `projects`. The checkout
 /// need not lie under `root`.
 fn configured_shared_targets(config: &Config, checkout: &Repository) -> Vec<Target> {
+    // A shortcut: no target would pass the filter below.
     if !config.providers.iter().any(is_shared_with_project_list) {
         return Vec::new();
     }
@@ -157,8 +165,7 @@ pub fn followed_targets(
             }
         }
     }
-    // A record that replaces a damaged one does not say which indexes the user has removed. The
-    // config alone then adds no target, since that could bring a removed index back.
+    // A recovered record has lost the user's removals, so the config could undo one of them.
     if !record.is_recovered {
         targets.extend(configured_shared_targets(config, checkout));
     }
@@ -210,7 +217,7 @@ fn can_follow_implicitly(config: &Config, target: &Target) -> bool {
     let Some(entry) = config.provider(&target.provider) else {
         return false;
     };
-    !entry.backend.is_shared() || !entry.projects.is_empty()
+    !entry.backend.is_shared() || is_shared_with_project_list(entry)
 }
 
 /// Returns whether the target's provider is configured, claims the project, and indexes this kind
@@ -225,7 +232,8 @@ fn is_indexable(config: &Config, checkout: &Repository, target: &Target) -> bool
     if entry.indexes_worktrees() {
         return true;
     }
-    // This provider indexes no linked worktree, so `checkout` must be the main worktree.
+    // This provider indexes only the main worktree. A bare repository has none, so each of its
+    // linked worktrees counts as one, which is why `is_linked` is not the test.
     checkout.main_worktree().top == checkout.top
 }
 
@@ -247,8 +255,8 @@ fn find_nested_projects(config: &Config, checkout: &Repository) -> Result<Vec<Ut
 
     let pathspecs: Vec<&str> = pathspecs.iter().map(String::as_str).collect();
     let git = Git::in_dir(&checkout.top);
-    let top_folder = "";
-    let listing = FileListing::tracked_and_untracked(git, top_folder, &pathspecs)?;
+    let no_subfolder = "";
+    let listing = FileListing::tracked_and_untracked(git, no_subfolder, &pathspecs)?;
 
     let mut projects = Vec::new();
     for listed_path in listing.iter() {

@@ -38,6 +38,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = TestRequest {
+        // Despite its name, `file` may be any source that `plugin add` takes.
         source: &args.file,
         settings: args.settings.to_json(),
         grants: &args.grants,

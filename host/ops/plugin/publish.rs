@@ -6,8 +6,8 @@ use super::FetchedPlugin;
 use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{Loader, source};
 
-/// Publishes the component in `file`. Returns its record, with the published location as the
-/// source.
+/// Publishes the component in `file`. Returns the record that installing the plugin would store,
+/// with the published location as its `source`. Nothing is installed.
 pub fn run(loader: &Loader, file: &str, destination: &str) -> Result<InstalledPlugin> {
     let any_sha256 = None;
     let fetched = FetchedPlugin::fetch(loader, file, any_sha256)?;

@@ -1,5 +1,6 @@
-//! The functions that a guest can call. They implement, for `Host`, the traits that wasmtime
-//! generates from the WIT's imported interfaces. `wit/provider.wit` documents each function.
+//! The functions that a *guest*, a plugin in the sandbox, can call. `wit/provider.wit` declares and
+//! documents them. Wasmtime generates a trait for each of its interfaces, such as `progress::Host`,
+//! and our struct [`Host`] implements all those traits.
 //!
 //! The three small interfaces `log`, `progress` and `queries` are in this file. Each of the others
 //! has a submodule.
@@ -42,6 +43,7 @@ impl progress::Host for Host {
     fn report(&mut self, done: u64, total: Option<u64>, message: String) -> Result<()> {
         let total = total.map(|total| total as f64);
         self.progress.report(done as f64, total, &message);
+        // If the guest crashes, the error quotes this message to show how far it got.
         self.last_progress_message = message;
         Ok(())
     }
@@ -68,6 +70,7 @@ impl queries::HostQuery for Host {
         Ok(self.query.folders.clone())
     }
 
+    /// Keeps the last line number of each hit that the guest is about to return.
     fn set_end_lines(&mut self, _: QueryHandle, lines: Vec<Option<u32>>) -> Result<()> {
         self.end_lines = lines;
         Ok(())

@@ -3,10 +3,13 @@
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+/// Writes a search's results to `out`.
+///
 /// After its first failure, the writer is *closed*: it writes nothing more, and every call fails
 /// with `BrokenPipe`. So the code that searches needs to handle only that one kind of error.
 pub(super) struct ResultWriter<'a> {
     out: &'a mut (dyn Write + Send),
+    /// Shared with the searching threads, which read it without locking the writer.
     is_closed: &'a AtomicBool,
     first_error: Option<io::Error>,
     /// The bytes between the results of two files.
@@ -56,6 +59,7 @@ impl<'a> ResultWriter<'a> {
     /// Writes the statistics, after a separator if one is due.
     pub fn write_stats(&mut self, text: &str) -> io::Result<()> {
         if self.has_separator_before_stats {
+            // The statistics get their separator just as another file's results would.
             return self.write_file_results(text.as_bytes());
         }
         self.write_all(text.as_bytes())

@@ -27,6 +27,8 @@ impl WalkRules for RipgrepRules {
         name == ".jj" || RIPGREP_IGNORE_FILES.contains(&name)
     }
 
+    /// Returns whether this `.git`, `.jj` or ignore file may make ripgrep find files in its folder
+    /// that git does not list.
     fn may_reveal_files(&self, entry_path: &Path, name: &str, is_repository_top: bool) -> bool {
         if name == ".git" || name == ".jj" {
             // Whatever the entry holds, ripgrep treats the folder as the top of a repository, and
@@ -49,6 +51,8 @@ impl WalkRules for RipgrepRules {
         true
     }
 
+    /// Returns when ripgrep is sure to ignore every file that git ignores because of `info/exclude`
+    /// or the user's global ignore file.
     fn compare_external_rules(
         &self,
         repository: &Repository,
@@ -181,6 +185,7 @@ impl IgnoreFile {
 
 fn is_anchored_rule(rule: &str) -> bool {
     let glob = rule.strip_prefix('!').unwrap_or(rule);
+    // A leading `**/` matches in any folder, and a trailing `/` only limits the rule to folders.
     glob.trim_start_matches("**/")
         .trim_end_matches([' ', '/'])
         .contains('/')
@@ -188,8 +193,10 @@ fn is_anchored_rule(rule: &str) -> bool {
 
 /// Returns whether ripgrep can parse `rule`.
 fn is_valid_for_ripgrep(rule: &str) -> bool {
+    // The rule is only parsed, so it does not matter which folder it would apply to.
+    let any_folder = "";
     let no_source_file = None;
-    GitignoreBuilder::new("")
+    GitignoreBuilder::new(any_folder)
         .add_line(no_source_file, rule)
         .is_ok()
 }

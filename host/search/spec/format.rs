@@ -45,7 +45,8 @@ pub struct OutputFormat {
     pub stop_on_nonmatch: bool,
     /// `--include-zero`: print a count even for a file without a match.
     pub include_zero: bool,
-    /// Whether the search goes on to count the remaining matches once the output is full or closed.
+    /// Whether the search goes on counting matches once the output takes no more text. The `search`
+    /// tool of `serve` sets this, so that a truncated answer can give the totals.
     pub counts_unprinted_matches: bool,
     /// Whether paths with unusual characters are quoted as git quotes them. Ripgrep prints their
     /// raw bytes.
@@ -130,7 +131,8 @@ impl Default for OutputFormat {
 }
 
 impl OutputFormat {
-    /// Returns whether nothing is printed for a file that has no match.
+    /// Returns whether only the files that match appear in the output. This has nothing to do with
+    /// `only_matching`.
     pub fn shows_only_matching_files(&self) -> bool {
         match self.mode {
             OutputMode::Lines | OutputMode::Brief | OutputMode::Json => !self.passthru,
@@ -144,8 +146,9 @@ impl OutputFormat {
     /// `None` means no such line.
     pub fn file_separator(&self) -> Option<&[u8]> {
         let has_context = self.before_context > 0 || self.after_context > 0;
+        let blank_line: &[u8] = b"";
         match self.mode {
-            OutputMode::Lines if self.heading => Some(b""),
+            OutputMode::Lines if self.heading => Some(blank_line),
             OutputMode::Lines | OutputMode::Brief if has_context => {
                 self.context_separator.as_deref()
             }

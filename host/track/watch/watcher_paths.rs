@@ -4,7 +4,7 @@
 //! of the checkout's top level.
 //!
 //! - `KEY.lock` is locked for as long as the watcher runs.
-//! - `KEY.socket` is the Unix socket for requests. It is created once the watches are set.
+//! - `KEY.socket` is the Unix socket for requests. It is created once every folder is watched.
 //! - `KEY.json` is the [`WatcherRecord`].
 
 use std::fs::File;
@@ -98,8 +98,9 @@ impl WatcherPaths {
         files::read_keyed(&self.record_file())
     }
 
-    /// Asks the watcher what has changed since the token `since`, without waiting for the response.
-    /// If `counts_as_use` is set, the request restarts the watcher's idle timeout.
+    /// Asks the watcher what has changed since the earlier response that carried the token `since`.
+    /// Does not wait for the response. If `counts_as_use` is set, the request restarts the
+    /// watcher's idle timeout.
     ///
     /// Returns `None` if no watcher is listening.
     pub fn request_changes(
@@ -111,7 +112,8 @@ impl WatcherPaths {
         client::send_request(self, &WatcherRequest::Changes(request)).ok()
     }
 
-    /// Works like `request_changes`, and also asks for `ChangesResponse::walk_differences`.
+    /// Works like `request_changes`, and also asks for the *walk differences*: the places where
+    /// ripgrep may find files that git does not list.
     pub fn request_changes_and_walk_differences(
         &self,
         since: Option<WatcherToken>,
@@ -188,7 +190,7 @@ impl WatcherPaths {
     ) -> io::Result<T> {
         let socket_file = self.socket_file();
         let socket_name = socket_file.file_name().unwrap_or_default();
-        let watchers_dir = socket_file.with_file_name("");
+        let watchers_dir = socket_file.parent().ok_or(io::ErrorKind::NotFound)?;
         let open_dir = File::open(watchers_dir)?;
         let short_path = format!("/proc/self/fd/{}/{socket_name}", open_dir.as_raw_fd());
         use_path(Path::new(&short_path))

@@ -1,9 +1,9 @@
 //! The files whose changes inotify may not report. Before each response, the watcher *polls* them:
 //! it compares each file's [`stamp`], a hash of its size, times and inode, with the previous stamp.
 //!
-//! Inotify reports a write to the folder through which the file was opened. So there is no event
-//! for a file's other hard links, for a file that is mounted from elsewhere, or for a file that was
-//! opened before it got its current name.
+//! Inotify reports a write only in the folder through which the writer opened the file. So there is
+//! no event for a file's other hard links, for a file that is mounted from elsewhere, or for a
+//! file that was opened before it got its current name.
 
 use std::collections::{HashSet, VecDeque};
 use std::path::Path;
@@ -28,9 +28,9 @@ type LastStamp = Option<u64>;
 pub struct PolledFiles {
     /// Files that have several hard links or are mount points. An entry stays until its file is
     /// deleted.
-    linked_files: PathMap<LastStamp>,
-    /// The inodes of `linked_files`. Every name that these inodes have in the checkout belongs in
-    /// `linked_files`.
+    linked_or_mounted_files: PathMap<LastStamp>,
+    /// The inodes of `linked_or_mounted_files`. Every name that these inodes have in the checkout
+    /// must be polled too.
     linked_inodes: HashSet<u64>,
     /// Paths that a file was created at or moved to, oldest first. A path is removed when inotify
     /// reports under that name that a writer has closed the file.
@@ -53,10 +53,10 @@ impl PolledFiles {
         }
     }
 
-    /// Starts polling the regular file at `path`, until the file is deleted.
+    /// Starts polling the hard-linked or mounted regular file at `path`, until the file is deleted.
     pub fn add(&mut self, path: &str, stat: &Stat) {
         self.linked_inodes.insert(stat.st_ino);
-        self.linked_files
+        self.linked_or_mounted_files
             .entry(path.to_owned())
             .or_insert_with(|| reliable_stamp(stat));
     }
@@ -83,7 +83,7 @@ impl PolledFiles {
         let mut changed_files = Vec::new();
 
         let mut deleted_paths = Vec::new();
-        for (path, last_stamp) in &mut self.linked_files {
+        for (path, last_stamp) in &mut self.linked_or_mounted_files {
             match poll_file(top, path, last_stamp) {
                 PollResult::Unchanged => {}
                 PollResult::Changed { new_stamp } => changed_files.push((path.clone(), new_stamp)),
@@ -91,16 +91,19 @@ impl PolledFiles {
             }
         }
         for path in deleted_paths {
-            self.linked_files.remove(&path);
+            self.linked_or_mounted_files.remove(&path);
         }
 
-        for (path, mut last_stamp) in std::mem::take(&mut self.new_names) {
-            match poll_file(top, &path, &mut last_stamp) {
+        let mut deleted_names = Vec::new();
+        for (path, last_stamp) in &mut self.new_names {
+            match poll_file(top, path, last_stamp) {
                 PollResult::Unchanged => {}
                 PollResult::Changed { new_stamp } => changed_files.push((path.clone(), new_stamp)),
-                PollResult::Deleted => continue,
+                PollResult::Deleted => deleted_names.push(path.clone()),
             }
-            self.new_names.push_back((path, last_stamp));
+        }
+        for path in deleted_names {
+            self.remove_new_name(&path);
         }
 
         changed_files
@@ -127,6 +130,7 @@ fn poll_file(top: &Path, path: &str, last_stamp: &mut LastStamp) -> PollResult {
     if *last_stamp == Some(new_stamp) {
         return PollResult::Unchanged;
     }
+    // If the stamp is too recent to rely on, the next poll reports the file again.
     *last_stamp = reliable_stamp(&stat);
     PollResult::Changed { new_stamp }
 }

@@ -77,8 +77,11 @@ impl SocratiCodeStore {
             "with_payload": true,
             "with_vector": false,
         });
-        // If the metadata collection or the point is missing, indexing gives JSON null.
-        let points = self.client.post(&route, &body)?.unwrap_or_default();
+        let Some(points) = self.client.post(&route, &body)? else {
+            // The metadata collection does not exist.
+            return Ok(Value::Null);
+        };
+        // If the point does not exist, `points[0]` is JSON null, and so is its payload.
         Ok(points[0]["payload"].clone())
     }
 
@@ -90,7 +93,7 @@ impl SocratiCodeStore {
         let encoded_collection = percent_encode(collection);
         let route = format!("/collections/{encoded_collection}");
         // This is JSON null if the collection does not exist.
-        let collection_info = self.client.get(&route)?.unwrap_or_default();
+        let collection_info = self.client.get(&route)?.unwrap_or(Value::Null);
         let metadata = self.fetch_metadata(collection)?;
 
         let mut claimed_paths: BTreeSet<String> = BTreeSet::new();
@@ -100,7 +103,7 @@ impl SocratiCodeStore {
         if collection_info.is_null() {
             missing_part = Some("collection");
         } else if let Some(file_hashes) = parse_file_hashes(&metadata) {
-            claimed_paths.extend(file_hashes.into_iter().map(|(path, _hash)| path));
+            claimed_paths.extend(file_hashes.keys().cloned());
             (present_paths, page_count) = self.fetch_paths_with_chunks(&encoded_collection)?;
         } else {
             missing_part = Some("metadata");
@@ -120,7 +123,8 @@ impl SocratiCodeStore {
             claimed: claimed_paths.len() as u64,
             present: present_paths.len() as u64,
             stranded: claimed_paths.difference(&present_paths).cloned().collect(),
-            // Only the host can read the files, so it moves the blank ones here from `stranded`.
+            // A blank file rightly has no chunks. Only the host can read the files, so the host
+            // moves such files from `stranded` to `blank`.
             blank: Vec::new(),
             orphaned: present_paths.difference(&claimed_paths).cloned().collect(),
             details: details.to_string(),

@@ -10,11 +10,11 @@ pub struct Ignore {
     glob_lists: Vec<Gitignore>,
     /// A hash of the text of all the globs.
     globs_hash: u64,
-    /// Whether the provider's backend indexes only tracked files. Untracked files are then reported
-    /// as left out.
+    /// Whether untracked files are reported as left out, because the provider indexes only tracked
+    /// files.
     pub leaves_out_untracked: bool,
-    /// Whether untracked files are neither indexed nor reported, because they may be private. See
-    /// `Repository::contains_home`.
+    /// Whether untracked files are neither indexed nor reported, because the checkout contains the
+    /// home folder, where they may be private keys.
     pub hides_untracked: bool,
 }
 
@@ -40,9 +40,10 @@ impl Ignore {
         }
         self.glob_lists.push(builder.build()?);
 
+        // Seeding with the hash of the earlier lists makes the new hash cover them too.
+        let seed = self.globs_hash;
         let globs_text = globs.join("\0");
-        self.globs_hash =
-            twox_hash::XxHash3_64::oneshot_with_seed(self.globs_hash, globs_text.as_bytes());
+        self.globs_hash = twox_hash::XxHash3_64::oneshot_with_seed(seed, globs_text.as_bytes());
         Ok(())
     }
 

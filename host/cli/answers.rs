@@ -108,6 +108,7 @@ impl AnswerPrinter {
     /// Adds text without its escape sequences and control characters, except line breaks and tabs.
     pub fn write_text(&mut self, text: &str) -> Result<()> {
         for line in text.lines() {
+            // `printable` would turn tabs into spaces, so it gets only the text between them.
             let columns: Vec<String> = line.split('\t').map(log::printable).collect();
             self.write_raw_line(&columns.join("\t"))?;
         }
@@ -168,6 +169,7 @@ impl HitCollector for AnswerPrinter {
         Ok(())
     }
 
+    /// Discards the whole buffer. This is called when a question starts over.
     fn clear(&mut self) {
         self.buffer = new_buffer();
     }

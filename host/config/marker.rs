@@ -83,6 +83,7 @@ impl Marker {
         let Some(text) = self.read(project) else {
             return false;
         };
+        // Splitting `{"id": "shop"}` at its quotes makes `shop` one of the parts.
         text.split(['"', '\n']).any(|part| part == id)
     }
 
@@ -113,20 +114,22 @@ impl Marker {
         }
         // The placeholder is inside a JSON string, so the id is escaped, and gets no quotes of its
         // own.
-        let quoted = serde_json::to_string(id)?;
-        let escaped = &quoted[1..quoted.len() - 1];
-        Ok(template.replace("${name}", escaped))
+        let json_string = serde_json::to_string(id)?;
+        let without_quotes = &json_string[1..json_string.len() - 1];
+        Ok(template.replace("${name}", without_quotes))
     }
 }
 
 /// Returns whether writing `file` would stay inside `project` and outside its `.git`. A repository
 /// may make any of its folders a symlink, so the nearest folder that exists is resolved.
 fn is_in_working_tree(file: &Utf8Path, project: &Utf8Path) -> bool {
-    let mut folders = file.ancestors().skip(1);
-    let Some(existing_folder) = folders.find(|folder| folder.symlink_metadata().is_ok()) else {
+    let mut folders_above = file.ancestors().skip(1);
+    let nearest_existing = folders_above.find(|folder| folder.symlink_metadata().is_ok());
+    let Some(existing_folder) = nearest_existing else {
         return false;
     };
     let Ok(real_folder) = existing_folder.canonicalize_utf8() else {
+        // The folder may be a broken symlink, which could lead anywhere.
         return false;
     };
     real_folder.starts_with(project) && !real_folder.starts_with(project.join(".git"))

@@ -11,7 +11,7 @@ use super::test_repository::strip_project_name;
 use crate::provider::Provider;
 use crate::sandbox::{Arguments, Tool, ToolAnswer};
 
-/// The value of an argument that looks like a path. The scripted history never deletes this file.
+/// The value of an argument that looks like a path. The test repository always has this file.
 const SAMPLE_PATH: &str = "app.py";
 
 /// The reason why a tool was not called. The check then counts as skipped, not as failed.
@@ -69,12 +69,14 @@ pub fn record_tool_answers(
                 Ok(answer) => answer_to_strings(answer),
                 Err(error) => vec![format!("{error:#}")],
             };
+            // The two indexes whose answers are compared belong to projects with different names.
+            let results = parts
+                .iter()
+                .map(|part| strip_project_name(part, project))
+                .collect();
             answers.push(RecordedAnswer {
                 question: format!("calling {} with {}", tool.name, Value::from(arguments)),
-                results: parts
-                    .iter()
-                    .map(|part| strip_project_name(part, project))
-                    .collect(),
+                results,
             });
         }
     }
@@ -88,13 +90,13 @@ fn call_and_validate(
     tool: &Tool,
     arguments: &Arguments,
 ) -> Result<ToolAnswer> {
-    // Without a view, the project is scanned if the tool asks for its files.
-    let no_view = None;
+    // With no earlier scan to reuse, `call_tool` scans the project if the tool asks for its files.
+    let no_earlier_scan = None;
     let has_index = true;
     // Only the error's text is kept, so that `PluginError::Unsupported` fails the check instead of
     // skipping it.
     let answer = provider
-        .call_tool(project, no_view, has_index, tool, arguments)
+        .call_tool(project, no_earlier_scan, has_index, tool, arguments)
         .map_err(|error| anyhow!("{error}"))
         .with_context(|| format!("with {}", Value::from(arguments.clone())))?;
 
@@ -139,6 +141,7 @@ fn sample_calls(
     tool: &Tool,
     words: &BTreeSet<&str>,
 ) -> Result<Vec<Arguments>> {
+    // "Cheap to update" means that the plugin may reach no network host or MCP server.
     let reaches_host_or_server = !provider.is_cheap_to_update();
     if !tool.is_read_only && reaches_host_or_server {
         bail!(ToolSkipped(

@@ -35,14 +35,15 @@ fn build_filter(search: &RipgrepSearch) -> WalkFilter {
     filter
 }
 
-/// Returns `None` if there is no index, or if the config or the state folder is unusable. A missing
-/// state folder is not created.
+/// Returns `None` if there is no index, or if the config or the state folder is unusable. Errors
+/// are dropped, since the search finds the same lines without an index. A missing state folder is
+/// not created.
 fn load_app_if_indexed() -> Option<App> {
     let locations = Locations::from_environment().ok()?;
     if !State::new(&locations).indexes_dir().exists() {
         return None;
     }
     let state = app::open_state(&locations).ok()?;
-    let loader = Loader::new(&state, Arc::new(SilentEvents));
-    App::load(&locations, loader.into()).ok()
+    let plugin_loader = Loader::new(&state, Arc::new(SilentEvents));
+    App::load(&locations, plugin_loader.into()).ok()
 }

@@ -1,6 +1,8 @@
 //! The job queue: a file for each job that is waiting, running or *parked*. A parked job has
 //! failed, and is not tried again until the user asks.
 //!
+//! A job updates one *target*: one provider's index of one project.
+//!
 //! A job's file stays until the job ends, so a crash loses nothing. Jobs are changed under one
 //! lock, which is held only briefly. Git hooks never wait for that lock, since they only write a
 //! [`wakeup::Wakeup`], which a worker later turns into jobs.
@@ -144,8 +146,8 @@ impl<'a> Queue<'a> {
         // as running, its worker has died, which counts as a failed attempt.
         let previous_worker_died = job.running.is_some();
         if job.has_pending_user_request() {
-            // The user asked for the job again during the dead worker's attempt, which resets the
-            // count.
+            // Only a job that is marked as running has a pending request. So the worker died, but
+            // the user had asked for the job again, which gives it all its attempts back.
             job.attempts = 0;
         } else if previous_worker_died {
             if job.attempts.saturating_add(1) >= max_attempts {
@@ -157,8 +159,10 @@ impl<'a> Queue<'a> {
             job.last_error = Some(WORKER_DIED_ERROR.into());
         }
 
-        // If the previous worker died, this merges in the requests that arrived during its attempt.
-        job.stop_running(self.clock.now());
+        if previous_worker_died {
+            // End the dead worker's attempt, and merge in the requests that arrived during it.
+            job.stop_running(self.clock.now());
+        }
         job.running = Some(RunningAttempt {
             pid: std::process::id(),
             since: self.clock.now(),

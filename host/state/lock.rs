@@ -31,6 +31,7 @@ impl Lock {
     pub fn acquire_with_label(path: &Utf8Path, label: &str) -> Result<Self> {
         loop {
             let file = open_lock_file(path)?;
+            // Try without waiting first, since `explain_if_slow` may start a thread.
             if file.try_lock().is_err() {
                 let lock_result = events::explain_if_slow(
                     WAIT_MESSAGE_DELAY,
@@ -56,8 +57,8 @@ impl Lock {
                 Ok(()) if is_deleted(&file) => {}
                 Ok(()) => return Ok(Some(Self(file))),
                 Err(TryLockError::WouldBlock) if Self::is_held(path) => return Ok(None),
-                // Nobody holds the lock. `try_lock` failed only because another process's `is_held`
-                // had a shared lock for a moment, so try again.
+                // Nobody holds the exclusive lock. Another process's `is_held` may have had its
+                // brief shared lock, which also makes `try_lock` fail, so try again.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
                 Err(TryLockError::Error(error)) => {
                     return Err(error).with_context(|| format!("cannot lock {path}"));
@@ -67,7 +68,7 @@ impl Lock {
     }
 
     /// Returns whether any process holds the lock. The test briefly takes a shared lock on the
-    /// file.
+    /// file. Returns false if the file cannot be opened, as when the lock has never been taken.
     pub fn is_held(path: &Utf8Path) -> bool {
         let Ok(file) = File::open(path) else {
             return false;

@@ -53,17 +53,22 @@ fn declared_submodules(top: &Utf8Path) -> Vec<String> {
     if !gitmodules_file.is_file() {
         return Vec::new();
     }
-    let content = std::fs::read(gitmodules_file).unwrap_or_default();
+    let Ok(content) = std::fs::read(gitmodules_file) else {
+        return Vec::new();
+    };
 
     let mut submodule_paths = Vec::new();
     for line in content.lines() {
         let Some((key, value)) = line.split_once_str("=") else {
             continue;
         };
+        if !key.trim().eq_ignore_ascii_case(b"path") {
+            continue;
+        }
         let value = value.trim().to_str_lossy();
         let path = value.trim_matches(['"', '/']);
         let stays_inside = path.split('/').all(|part| !matches!(part, "" | "." | ".."));
-        if key.trim().eq_ignore_ascii_case(b"path") && stays_inside {
+        if stays_inside {
             submodule_paths.push(path.to_owned());
         }
     }
@@ -92,6 +97,7 @@ pub fn outside_sparse_checkout(checkout: &Repository) -> Result<Vec<String>> {
         {
             continue;
         }
+        // A user can also set the bit on a file that exists, which is then not absent.
         if let Some(missing_path) = topmost_missing_path(&checkout.top, &path) {
             absent_paths.push(missing_path.to_owned());
         }

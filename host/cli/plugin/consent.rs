@@ -64,6 +64,7 @@ fn describe_visible_projects(
         return "No provider in the config uses it yet.".into();
     }
 
+    // An entry without `projects` accepts every project.
     let has_unrestricted_provider = entries.iter().any(|entry| entry.projects.is_empty());
     if has_unrestricted_provider {
         let mut projects = String::from("every project that you sync");
@@ -109,7 +110,7 @@ pub fn optional_export_names(plugin: &Plugin) -> Vec<&'static str> {
         .collect()
 }
 
-/// Prints the grants under `title`.
+/// Prints the grants (the things that a plugin may do, such as reading files) under `title`.
 pub fn print_grants(title: &str, grants: &BTreeSet<Grant>) {
     let no_entries: &[&ProviderEntry] = &[];
     print_grants_with_hosts(title, grants, no_entries);
@@ -144,7 +145,8 @@ pub fn print_tools(title: &str, tools: &[Tool], record: &InstalledPlugin) {
 
     ui::print_line(title);
     for tool in tools {
-        let signature = format_tool_signature(tool, record.is_open_world());
+        let reaches_host_or_server = record.is_open_world();
+        let signature = format_tool_signature(tool, reaches_host_or_server);
         let input_schema = Value::from(tool.input_schema.clone());
         ui::print_unredacted(format!("  {signature}"));
         ui::print_unredacted(format!("    {}", tool.description));

@@ -130,7 +130,9 @@ impl StatusReport {
     pub fn freshness_problems(&self, app: &App, folder: &Folder) -> Result<Vec<String>> {
         let every_provider = None;
         let targets = sync::select_targets(app, folder, every_provider)?;
-        if folder.targets(&app.config).is_empty() {
+        // `targets` cannot show this, since it also has built-in providers that are not configured.
+        let is_unclaimed = folder.targets(&app.config).is_empty();
+        if is_unclaimed {
             return Ok(vec![format!("no provider claims {}", folder.checkout.top)]);
         }
 
@@ -177,8 +179,8 @@ impl StatusReport {
         })
     }
 
-    /// Adds all projects and checkouts, and warns about other hooks that our hooks keep from
-    /// running.
+    /// Adds all projects and checkouts. Also warns about each of the user's own git hooks that does
+    /// not run because `core.hooksPath` names our hooks.
     fn add_everything(&mut self, app: &App) -> Result<()> {
         self.add_projects(app, include_all)?;
         self.checkouts = watch::status(app, include_all)?;
@@ -196,8 +198,8 @@ impl StatusReport {
         Ok(())
     }
 
-    /// Adds a row for each target of the included projects that has an index or a job. Also warns
-    /// about missing plugins and damaged state files.
+    /// Adds a row for each target (a pair of project and provider) that has an index or a job, if
+    /// its project is included. Also warns about missing plugins and damaged state files.
     fn add_projects(
         &mut self,
         app: &App,
@@ -307,7 +309,8 @@ impl StatusReport {
             return (Freshness::Stale, Some("its folder is missing".into()));
         }
 
-        // Asking for the status must not keep an otherwise unused watcher running.
+        // Unlike `Trust`, this does not restart the watcher's idle timeout, so `status` does not
+        // keep an unused watcher running.
         let reliance = WatcherReliance::TrustInBackground;
         match View::open(app, target, ChangeCheck::Content, reliance) {
             Ok(view) => match view.into_stale_reason() {

@@ -63,6 +63,7 @@ impl OciRepository {
         let mut url = self.base_url.clone();
         url.path_segments_mut()
             .map_err(|()| anyhow!("{} has no path", self.base_url))?
+            // `base_url` ends in a slash, which would otherwise be doubled.
             .pop_if_empty()
             .extend(segments);
         Ok(url)
@@ -81,13 +82,16 @@ impl OciRepository {
         };
         let mut response = http_client::send(request.clone()).await?;
 
+        // After a redirect, `response.url()` is the redirect's target.
+        let is_response_from_registry = self.is_registry_url(response.url());
         if response.status() == StatusCode::UNAUTHORIZED
             && is_request_to_registry
-            && self.is_registry_url(response.url())
+            && is_response_from_registry
         {
             let registry = self.reference.resolve_registry();
             let login = self.login.get_or_insert_with(|| Login::load(registry));
             self.authorization = login.authorization_for(&response, &self.scope).await?;
+            // With no authorization to try, the 401 becomes the error below.
             if self.authorization.is_some() {
                 request.authorization = self.authorization.clone();
                 response = http_client::send(request).await?;
@@ -119,6 +123,7 @@ impl OciRepository {
 
         let message = format!("the registry answered {status} {registry_message}");
         let message = message.trim_end();
+        // Show `docker.io`, and not the `index.docker.io` that `resolve_registry` gives.
         let registry = self.reference.registry();
         match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => match &self.login {

@@ -44,6 +44,7 @@ impl RipgrepSearch<'_> {
         build_filter: impl Fn() -> WalkFilter + Sync,
         out: impl Write + Send,
     ) -> Result<SearchTotals> {
+        // The other thread sets this, and the walk waits for it when it checks its first entry.
         let filter = Arc::new(OnceLock::new());
         std::thread::scope(|threads| {
             let spawned = std::thread::Builder::new()
@@ -88,15 +89,13 @@ impl RipgrepSearch<'_> {
             self.is_path_implied,
         );
 
-        if self.is_path_implied
-            && spec.format.mode != OutputMode::Files
-            && !executor.has_seen_file()
-        {
-            // Ripgrep would have searched any file that the filter skipped. So `NothingSearched` is
-            // reported only if there was no such file.
-            let has_skipped_file =
+        // Ripgrep warns if it was given no path and finds no file to search, except with `--files`.
+        let warns_if_no_file = self.is_path_implied && spec.format.mode != OutputMode::Files;
+        if warns_if_no_file && !executor.has_seen_file() {
+            // Ripgrep has no index, so if `filter` skipped anything, walk again without it.
+            let ripgrep_would_find_file =
                 filter.wait().has_skipped_any() && finds_any_file(&unfiltered_walker);
-            if !has_skipped_file {
+            if !ripgrep_would_find_file {
                 executor.report(SearchProblem::NothingSearched);
             }
         }

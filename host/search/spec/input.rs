@@ -8,6 +8,7 @@ use std::process::Command;
 use grep_cli::{CommandError, CommandReader, CommandReaderBuilder, DecompressionMatcher};
 use grep_matcher::LineTerminator;
 use grep_searcher::{BinaryDetection, Encoding};
+use ignore::Match;
 use ignore::overrides::Override;
 
 /// The options for reading each file.
@@ -46,7 +47,7 @@ impl InputOptions {
 /// How to treat a binary file, which is a file with a NUL byte.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum BinaryMode {
-    /// Stop reading at the NUL. A file that the user named is treated as for `ReportMatch`.
+    /// Stop reading at the NUL. A file named on the command line gets `ReportMatch` instead.
     #[default]
     Skip,
     /// `--binary`: report that the file matches, but do not print the matching line.
@@ -108,9 +109,14 @@ impl Conversion {
         match self {
             Conversion::Decompress(decompressors) => decompressors.has_command(file_path),
             Conversion::Preprocess { globs, .. } => {
-                // `Override` calls a file ignored if the globs do not select it.
                 let is_dir = false;
-                !globs.matched(file_path, is_dir).is_ignore()
+                match globs.matched(file_path, is_dir) {
+                    Match::Whitelist(_) => true,
+                    // No glob matches, and there are only `!` globs or none at all.
+                    Match::None => true,
+                    // A `!` glob matches, or there are other globs and none of them matches.
+                    Match::Ignore(_) => false,
+                }
             }
         }
     }

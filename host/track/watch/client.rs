@@ -70,13 +70,14 @@ pub fn stop_or_kill(watcher_paths: &WatcherPaths) {
         return;
     };
     let Some(pid) = pending_response.watcher_pid() else {
-        // The request has been sent, and a watcher in another PID namespace cannot be killed.
+        // A watcher in another PID namespace cannot be killed, so there is no reason to wait.
         return;
     };
     // `WouldBlock` means that the watcher is suspended, or has not closed the connection in time.
     if let Err(error) = pending_response.read_bytes()
         && error.kind() == io::ErrorKind::WouldBlock
     {
+        // The kill may fail, as when the watcher has exited meanwhile.
         let _ = rustix::process::kill_process(pid, Signal::KILL);
     }
 }
@@ -91,8 +92,10 @@ impl PendingResponse {
                 RESTART_REMEDY,
             ));
         };
+        // The watcher itself may respond with a reason to scan.
         let changes_response = response?;
 
+        // The watcher sends a summary only to a client in another mount namespace.
         if let Some(watcher_summary) = &changes_response.file_system_summary
             && !watcher_summary.matches_this_process(&checkout_top)
         {

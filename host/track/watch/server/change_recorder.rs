@@ -7,7 +7,7 @@
 //!   moved and replaced folders, and also a change to an ignore file, which marks the file's
 //!   folder.
 //! - **If the top level is marked, or inotify's queue overflows, the history starts over**, and
-//!   every earlier token becomes unknown.
+//!   every earlier *token* (a client's position in the history) becomes unknown.
 //! - **Only git decides what is ignored.** The tracked paths are kept in memory, and git is asked
 //!   about the other marked paths.
 //! - **Some changes raise no event.** Git's own files (`repository_state`), the mounts (`mounts`)
@@ -157,6 +157,7 @@ impl ChangeRecorder {
             summary.has_events = true;
             match event {
                 WatchEvent::PathChanged { path, kind } => {
+                    // This is `path` or a folder above it, such as `src` for `src/.gitignore`.
                     let affected_path = self.tree.path_affected_by(&path);
                     let ignore_status = self.ignore_cache.get(affected_path);
                     // Skip the events of ignored files. The cache has no answers about folders,
@@ -224,7 +225,8 @@ impl ChangeRecorder {
         self.has_unnamed_file_write = false;
         let changed_files = self.rescanner.rescan_now(&self.tree.watches.folder_list());
         self.mark_rescanned_files(changed_files);
-        // Gaining a link changes a file's ctime, so the rescan has found all of the file's names.
+        // A new hard link changes the ctime under each of the file's names, so the rescan has found
+        // every name that was unknown.
         self.tree.polled_files.has_unknown_links = false;
         self.catch_up()
     }
@@ -350,7 +352,8 @@ impl ChangeRecorder {
         if marked_paths.contains(TOP_LEVEL) || marked_paths.len() > MAX_HISTORY_PATHS {
             return self.start_over();
         }
-        // A folder stands for everything in it, so only the outermost paths are kept.
+        // The history calls the outermost marked paths "touched". It needs no others, since a
+        // folder stands for everything in it.
         let touched: Vec<String> = marked_paths
             .iter()
             .filter(|path| !is_inside_any(path, &marked_paths))
@@ -460,7 +463,7 @@ impl ChangeRecorder {
 
     /// Groups `paths`, which are relative to the repository at `repository_top`, without running
     /// git. Also drops their outdated entries from `ignore_cache`, and adds the untracked files and
-    /// the symlinks to `WatchedTree::extra_entries`.
+    /// the symlinks to `WatchedTree::extra_entries`, which `walk_differences` reports.
     fn classify_paths(&mut self, repository_top: &str, paths: &[&str]) -> ClassifiedPaths {
         let prefix = folder_prefix(repository_top);
         let repository = &self.tree.repositories[repository_top];
@@ -479,6 +482,7 @@ impl ChangeRecorder {
 
             let checkout_path = format!("{prefix}{path}");
             let cached_status = self.ignore_cache.get(&checkout_path).copied();
+            // The path may have been deleted or replaced, so drop the entries at and under it.
             remove_tree(&mut self.ignore_cache, &checkout_path);
 
             let absolute_path = self.tree.watches.absolute_path(&checkout_path);
@@ -493,7 +497,8 @@ impl ChangeRecorder {
                 // The path has been deleted.
                 Err(_) => continue,
             };
-            if !is_regular_file || !is_tracked {
+            let is_tracked_regular_file = is_tracked && is_regular_file;
+            if !is_tracked_regular_file {
                 self.tree.extra_entries.add(checkout_path.clone());
             }
 
@@ -547,7 +552,8 @@ impl ChangeRecorder {
                 .insert(format!("{prefix}{file}"), IgnoreStatus::NotIgnored);
         }
         for file in unlisted_files {
-            if !unignored_files.contains(&file) {
+            let matches_ignore_rule = !unignored_files.contains(&file);
+            if matches_ignore_rule {
                 self.ignore_cache
                     .insert(format!("{prefix}{file}"), IgnoreStatus::Ignored);
             }
@@ -601,6 +607,7 @@ fn nested_clone_above<'a>(
     dot_git_states: &PathMap<DotGitState>,
 ) -> Option<&'a str> {
     parent_folders(path).find(|folder| {
+        // `folder` and `repository_top` both contain `path`, so the longer one is the deeper one.
         let is_below_repository_top = folder.len() > repository_top.len();
         is_below_repository_top && dot_git_states.contains_key(*folder)
     })

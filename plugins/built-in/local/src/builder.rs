@@ -1,4 +1,8 @@
 //! Collects the terms of documents, and writes them to a segment as posting lists.
+//!
+//! A *document* is an indexed file, and a *segment* is one file of the index. A *term* is a number
+//! below `TERM_COUNT`, and usually stands for a few bytes of text. A term's *posting list* holds
+//! the ids of the documents that have the term.
 
 use std::io;
 
@@ -7,8 +11,8 @@ use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage, enc
 
 use crate::postings::TERM_COUNT;
 
-/// The weight at which a segment is full. It bounds the memory of a job, which needs six bytes for
-/// each unit of weight.
+/// The total weight of documents at which a segment is full. Weight is an estimate of memory: a job
+/// needs six bytes for each unit.
 pub const MAX_SEGMENT_WEIGHT: u32 = 24_000_000;
 /// A document weighs this much, plus one for each of its terms. The value is just large enough that
 /// a segment is full before its document ids run out.
@@ -35,7 +39,7 @@ impl SegmentBuilder {
         // shrinks, so growing bit by bit would waste the space of each outgrown buffer.
         let is_large_job = self.terms.len() > LARGE_JOB_TERMS;
         if is_large_job {
-            // The document that fills the segment may have every term.
+            // The last document may overshoot the limit by all `TERM_COUNT` possible terms.
             let max_terms = (MAX_SEGMENT_WEIGHT + TERM_COUNT) as usize;
             self.terms
                 .reserve_exact(max_terms.saturating_sub(self.terms.len()));
@@ -105,6 +109,7 @@ impl SegmentBuilder {
         Ok(())
     }
 
+    /// Lays all posting lists end to end in one array, in order of term, and then writes each.
     fn write_postings_by_counting_sort(&self, writer: &mut SegmentWriter) -> io::Result<()> {
         // To save memory, `positions` serves three purposes in turn. First it counts each term's
         // documents.
@@ -133,7 +138,8 @@ impl SegmentBuilder {
 
         let mut start = 0;
         for (term, end) in positions.into_iter().enumerate() {
-            if end > start {
+            let has_documents = end > start;
+            if has_documents {
                 self.write_posting_list(writer, term as u32, &ids[start..end])?;
                 start = end;
             }

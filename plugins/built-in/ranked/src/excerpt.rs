@@ -1,4 +1,7 @@
 //! Chooses the few lines of a passage that show why the passage matches a question.
+//!
+//! A *passage* is a run of lines that is returned as one result. A *term* is a word, or a part of
+//! one, in the form that is indexed: `parseHeaders` and "parsing a header" have terms in common.
 
 use std::ops::Range;
 
@@ -11,6 +14,9 @@ const MAX_LINES: usize = 3;
 const MAX_LINE_BYTES: usize = 160;
 /// How much of a shortened line is shown before its first match.
 const BYTES_BEFORE_MATCH: usize = 40;
+/// The distance between the starts of the pieces in which `find_first_match` searches a word that
+/// is not ASCII. A piece is twice this long, so a term that one piece cuts is whole in the next.
+const PIECE_STEP_BYTES: usize = 40;
 /// Multiplies the score of a line that defines a name, which says more than a line that uses one.
 const DEFINITION_FACTOR: f32 = 1.5;
 /// Multiplies a term's weight each time that a chosen line has the term, so that the next lines
@@ -55,13 +61,13 @@ impl Excerpt {
         analyzer: &mut Analyzer,
     ) -> Self {
         let candidates = candidate_lines(file_text, passage, question_terms, analyzer);
-        // Only a file's first passage can be all blank, so such a passage is given as line 1.
+        // An all-blank passage has no candidates. It can only be the file's first, at line 1.
         let first_line = candidates.first().map_or(1, |line| line.number);
         let last_line = candidates.last().map_or(1, |line| line.number);
 
         let chosen = choose_lines(candidates, question_terms);
         let container = match chosen.first() {
-            Some(best_line) => container_name(&file_text[..best_line.end_offset]),
+            Some(best_line) => container_name(file_text, best_line),
             None => None,
         };
 
@@ -173,12 +179,13 @@ fn line_score(line: &CandidateLine, term_weights: &[f32]) -> f32 {
     }
 }
 
-/// Returns the name that the last line of `text` defines, or else the name of the definition around
-/// that line. The search goes upwards, through lines with less and less indentation.
-fn container_name(text: &[u8]) -> Option<String> {
-    // Only a line with less indentation than this can enclose the last line.
+/// Returns the name that `best_line` defines, or else the name of the definition around that line.
+/// The search goes upwards, through lines with less and less indentation.
+fn container_name(file_text: &[u8], best_line: &CandidateLine) -> Option<String> {
+    let lines_upwards = file_text[..best_line.end_offset].rsplit(|&byte| byte == b'\n');
+    // Only a line with less indentation than this can enclose `best_line`.
     let mut indent_limit = usize::MAX;
-    for (lines_above, line) in text.rsplit(|&byte| byte == b'\n').enumerate() {
+    for (lines_above, line) in lines_upwards.enumerate() {
         let indent = passages::indent_width(line);
         if indent >= indent_limit {
             continue;
@@ -187,8 +194,8 @@ fn container_name(text: &[u8]) -> Option<String> {
             return Some(String::from_utf8_lossy(name).into_owned());
         }
 
-        let is_last_line = lines_above == 0;
-        if is_last_line || has_meaningful_indent(line) {
+        let is_best_line = lines_above == 0;
+        if is_best_line || has_meaningful_indent(line) {
             indent_limit = indent;
         }
         if indent_limit == 0 {
@@ -198,9 +205,9 @@ fn container_name(text: &[u8]) -> Option<String> {
     None
 }
 
-/// Returns whether the line's indentation shows how deeply the line is nested. Braces, comments and
-/// labels may stand further left than the code around them, so the line must start with a word and
-/// contain a space.
+/// Returns whether the line's indentation shows how deeply the line is nested. A brace or a comment
+/// (no word at the start) and a label such as `out:` (no space) may stand further left than the
+/// code around them.
 fn has_meaningful_indent(line: &[u8]) -> bool {
     let first_byte = line.trim_ascii().first();
     let starts_with_word = first_byte.is_some_and(|&byte| terms::is_word_byte(byte));
@@ -239,7 +246,7 @@ fn find_first_match(
         let step = if line[word.clone()].is_ascii() {
             word.len()
         } else {
-            BYTES_BEFORE_MATCH
+            PIECE_STEP_BYTES
         };
         for start in word.clone().step_by(step) {
             let end = word.end.min(start + 2 * step);

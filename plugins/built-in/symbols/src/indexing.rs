@@ -1,8 +1,15 @@
 //! Decides what the index keeps of each file: the symbols, uses and mentions of a file that can be
 //! parsed, and only the words of any other file.
 //!
-//! An answer uses the mentions (see [`Mention`]) and words to report its *gaps*: the files that may
-//! hold results which the answer lacks.
+//! [`FileRecord::uses`] holds three kinds of entry:
+//!
+//! - A *use* is a place where code refers to a name.
+//! - A [`Mention`] is a word that may or may not be a use or a definition, such as a word in a
+//!   comment or in a file that is not parsed.
+//! - A *marker* is a fact about the whole file, such as that it could not be read.
+//!
+//! From the mentions and markers, an answer reports its *gaps*: the files that may hold results
+//! which the answer lacks.
 
 use std::ops::Range;
 
@@ -23,7 +30,7 @@ use crate::words::{words, words_after_escapes};
 
 /// The size of the largest file whose words are indexed. A larger file is not read at all, and
 /// every answer reports it as a gap. A higher `maxFileBytes` setting replaces this limit.
-const MAX_SCANNED_BYTES: u64 = 32 << 20;
+const MAX_READ_BYTES: u64 = 32 << 20;
 
 /// A list of extensions, separated by spaces.
 const PROSE_AND_DATA_EXTENSIONS: &str = "adoc asciidoc cfg conf csv diff golden har ini json json5 jsonc jsonl lock \
@@ -38,26 +45,28 @@ const PROSE_AND_DATA_NAMES: &str = ".dockerignore .editorconfig .gitattributes .
 /// Turns files into the [`Segment`]s of the index. It runs in an indexing job, and in a tool's call
 /// for the files that have changed since the last job.
 pub struct SymbolIndexer {
-    max_file_bytes: u64,
+    /// The `maxFileBytes` setting. Of a larger file, only the words are indexed.
+    max_parsed_bytes: u64,
     parser: Parser,
     builder: SegmentBuilder,
 }
 
 impl Indexer for SymbolIndexer {
     const FORMAT: u32 = index::FORMAT;
-    // Half of a full segment, since a merge holds both its input and its output in memory.
+    // Weight is an estimate of memory. A merge holds both its input and its output in memory, so it
+    // gets half the weight of a full segment.
     const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
 
     fn new(request: &Request) -> Result<Self, PluginError> {
         Ok(Self {
-            max_file_bytes: crate::max_file_bytes(request)?,
+            max_parsed_bytes: crate::max_file_bytes(request)?,
             parser: Parser::new(),
             builder: SegmentBuilder::default(),
         })
     }
 
     fn max_read_bytes(&self) -> u64 {
-        MAX_SCANNED_BYTES.max(self.max_file_bytes)
+        MAX_READ_BYTES.max(self.max_parsed_bytes)
     }
 
     fn add(&mut self, path: String, content: Content) {
@@ -92,7 +101,7 @@ impl SymbolIndexer {
     /// Returns the record of a text file, which is parsed if its language and size allow.
     fn record_for_text(&mut self, path: String, bytes: Vec<u8>) -> FileRecord {
         let checksum = guest::files::checksum(&bytes);
-        let is_too_large = bytes.len() as u64 > self.max_file_bytes;
+        let is_too_large = bytes.len() as u64 > self.max_parsed_bytes;
         let text = guest::files::decode_if_utf16(bytes);
 
         let mut record = match Language::for_path(&path) {
@@ -144,13 +153,13 @@ fn record_for_unparsed_file(path: String, status: ParseStatus, text: &[u8]) -> F
 fn record_for_parsed_file(path: String, parsed: ParsedFile, text: &[u8]) -> FileRecord {
     let status = parse_status(&parsed);
     let other_spellings = other_spelling_entries(&path, &parsed, text);
-    let mut uses = use_entries(text, parsed.uses);
-    uses.extend(mention_entries(text, parsed.mentions));
-    uses.extend(other_spellings);
+    let mut entries = use_entries(text, parsed.uses);
+    entries.extend(mention_entries(text, parsed.mentions));
+    entries.extend(other_spellings);
 
     let mut record = FileRecord::new(path, status);
     record.symbols = parsed.symbols;
-    record.uses = uses;
+    record.uses = entries;
     record
 }
 
@@ -179,9 +188,10 @@ fn use_entries(text: &[u8], uses: Vec<Range<usize>>) -> Vec<UseEntry> {
             offset: name.start as u32,
         });
     }
-    entries.sort_unstable();
 
     let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text).collect();
+    // `dedup_by` compares only neighbours, so sort by hash and then by offset.
+    entries.sort_unstable();
     entries.dedup_by(|later, earlier| {
         later.hash == earlier.hash
             && line_index(&line_ends, later.offset) == line_index(&line_ends, earlier.offset)
@@ -206,7 +216,8 @@ fn mention_entries(
     entries.into_iter().collect()
 }
 
-/// Returns the mentions by which a name is found when this file spells it in another way.
+/// Returns the mentions that let a lookup find another spelling of its name, such as PHP's `STRLEN`
+/// for `strlen`, or Rust's `r#try` for `try`.
 fn other_spelling_entries(path: &str, parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
     if spellings::ignores_case(path) {
         lower_case_entries(parsed, text)

@@ -19,16 +19,18 @@ impl<'a> QualifiedName<'a> {
         let mut name = text.trim();
 
         // A name such as `operator->` may hold a separator, so splitting stops at an operator.
-        while !is_operator_name(name) {
-            let Some((before, after)) = split_at_first_separator(name) else {
-                name = without_call_parentheses(name);
-                break;
-            };
+        while !is_operator_name(name)
+            && let Some((before, after)) = split_at_first_separator(name)
+        {
             let qualifier = without_type_arguments(before);
             if !matches!(qualifier, "" | "crate" | "self" | "super" | "this") {
                 qualifiers.push(qualifier);
             }
             name = after;
+        }
+        // The parentheses of `operator()` are part of its name.
+        if !is_operator_name(name) {
+            name = without_call_parentheses(name);
         }
         Self { qualifiers, name }
     }
@@ -40,7 +42,7 @@ impl<'a> QualifiedName<'a> {
     }
 
     /// Returns whether the qualifiers occur, in order, among the parts of `path` and then the
-    /// containers. That is how a module or a package narrows a name.
+    /// containers. So `shop.total` matches a `total` anywhere in `src/shop.py`.
     pub fn matches_loosely(&self, path: &str, containers: &[&str]) -> bool {
         let mut remaining_parts = path.split(['/', '.']).chain(containers.iter().copied());
         for qualifier in &self.qualifiers {
@@ -74,7 +76,8 @@ fn split_at_first_separator(text: &str) -> Option<(&str, &str)> {
         let Some((before, after)) = text.split_once(separator) else {
             continue;
         };
-        // In JavaScript's `Cart.#secret`, the `#` belongs to the name.
+        // A `#` separates only after a word, as in Ruby's `Cart#total`. In JavaScript's
+        // `Cart.#secret`, it belongs to the name.
         let is_private_name = separator == "#" && !before.ends_with(is_word_character);
         if !after.is_empty() && !is_private_name {
             splits.push((before, after));

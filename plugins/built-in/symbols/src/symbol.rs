@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The most symbols that `ancestors` returns. The outer ones are left out, so that deep nesting
 /// cannot make the size of an answer quadratic.
-const MAX_DEPTH: usize = 32;
+const MAX_ANCESTORS: usize = 32;
 
 /// What a symbol defines. The index stores a variant by its position, so a new variant goes last.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -158,7 +158,8 @@ pub fn ancestors<'a>(
     symbol: &Symbol,
 ) -> impl Iterator<Item = &'a Symbol> {
     let parent = parent_of(file_symbols, symbol);
-    std::iter::successors(parent, move |ancestor| parent_of(file_symbols, ancestor)).take(MAX_DEPTH)
+    std::iter::successors(parent, move |ancestor| parent_of(file_symbols, ancestor))
+        .take(MAX_ANCESTORS)
 }
 
 /// Returns the names that qualify `symbol`, outermost first: each ancestor's `owners` and name, and
@@ -186,7 +187,7 @@ pub fn full_name(file_symbols: &[Symbol], symbol: &Symbol) -> String {
 }
 
 /// Returns the innermost symbol that covers `offset`, except that a function is preferred to a
-/// variable inside that function.
+/// variable inside that function: for `fn f() { const A: u8 = g(); }`, the call of `g` is in `f`.
 pub fn enclosing_symbol(file_symbols: &[Symbol], offset: u32) -> Option<&Symbol> {
     // The symbols are sorted by their start, so the last one that covers `offset` is innermost.
     let started_count = file_symbols.partition_point(|symbol| symbol.whole.start <= offset);

@@ -1,4 +1,5 @@
-//! An immutable file that maps ascending `u32` keys to bytes.
+//! A *table*: an immutable file that maps ascending `u32` keys to bytes. Each segment of an index
+//! is stored as one table.
 //!
 //! # Format
 //!
@@ -25,6 +26,7 @@ use crate::PluginError;
 const BLOCK_BYTES: usize = 12 << 10;
 const BLOCK_INFO_BYTES: usize = 20;
 const WRITE_BUFFER_BYTES: usize = 1 << 20;
+const TEMP_FILE_NAME: &str = "aside";
 
 /// All that is needed to find, open and verify a table. The order of the fields is part of the
 /// format.
@@ -51,7 +53,7 @@ pub enum Storage<'a> {
 
 /// Returns the path at which a file is written before it is renamed into place.
 pub(super) fn temp_path(folder: &Path) -> PathBuf {
-    folder.join("aside")
+    folder.join(TEMP_FILE_NAME)
 }
 
 pub(super) fn create_temp_file(folder: &Path) -> io::Result<File> {
@@ -145,7 +147,9 @@ impl TableWriter {
             self.first_key_in_block = key;
             self.previous_key = key;
         }
-        let header = (key - self.previous_key, value.len());
+        let key_delta = key - self.previous_key;
+        // Postcard encodes this pair as the two varints that start an entry.
+        let header = (key_delta, value.len());
         self.block = append_encoded(std::mem::take(&mut self.block), &header);
         self.block.extend_from_slice(value);
         self.previous_key = key;
@@ -269,7 +273,7 @@ impl Table {
     }
 
     /// Frees the buffer that holds the block that was read last, but keeps the directory. A value
-    /// is never split between blocks, so call this after reading a large value.
+    /// is never split between blocks, so reading a large value leaves that buffer just as large.
     pub fn free_block(&mut self) {
         self.block = Vec::new();
         self.loaded_offset = None;
@@ -308,6 +312,7 @@ impl Table {
         mut visit: impl FnMut(u32, &[u8]) -> Result<(), PluginError>,
     ) -> Result<(), PluginError> {
         let directory = self.directory()?;
+        // Begin with the last block that starts at or before the range, or else with block 0.
         let first_block = count_blocks_up_to(directory, *keys.start()).saturating_sub(1);
         let end_block = count_blocks_up_to(directory, *keys.end());
         let blocks: Vec<BlockInfo> = directory[first_block..end_block]

@@ -1,5 +1,7 @@
-//! Finds the mentions in a parsed file: the words that are neither certainly a use nor certainly a
-//! definition.
+//! Finds the mentions in a parsed file.
+//!
+//! A *use* is a place where code refers to a name. A *mention* is a word that is neither certainly
+//! a use nor certainly a definition, such as a word in a string or near a syntax error.
 
 use std::ops::Range;
 
@@ -64,6 +66,7 @@ pub fn c_declarations_with_errors(root: Node) -> Vec<Range<usize>> {
     let mut nodes_with_errors = vec![root];
     while let Some(node) = nodes_with_errors.pop() {
         if C_CONTAINER_KINDS.contains(&node.kind()) {
+            // Narrow the error down, as from a namespace to the declarations in it that have one.
             nodes_with_errors.extend(node.children(&mut node.walk()).filter(Node::has_error));
         } else {
             ranges.push(node.byte_range());
@@ -108,7 +111,8 @@ pub fn find_mentions(
     mentions
 }
 
-/// Returns the mentions in C or C++, where every name in the code is a use already.
+/// Returns the mentions in C or C++. In these languages every name outside strings and comments
+/// counts as a use, even in a skipped branch.
 ///
 /// `simplified_text` is what the grammar parsed: `original_text` with its directives, its skipped
 /// branches and most function bodies overwritten by spaces. Both texts have the same offsets.
@@ -125,11 +129,12 @@ pub fn find_c_mentions(
     for word in words_in_ranges(original_text, &regions.skipped_branches) {
         // The word is a use already, so it needs a mention only if it may be a missed definition.
         // That is unlikely in a function's body.
-        let is_in_body = match covering_range(&bodies, word.start) {
-            Some(body) => !is_in_alternative_signature(original_text, body, word.start),
-            None => false,
+        let may_be_definition = match covering_range(&bodies, word.start) {
+            Some(body) => is_in_alternative_signature(original_text, body, word.start),
+            None => true,
         };
-        if !is_in_body && !covers(&definitions, word.start) {
+        let is_known_definition = covers(&definitions, word.start);
+        if may_be_definition && !is_known_definition {
             mentions.push((word, Mention::UseInSkippedBranch));
         }
     }
@@ -162,6 +167,7 @@ fn is_in_alternative_signature(text: &[u8], body: &Range<usize>, offset: usize) 
 fn mentions_in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Mention)> {
     let mut mentions = Vec::new();
     for string in strings {
+        // "file not found" is a message, while code may look a name up by "app.views:index".
         let mention = if has_space_between_words(&text[string.clone()]) {
             Mention::InMessage
         } else {
@@ -170,6 +176,7 @@ fn mentions_in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usiz
         for word in words_in_range(text, string) {
             mentions.push((word, mention));
         }
+        // In "\nhandler", the loop above finds only `nhandler`. This one adds `handler`.
         for word in words_after_escapes(text, string.clone()) {
             mentions.push((word, mention));
         }

@@ -9,7 +9,7 @@ use crate::words::is_identifier_byte;
 /// The longest delimiter that C++ allows in a raw string, `R"delimiter(…)delimiter"`.
 const MAX_RAW_DELIMITER_BYTES: usize = 16;
 
-/// The few classes of token that simplifying needs to tell apart.
+/// The class of a token. These few are enough to find directives, macros and function bodies.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TokenKind {
     /// An identifier or a keyword.
@@ -63,6 +63,7 @@ pub fn tokenize(text: &[u8]) -> Vec<Token<'_>> {
     let mut starts_line = true;
 
     while let Some(&first_byte) = remaining.first() {
+        // A newline after a backslash or inside `/* … */` is skipped below, and starts no line.
         if first_byte == b'\n' {
             starts_line = true;
         }
@@ -141,6 +142,7 @@ fn quoted_length(text: &[u8]) -> usize {
     while offset < text.len() {
         match &text[offset..] {
             [b'\n', ..] => return offset,
+            // A backslash escapes the next byte, or both bytes of a CRLF.
             [b'\\', b'\r', b'\n', ..] => offset += 3,
             [b'\\', ..] => offset += 2,
             [byte, ..] if *byte == quote => return offset + 1,
@@ -170,9 +172,9 @@ fn word_or_prefixed_string(text: &[u8]) -> (TokenKind, usize) {
 /// takes all of `text`.
 fn raw_string_length(text: &[u8]) -> usize {
     let after_quote = &text[1..];
-    let delimiter_length =
-        prefix_length(after_quote, |byte| byte != b'(').min(MAX_RAW_DELIMITER_BYTES);
-    let delimiter = &after_quote[..delimiter_length];
+    let bytes_before_parenthesis = prefix_length(after_quote, |byte| byte != b'(');
+    // Only a malformed string, such as one without a `(`, exceeds the limit.
+    let delimiter = &after_quote[..bytes_before_parenthesis.min(MAX_RAW_DELIMITER_BYTES)];
 
     let terminator = [b")", delimiter, b"\""].concat();
     match memmem::find(text, &terminator) {

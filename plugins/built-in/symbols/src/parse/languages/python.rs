@@ -19,8 +19,8 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// The most different widths of indentation in a file that is parsed. The grammar's scanner (its
-/// tokenizer) overruns a buffer from about 380 levels of indentation.
+/// A file with more distinct widths of indentation is not parsed. Each level of nesting has its own
+/// width, and the grammar's scanner (its tokenizer) overruns a buffer from about 380 levels.
 const MAX_INDENTATION_WIDTHS: usize = 300;
 /// Comment lines after this many in a row are overwritten with spaces, since at each comment the
 /// scanner reads all the comment lines that follow.
@@ -88,8 +88,8 @@ fn class_or_function<'tree>(
     kind: SymbolKind,
 ) -> Option<Definition<'tree>> {
     let mut definition = Definition::from_node(kind, visited.node)?;
-    // The signature ends at the colon, since comments may lie between the colon and the body's
-    // node.
+    // The signature ends where `body` starts. With the real body, it would include any comments
+    // after the colon.
     definition.body = visited.child_of_kind(":");
     Some(definition)
 }
@@ -124,16 +124,21 @@ fn handle_assignment<'tree>(
     if let Some(object) = target.child_by_field_name("object")
         && walker.node_bytes(object) == b"self"
     {
-        let is_in_constructor = walker
-            .container()
-            .is_some_and(|container| container.name == "__init__");
-        if is_in_constructor && let Some(name) = target.child_by_field_name("attribute") {
-            walker.define_member(Definition::new(SymbolKind::Field, name, assignment.node));
-        }
+        define_field_if_in_constructor(walker, target, assignment.node);
     } else if !walker.is_in_local_scope() {
         define_variables(walker, target, assignment.node);
     }
     None
+}
+
+/// Defines the field `name` for the target `self.name`, if the assignment is in `__init__`.
+fn define_field_if_in_constructor(walker: &mut TreeWalker, target: Node, assignment: Node) {
+    let is_in_constructor = walker
+        .container()
+        .is_some_and(|container| container.name == "__init__");
+    if is_in_constructor && let Some(name) = target.child_by_field_name("attribute") {
+        walker.define_member(Definition::new(SymbolKind::Field, name, assignment));
+    }
 }
 
 /// Defines each name in the target of an assignment, such as `a` or `a, b`.
@@ -149,8 +154,8 @@ fn define_variables(walker: &mut TreeWalker, target: Node, assignment: Node) {
             continue;
         }
         // By convention, a name in capitals is a constant.
-        let has_lower_case = walker.node_bytes(name).iter().any(u8::is_ascii_lowercase);
-        let kind = if !has_lower_case {
+        let is_in_capitals = !walker.node_bytes(name).iter().any(u8::is_ascii_lowercase);
+        let kind = if is_in_capitals {
             SymbolKind::Constant
         } else if walker.has_container_of_kind(SymbolKind::Class) {
             SymbolKind::Field

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 pub struct BuiltIn {
     pub name: &'static str,
-    /// The value of `ProviderEntry::plugin` that means this plugin. Version 1.0.0 let users call
-    /// their own plugins `symbols` and `ranked`, so those two have ids that no installed plugin can
-    /// have.
+    /// Identifies the plugin in `ProviderEntry::plugin`. It is usually `name`. But `symbols` and
+    /// `ranked` have the prefix `built-in:`, since a user of version 1.0.0 may have installed other
+    /// plugins under those names.
     pub id: &'static str,
     /// The output of `plugin inspect --json` for the component, so that the plugin can be described
     /// without being compiled.
@@ -23,13 +23,15 @@ const FINGERPRINT: &[u8] = include_bytes!("../plugins/prebuilt/fingerprint");
 const WASM_MAGIC: &[u8] = b"\0asm";
 
 impl BuiltIn {
-    /// Returns a key that changes whenever the component does. Hashing the component itself would
-    /// slow every search.
+    /// Returns the key under which the plugin's compiled code is cached. The key changes whenever
+    /// any built-in does.
     pub fn cache_key(&self) -> String {
+        // Hashing the component itself would slow every search.
         let hash = twox_hash::XxHash3_128::oneshot(FINGERPRINT);
         format!("built-in-{}-{hash:032x}", self.name)
     }
 
+    /// Returns the plugin's WebAssembly component, decompressed.
     pub fn component(&self) -> Result<Cow<'static, [u8]>> {
         if self.stored.starts_with(WASM_MAGIC) {
             return Ok(self.stored.into());

@@ -15,7 +15,7 @@ use crate::{formatting, log, paths};
 
 /// A message lists at most this many files. `--json` has all of them.
 const MAX_FILES_IN_MESSAGE: usize = 10;
-/// A message stops listing files once their paths are longer than this in total.
+/// A message lists no further file after the paths in it have exceeded this length in total.
 const MAX_PATH_BYTES_IN_MESSAGE: usize = 250;
 /// A search command in a remedy lists at most this many files. For more files, the command names
 /// their common folder and a glob of their extensions.
@@ -36,9 +36,9 @@ pub struct Gap {
 /// Why an answer has a gap.
 #[derive(Clone, Debug, PartialEq)]
 pub enum GapCause {
-    /// The index is out of date.
+    /// The index as a whole is out of date. `FileGap::Behind` is about particular files.
     Behind { provider: String, reason: String },
-    /// The backend's index is incomplete in a way that no job can fix.
+    /// The index lacks something that no sync can add, such as files that the provider skips.
     LeftOut { provider: String, reason: String },
     /// The query was made in a linked worktree, but the answer is about the main checkout.
     MainCheckout { provider: String },
@@ -300,7 +300,13 @@ impl Gap {
                 FileGap::Behind => Some("ask about a smaller folder".into()),
                 FileGap::Changed => Some("ask again".into()),
                 FileGap::Prose => None,
-                _ => {
+                FileGap::NotRead
+                | FileGap::PartlyParsed
+                | FileGap::OtherLanguage
+                | FileGap::String
+                | FileGap::Comment
+                | FileGap::OtherSpelling => {
+                    // Without a word, there is nothing to search for.
                     let word = word.as_deref()?;
                     Some(self.search_remedy(audience, word, display_paths))
                 }
@@ -366,8 +372,8 @@ impl Gap {
             // The `search` tool takes a single path.
             GapAudience::Agent { .. } => 1,
         };
-        let can_list_files = display_paths.len() <= max_paths
-            && display_paths.iter().all(|path| names::is_plain(path));
+        let needs_no_escapes = display_paths.iter().all(|path| names::is_plain(path));
+        let can_list_files = display_paths.len() <= max_paths && needs_no_escapes;
 
         let mut search_paths = Vec::new();
         let mut glob = None;

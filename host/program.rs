@@ -17,15 +17,12 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// if an upgrade has replaced the executable.
 pub fn command() -> Result<Command> {
     let executable = std::env::current_exe().context("cannot find our own program")?;
-    let mut command = if executable.exists() {
-        Command::new(executable)
+    if executable.exists() {
+        Ok(command_with_own_name(&executable))
     } else {
         // The file was replaced or deleted, but Linux still offers the running program here.
-        Command::new("/proc/self/exe")
-    };
-    // Always start under our own name, since under the name `rg` this program acts as ripgrep.
-    command.arg0(NAME);
-    Ok(command)
+        Ok(command_with_own_name(Path::new("/proc/self/exe")))
+    }
 }
 
 /// Returns a command that starts the installed executable, which after an upgrade is the new
@@ -41,9 +38,15 @@ pub fn installed_command() -> Result<Command> {
         installed_path = Path::new(without_suffix);
     }
 
-    let mut command = Command::new(installed_path);
+    Ok(command_with_own_name(installed_path))
+}
+
+/// Returns a command that starts `executable` with `NAME` as its `argv[0]`. The file may be a link
+/// or a copy named `rg`, and under that name this program acts as ripgrep.
+fn command_with_own_name(executable: &Path) -> Command {
+    let mut command = Command::new(executable);
     command.arg0(NAME);
-    Ok(command)
+    command
 }
 
 /// Returns the path of this program to write into hooks and timers.
@@ -64,11 +67,13 @@ pub fn stable_path() -> Result<Utf8PathBuf> {
     paths::to_utf8(real_path)
 }
 
-/// Returns whether a signal or a debugger has stopped the process. Returns false on a system that
-/// has no `/proc`.
+/// Returns whether a signal or a debugger has stopped the process. Returns false if the process has
+/// ended, or the system has no `/proc`.
 pub fn is_suspended(pid: i32) -> bool {
+    let Ok(stat) = std::fs::read_to_string(format!("/proc/{pid}/stat")) else {
+        return false;
+    };
     // The file reads `pid (name) state ...`, and the name may itself contain a parenthesis.
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
     let Some((_, after_name)) = stat.rsplit_once(") ") else {
         return false;
     };

@@ -31,9 +31,9 @@ const BINARY_CHECK_BYTES: u64 = 64 * 1024;
 
 /// Gives access to the files under a root folder.
 ///
-/// The paths that its methods take are relative to the root, in the text form of `names::to_text`.
-/// A path that goes through a symlink, or has an empty, `.` or `..` component, is reported as not
-/// found.
+/// The paths that its methods take are relative to the root. Bytes that are not UTF-8 are encoded
+/// as by `names::to_text`. A path that goes through a symlink, or has an empty, `.` or `..`
+/// component, is reported as not found.
 pub struct Tree {
     root: Arc<OwnedFd>,
     /// The chain of folders from the root to the most recently used path. The folders stay open
@@ -128,11 +128,13 @@ impl Tree {
                 .get(depth)
                 .is_some_and(|folder| folder.name == folder_name);
             if !is_already_open {
+                // Close the folders of the previous path, from where the two paths differ.
                 self.open_folders.truncate(depth);
                 self.open_subfolder(folder_name)?;
             }
             depth += 1;
         }
+        // The previous path may have gone deeper, as `a/b/c` does before `a/d`.
         self.open_folders.truncate(depth);
 
         Ok((self.innermost_folder(), file_name))
@@ -173,8 +175,8 @@ pub enum FileContent {
 }
 
 impl OpenFile {
-    /// Returns the file's content if the file is text of at most `max_bytes`. To tell a binary file
-    /// from a text file that is too large, only the start of the file is read.
+    /// Returns the file's content if the file is text of at most `max_bytes`. A binary file gives
+    /// `Binary` whatever its size. Only the start of a binary or too large file is read.
     pub fn read_text(&self, max_bytes: u64) -> io::Result<FileContent> {
         let mut bytes = Vec::new();
         self.read_up_to(self.size.min(BINARY_CHECK_BYTES), &mut bytes)?;

@@ -1,5 +1,6 @@
-//! The `extensions` command, which lists the providers that have `alongside` set. Such a
-//! provider runs in addition to the first provider that claims a project.
+//! The `extensions` command, which lists the providers that have `alongside` set. Such a provider
+//! runs in addition to a project's main provider, which is the first other one that accepts the
+//! project.
 
 use std::process::ExitCode;
 
@@ -16,6 +17,7 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     let config = load_config()?;
 
+    // The main provider differs from project to project, so one fixed line stands for it.
     ui::print_item(
         Mark::Note,
         "index (the first provider that claims the project)",

@@ -16,12 +16,10 @@ use crate::error::problem;
 use crate::{log, net, paths};
 
 const MAX_HEADER_FILE_BYTES: u64 = 16 << 10;
-/// `is_secret` holds for a header value or query parameter of at least this length, whatever its
-/// name.
+/// A header value or query parameter of at least this length counts as a secret, whatever its name.
 const MIN_SECRET_CHARS: usize = 16;
-/// The log redacts any header value of at least this length, even if `is_secret` does not hold. A
-/// shorter value may be a common word, such as a project's name, and hiding that would garble the
-/// log.
+/// To be safe, the log also redacts a header value that is no secret, from this length on. A
+/// shorter value may be a common word, and hiding that would garble the log.
 const MIN_REDACTED_HEADER_CHARS: usize = 8;
 
 #[derive(Clone)]
@@ -94,16 +92,17 @@ impl HttpServer {
     /// Makes the log redact the secrets in the URL's query. A server's error may quote the URL with
     /// or without percent-encoding, so both forms are hidden.
     fn hide_secrets_in_query(&self) {
-        for pair in self.url.query().unwrap_or_default().split('&') {
+        let encoded_query = self.url.query().unwrap_or_default();
+        for pair in encoded_query.split('&') {
             if let Some((name, value)) = pair.split_once('=')
                 && is_secret(name, value)
             {
                 log::hide_value(value);
             }
         }
-        for (name, value) in self.url.query_pairs() {
-            if is_secret(&name, &value) {
-                log::hide_value(&value);
+        for (name, decoded_value) in self.url.query_pairs() {
+            if is_secret(&name, &decoded_value) {
+                log::hide_value(&decoded_value);
             }
         }
     }
@@ -229,6 +228,7 @@ impl Header {
 
 fn read_header_file(path: &camino::Utf8Path) -> Result<String> {
     let file = std::fs::File::open(path)?;
+    // One byte more than the limit is enough to tell that the file is too large.
     let text = std::io::read_to_string(file.take(MAX_HEADER_FILE_BYTES + 1))?;
     if text.len() as u64 > MAX_HEADER_FILE_BYTES {
         anyhow::bail!("it is over {MAX_HEADER_FILE_BYTES} bytes");

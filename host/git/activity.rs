@@ -44,7 +44,7 @@ pub(super) fn last_progress_time(top: &Utf8Path, git_dir: &Utf8Path) -> Option<S
 fn is_rebase_waiting_for_user(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
     let has_stop_file = REBASE_STOP_FILES
         .into_iter()
-        .any(|name| modified_time(&git_dir.join(name)).is_some());
+        .any(|name| git_dir.join(name).exists());
     if !has_stop_file {
         return false;
     }
@@ -71,10 +71,12 @@ impl GitProcess {
         let Some(pid) = Pid::from_raw(self.0.max(0)) else {
             return false;
         };
+        // This sends no signal. It only checks that the process exists and may be signalled.
         rustix::process::test_kill_process(pid).is_ok()
     }
 
     /// Returns whether `argument`, such as a subcommand's name, is on the process's command line.
+    /// Returns false if the process has ended.
     pub fn has_argument(self, argument: &str) -> bool {
         let Ok(command_line) = self.read_command_line() else {
             return false;

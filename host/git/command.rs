@@ -17,11 +17,11 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 /// The major and minor version of the oldest git that the tests run with.
 const MIN_VERSION: (u32, u32) = (2, 24);
 
-/// The environment variables that git exports to a hook, always or because of a global option.
+/// The environment variables that git may export to a hook. A git command that inherited them would
+/// work on the hook's repository, or would interpret its arguments differently.
 ///
-/// A git command that inherited them would work on the hook's repository, or would interpret its
-/// arguments differently. `GIT_CONFIG_COUNT` and its keys are not listed: only users set them, and
-/// git itself keeps them when it enters a submodule.
+/// `GIT_CONFIG_COUNT` and its keys are left out on purpose: they come from the user and not from
+/// git, and git itself keeps them when it enters a submodule.
 const HOOK_VARIABLES: [&str; 30] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_ATTR_SOURCE",
@@ -79,9 +79,9 @@ impl Git {
         remove_hook_variables(&mut command);
         command.arg("-C").arg(dir);
 
-        // A query must not start the repository's fsmonitor program, write the index, or fetch
-        // objects.
+        // The repository's config could name any program as its fsmonitor.
         command.args(["-c", "core.fsmonitor=false"]);
+        // A command that only reads must not write git's index, or fetch missing objects.
         command.env("GIT_OPTIONAL_LOCKS", "0");
         command.env("GIT_NO_LAZY_FETCH", "1");
         // Some of git's messages are parsed, so they must not be translated.
@@ -219,6 +219,7 @@ fn exit_status_error(dir: &Path, args: &[&str], output: &Output) -> anyhow::Erro
         stderr.trim()
     );
 
+    // Git refuses another user's repository, and prints the `safe.directory` setting to add.
     if stderr.contains("safe.directory") {
         problem(message, "if you trust that repository, do as git says")
     } else {

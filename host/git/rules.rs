@@ -27,6 +27,7 @@ pub struct IgnoreSources {
     /// Every file that git reads its config from, or would read if the file existed.
     pub config_files: Vec<PathBuf>,
     /// The config entries that can change which files git lists, concatenated as git prints them.
+    /// They serve only to detect that the config has changed.
     pub settings: Vec<u8>,
     /// The repository's `info/exclude`, and the user's global ignore file.
     pub ignore_files: [PathBuf; 2],
@@ -43,12 +44,13 @@ impl IgnoreSources {
         // The listing alternates between an entry's origin and the entry, which is `key\nvalue`.
         let listing = new_git().run(&["config", "--list", "--null", "--show-origin"])?;
         let fields: Vec<&[u8]> = listing.split(|&byte| byte == 0).collect();
-        let (field_pairs, _) = fields.as_chunks::<2>();
+        let (field_pairs, _empty_last_field) = fields.as_chunks::<2>();
 
         let mut settings = Vec::new();
         for &[origin, entry] in field_pairs {
             let origin_file = parse_origin_file(repository, origin);
             let entry_text = String::from_utf8_lossy(entry);
+            // A key without `=` in the config file is printed without a value.
             let (key, value) = entry_text.split_once('\n').unwrap_or((&entry_text, ""));
 
             // The key of an include is `include.path` or `includeif.<condition>.path`.
@@ -98,6 +100,7 @@ fn standard_config_files(repository: &Repository, git: Git) -> Vec<PathBuf> {
 /// does not come from a file.
 fn parse_origin_file(repository: &Repository, origin: &[u8]) -> Option<PathBuf> {
     let path = origin.strip_prefix(b"file:")?;
+    // A path such as `.git/config` is relative to the checkout. `join` keeps an absolute path.
     Some(repository.top.as_std_path().join(OsStr::from_bytes(path)))
 }
 
@@ -147,8 +150,8 @@ fn user_git_config_dir() -> PathBuf {
 
 /// Returns the user's usual config files, and the config files that environment variables name.
 fn user_config_files() -> Vec<PathBuf> {
-    // Git before 2.32 ignores the variables, so the usual files count even if the variables are
-    // set.
+    // `GIT_CONFIG_GLOBAL` replaces the usual files, but git before 2.32 ignores that variable. So
+    // the usual files are always listed.
     let home = path_from_variable("HOME").unwrap_or_default();
     let mut files = vec![
         home.join(".gitconfig"),
@@ -168,9 +171,11 @@ fn user_config_files() -> Vec<PathBuf> {
 /// The path depends on how git was built. Git's error message for the missing file is the only way
 /// to learn the path that works in every version.
 fn missing_system_config_file(git: Git) -> Option<PathBuf> {
-    let output = git
-        .run_expecting(&["config", "--system", "--list"], &[FATAL_EXIT_CODE])
-        .ok()?;
+    let args = ["config", "--system", "--list"];
+    let Ok(output) = git.run_expecting(&args, &[FATAL_EXIT_CODE]) else {
+        // Git exited with 0, so the file exists. If git cannot run, `load` fails at its next step.
+        return None;
+    };
     let stderr = String::from_utf8_lossy(&output.stderr);
     let (_, after_opening_quote) = stderr.split_once("unable to read config file '")?;
     let (path, _reason) = after_opening_quote.rsplit_once("': ")?;
@@ -182,6 +187,7 @@ fn missing_system_config_file(git: Git) -> Option<PathBuf> {
 pub fn describe_environment() -> String {
     let mut config_entries = locations::git_config_from_environment();
     config_entries.retain(|(key, _)| {
+        // The keys are in lower case, except those with three parts, such as `includeIf.x.path`.
         KEYS_THAT_AFFECT_LISTING.contains(&key.as_str())
             || key.to_lowercase().starts_with("include")
     });

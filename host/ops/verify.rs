@@ -69,14 +69,15 @@ pub fn run(app: &App, request: VerifyRequest) -> Result<VerifyReport> {
         .folder
         .map(|folder| folder.project_for(&app.config, entry));
 
-    // A `None` in this list makes the plugin check every project that it knows.
+    // For a plugin that lists its own projects, `every_project` returns `[None]`: one check of all.
     let projects = match &named_project {
         Some(project) => vec![Some(project.clone())],
         None => verifier.every_project()?,
     };
 
     let mut findings = Findings {
-        // Each check says where the indexes are kept. The name stays only if no check runs.
+        // `endpoint` says where the indexes are kept, and comes from the checks below. The
+        // provider's name is a fallback for when there is no project to check.
         endpoint: entry.name.clone(),
         reports: Vec::new(),
         repair: None,
@@ -113,7 +114,7 @@ pub fn run(app: &App, request: VerifyRequest) -> Result<VerifyReport> {
 /// decides:
 ///
 /// 1. the provider that the request names, or the only configured provider;
-/// 2. the provider that has its marker file in the project;
+/// 2. the provider for which the project has a marker file (one of the entry's `detectFiles`);
 /// 3. the main provider, which is the provider without `alongside`.
 fn choose_provider<'a>(config: &'a Config, request: &VerifyRequest) -> Result<&'a ProviderEntry> {
     let entries = config.select_providers(request.provider)?;
@@ -144,7 +145,8 @@ fn choose_provider<'a>(config: &'a Config, request: &VerifyRequest) -> Result<&'
 }
 
 /// Checks the provider's index of one project. A damaged index is an error, unless `should_repair`
-/// is set: then the index is rebuilt and checked again. The project's watcher is audited first.
+/// is set: then the index is rebuilt and checked again. Also looks for changes that the project's
+/// file watcher has missed.
 fn check_project(
     app: &App,
     entry: &ProviderEntry,
@@ -229,6 +231,8 @@ fn repair_index(
 
     let claimed_count = reports.iter().map(|report| report.claimed).sum();
     Ok(Repair::Done(Repaired {
+        // `removed` lists the files that were marked as not indexed, although the sync has since
+        // indexed them again.
         removed: wrong_paths,
         remaining: claimed_count,
         // The job held the index's lock, so no other job wrote to the index at the same time.

@@ -1,4 +1,9 @@
 //! Finds, compiles and caches plugins.
+//!
+//! A plugin's *record* ([`InstalledPlugin`]) holds its name, its SHA-256 digest and its
+//! permissions. The config may *pin* a plugin to one digest. A *linked* plugin is reloaded from its
+//! file whenever its author rebuilds it. Where a method takes a plugin's `name`, a built-in is
+//! called by its id.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -86,6 +91,7 @@ impl Loader {
         let plugin = self.load_installed(&record)?;
         let mut provider = Provider::new(self, entry, plugin, record.grants);
         if record.is_linked {
+            // With this digest, each rebuild of the plugin makes its indexes start over.
             provider.linked_build = Some(record.digest);
         }
         Ok(provider)
@@ -124,7 +130,7 @@ impl Loader {
         };
         let name = &entry.plugin;
         let cause = match InstalledPlugin::find(&self.state, name)? {
-            // A link overrides the pin, since the plugin's author made it on purpose.
+            // A linked plugin is under development, so its digest need not match the pin.
             Some(record) if record.is_linked || record.digest == *pinned => return Ok(()),
             Some(record) => format!(
                 "has the SHA-256 {}, and the config pins {pinned}",
@@ -169,7 +175,7 @@ impl Loader {
 
     /// Deletes a component and its compiled code, unless an installed plugin uses it.
     pub fn discard_unused(&self, digest: &str) -> Result<()> {
-        // `InstalledPlugin::blank` replaces a damaged record, and names no component to delete.
+        // The digest is empty if the plugin's record was damaged, so the component is unknown.
         if digest.is_empty() {
             return Ok(());
         }

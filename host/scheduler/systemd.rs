@@ -36,7 +36,8 @@ StandardOutput=null
 /// Returns the content of the timer unit.
 pub fn render_timer(settings: &TimerSettings) -> String {
     let interval_seconds = settings.interval_seconds;
-    // Without `AccuracySec`, systemd may fire up to a minute late.
+    // `OnBootSec` times the first run, and `OnUnitActiveSec` each later run. Without `AccuracySec`,
+    // systemd may fire up to a minute late.
     format!(
         "[Unit]
 Description=Catch up code indexes regularly
@@ -61,7 +62,8 @@ fn format_program(path: &str) -> String {
         return quote(path);
     }
 
-    // In a unit's command line, `$$` stands for a literal `$`.
+    // systemd turns `$$` into `$`, so the shell runs `exec "$0" "$@"`. There `$0` is the path, and
+    // `$@` is the arguments that follow the path.
     let quoted_path = quote(&path.replace('$', "$$"));
     format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {quoted_path}"#)
 }

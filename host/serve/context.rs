@@ -34,8 +34,8 @@ impl ToolContext {
         }
     }
 
-    /// Returns an `App` whose audience is the agent. Each call loads its own, since the config may
-    /// be edited while the server runs.
+    /// Returns an `App` whose results are meant for the agent, and not for a user at a shell. Each
+    /// call loads a new `App`, since the config may be edited while the server runs.
     pub(super) fn load_app(&self) -> Result<App> {
         let mut app = App::load(&self.locations, self.loader.clone())?;
         app.audience = Audience::Agent(self.access.start_dir.clone());
@@ -43,7 +43,8 @@ impl ToolContext {
     }
 
     /// Returns whether any provider can reach a host or a server, which MCP calls "open world".
-    /// Returns `true` if the config or a plugin's record cannot be read.
+    /// If the config or a plugin's permissions cannot be read, returns `true`, so that the client
+    /// is never wrongly told that a tool stays on this machine.
     pub(super) fn has_open_world_provider(&self) -> bool {
         let Ok(app) = self.load_app() else {
             return true;

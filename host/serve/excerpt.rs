@@ -54,8 +54,8 @@ pub struct Excerpt {
     /// The running hash of the skipped bytes.
     skipped_hasher: XxHash3_64,
     page: Vec<u8>,
-    /// The length of the accepted lines as text. It may exceed `page.len()`, since a byte that is
-    /// not valid UTF-8 becomes a three-byte replacement character.
+    /// How much of `MAX_RESULT_BYTES` is used up. It may exceed `page.len()`, since a byte that is
+    /// not valid UTF-8 becomes a three-byte replacement character in the reply.
     text_length: usize,
     lines_left: usize,
     is_truncated: bool,
@@ -96,7 +96,7 @@ impl Excerpt {
     /// Fails if the skipped output differs from the output that the cursor was made for. Call this
     /// after writing.
     pub fn check_cursor(&self) -> Result<()> {
-        let end_of_skipped_output = self.cursor_after(&[]);
+        let end_of_skipped_output = self.cursor_after_skipped_and(b"");
         if let Some(start) = self.start
             && start != end_of_skipped_output
         {
@@ -120,12 +120,12 @@ impl Excerpt {
 
     /// Returns the cursor at which the next page starts.
     pub fn next_cursor(&self) -> String {
-        let cursor = self.cursor_after(&self.page);
+        let cursor = self.cursor_after_skipped_and(&self.page);
         format!("{}-{:x}", cursor.offset, cursor.hash)
     }
 
     /// Returns the position after the skipped output followed by `bytes`.
-    fn cursor_after(&self, bytes: &[u8]) -> Cursor {
+    fn cursor_after_skipped_and(&self, bytes: &[u8]) -> Cursor {
         let mut hasher = self.skipped_hasher.clone();
         hasher.write(bytes);
         Cursor {
@@ -162,7 +162,8 @@ impl Excerpt {
         if line.ends_with(b"\n") {
             self.lines_left -= 1;
         }
-        // Even a shortened line counts in full, so that the page has no space for its remainder.
+        // A line that is cut below counts in full. That fills the page, so the rest of the line is
+        // refused and starts the next page.
         self.text_length += line_text_length;
 
         let length = if is_too_long {
@@ -194,6 +195,7 @@ impl Write for Excerpt {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let skipped_length = self.skip_to_start(bytes);
         if skipped_length > 0 {
+            // Skipped bytes count as written. The caller passes any others in its next call.
             return Ok(skipped_length);
         }
 

@@ -22,8 +22,8 @@ const GIT_STALL_TIMEOUT: Duration = Duration::from_secs(10);
 pub fn is_ready(job: &Job, now: Timestamp) -> bool {
     match job.request.trigger {
         Trigger::Hook(_) => has_waited_for_quiet(job, now) && !is_git_working(job, now),
-        // The watcher has already waited for the edits to pause. But they may come from a rebase
-        // that is still running, so the job waits for git.
+        // The file watcher requests this job only after the edits have paused. But the edits may
+        // come from a rebase that is still running, so the job waits for git.
         Trigger::Save => !is_git_working(job, now),
         Trigger::User | Trigger::Timer | Trigger::Search => true,
     }
@@ -31,8 +31,9 @@ pub fn is_ready(job: &Job, now: Timestamp) -> bool {
 
 /// Returns whether hooks have stopped firing, or the job has waited long enough for them to stop.
 fn has_waited_for_quiet(job: &Job, now: Timestamp) -> bool {
-    age(job.request.requested_at, now) >= QUIET_PERIOD
-        || age(job.enqueued_at, now) >= MAX_WAIT_FOR_QUIET
+    let since_latest_hook = age(job.request.requested_at, now);
+    let since_first_request = age(job.enqueued_at, now);
+    since_latest_hook >= QUIET_PERIOD || since_first_request >= MAX_WAIT_FOR_QUIET
 }
 
 /// Returns whether a git command is running in the job's checkout, and has not stalled.
@@ -45,7 +46,8 @@ fn is_git_working(job: &Job, now: Timestamp) -> bool {
         return true;
     }
 
-    // `last_activity` is `None` unless the checkout has an unfinished command, such as a rebase.
+    // Any other unfinished command, such as a rebase, shows in the files of the git folder.
+    // `last_activity` is `None` if there is no such command.
     if let Some(checkout) = Repository::find(&job.target.project)
         && let Some(system_time) = checkout.last_activity()
         && let Ok(last_activity) = Timestamp::try_from(system_time)

@@ -1,6 +1,7 @@
 //! Opens an index for queries, and first runs the index's job if that is worth the time.
 //!
-//! A job that fails does not fail the query. The [`View`] then says what the index lacks.
+//! A job that fails does not fail the query. The query's [`View`], which compares the index with
+//! the project's files, then says what the index lacks.
 
 use std::time::Duration;
 
@@ -70,7 +71,8 @@ impl<'a> OpenIndex<'a> {
         if let Err(failure) = app.state.prepare() {
             let provider = app.loader.load(entry)?;
             let ignore = provider.ignored_files(&target.project)?;
-            let mut view = View::without_index(target, &ignore, "it cannot be opened")?;
+            let reason_for_no_index = "it cannot be opened";
+            let mut view = View::without_index(target, &ignore, reason_for_no_index)?;
             view.job_failure = Some(failure);
             return Ok(Self {
                 provider,
@@ -124,6 +126,7 @@ impl<'a> OpenIndex<'a> {
         let target = self.view.target.clone();
         let mut may_rebuild = self.may_run_job();
         loop {
+            // A view without an index is the last resort, so any result with it ends the loop.
             let has_index = self.view.unusable_reason.is_none();
             let reason = match self.run_query_once(&query) {
                 Err(PluginError::Damaged(reason)) if has_index => reason,
@@ -205,13 +208,13 @@ impl<'a> OpenIndex<'a> {
             extent,
             is_first_build: self.view.unusable_reason.is_some(),
         };
-        let finished_job = events::explain_if_slow(
+        let result_if_finished = events::explain_if_slow(
             EXPLAIN_WAIT_AFTER,
             || describe_wait(app, &target),
             || background::run_with_deadline(app, &target, move |app, target| job.run(app, target)),
         )?;
 
-        let Some(job_result) = finished_job else {
+        let Some(job_result) = result_if_finished else {
             // The client cannot wait for the job to finish. That is no error under `IfUnusable`,
             // whose caller can read the files instead.
             if self.policy == RefreshPolicy::IfBehind {
@@ -237,6 +240,8 @@ impl<'a> OpenIndex<'a> {
         }
     }
 
+    /// Replaces the view with one of the updated index. Under `IfUnusable` the project is checked
+    /// for changes again, and under `IfBehind` it is not.
     fn reopen_view_after_job(&mut self) -> Result<()> {
         let target = &self.view.target;
         if self.policy == RefreshPolicy::IfUnusable {
@@ -252,8 +257,8 @@ impl<'a> OpenIndex<'a> {
             WatcherReliance::Trust,
         )?;
         if !view.is_checked {
-            // Without a scan, the view can only guess whether the index is behind, and cannot tell
-            // which files are left out. So use what the job and the previous view have found.
+            // The new view has examined no file. But the job has just brought the index up to date,
+            // and the previous view knows what the index leaves out.
             view.behind_reason = None;
             view.left_out_reason = self.view.left_out_reason.take();
         }
@@ -271,11 +276,11 @@ struct RefreshJob {
 }
 
 impl RefreshJob {
-    /// Starts following the target, and makes one attempt at the job. Returns true if the index is
-    /// then up to date, and fails if the attempt fails.
+    /// Makes one attempt at the job, and has hooks and the timer keep the index up to date from now
+    /// on. Returns true if the index is then up to date, and fails if the attempt fails.
     ///
     /// If another worker has taken the job, `IfUnusable` returns false, and `IfBehind` waits for
-    /// that worker.
+    /// that worker. No job runs under `Never`.
     fn run(&self, app: &App, target: &Target) -> Result<bool> {
         if self.policy == RefreshPolicy::IfUnusable {
             return foreground::sync_without_waiting(app, target, self.extent, || {

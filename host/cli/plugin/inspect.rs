@@ -68,14 +68,17 @@ pub fn run_inspect(args: InspectArgs) -> Result<ExitCode> {
     let loader = open_loader()?;
     let report = inspect::run(&loader, &args.plugin)?;
     let record = &report.record;
+    let compiled_plugin = &report.plugin;
 
     if args.json {
         let mut object = serde_json::to_value(record)?;
+        // "Open world" is MCP's term: the plugin reaches a host or a server, or asks to.
         object["openWorld"] = record.is_open_world().into();
-        object["exports"] = consent::optional_export_names(&report.plugin).into();
+        object["exports"] = consent::optional_export_names(compiled_plugin).into();
         ui::print_json(&object)?;
     } else {
-        consent::print_plugin_summary(record, &report.plugin);
+        consent::print_plugin_summary(record, compiled_plugin);
+        // The two lists differ if the user has revoked a permission.
         consent::print_grants("It asks to:", &record.needs);
         consent::print_grants("It may:", &record.grants);
         consent::print_tools("It offers these tools:", &record.tools, record);

@@ -39,7 +39,8 @@ pub struct HttpConnection {
     client: HttpClient,
     routing_headers: RoutingHeaders,
     /// The task that reads the background stream: a GET request on which a server with sessions
-    /// sends the messages that belong to no request.
+    /// sends the messages that belong to no request. The set holds at most one task, and aborts
+    /// that task when dropped.
     background_stream: JoinSet<()>,
 }
 
@@ -57,10 +58,9 @@ impl HttpConnection {
     /// only notification that is sent this way is `notifications/initialized`, which ends the
     /// handshake.
     pub async fn notify(&mut self, notification: &Value) -> Result<(), RequestError> {
-        // A server that merely rejects the notification is still usable.
-        if let Err(RequestError::Lost(error)) =
-            self.client.post(notification, HeaderMap::new()).await
-        {
+        // Only a lost connection is an error. A server that rejects the notification is usable.
+        let post_result = self.client.post(notification, HeaderMap::new()).await;
+        if let Err(RequestError::Lost(error)) = post_result {
             return Err(RequestError::Lost(error));
         }
 
@@ -80,9 +80,7 @@ impl HttpConnection {
         let _ = timeout(BACKGROUND_STREAM_TIMEOUT, opened_receiver).await;
     }
 
-    /// Sends a request, and returns the `result` of its response. In a session that uses
-    /// [`RoutingHeaders`], this also registers the tools in a `tools/list` result, and removes the
-    /// tools with an invalid header annotation from that result.
+    /// Sends a request, and returns the `result` of its response.
     pub async fn request(&mut self, id: u64, request: &Value) -> Result<Value, RequestError> {
         let method = request["method"].as_str().unwrap_or_default();
         if method == INITIALIZE {
@@ -92,6 +90,9 @@ impl HttpConnection {
         let response = self.post_request(request).await?;
         let mut result = self.read_result(response, id, method).await?;
 
+        // In the MCP revision without a handshake, a tool's schema says which arguments to copy
+        // into headers. `register_tools` remembers those, and removes from `result` any tool whose
+        // schema says so in an invalid way.
         let uses_routing_headers = routing_headers::no_handshake_revision(request).is_some();
         if method == "tools/list" && uses_routing_headers {
             let log = &self.client.handler.log;
@@ -185,6 +186,7 @@ impl HttpConnection {
         }
 
         if self.client.has_session_id() {
+            // Keep the background stream from reconnecting when the server ends it.
             self.client.mark_closing();
             let no_body = None;
             let delete = self.client.send(Method::DELETE, HeaderMap::new(), no_body);

@@ -50,8 +50,8 @@ fn describe_provider(app: &App, entry: &ProviderEntry) -> Vec<String> {
     lines
 }
 
-/// Returns the grants of the entry's plugin. Fails if the plugin is missing, or is not the build
-/// that the config pins by its SHA-256.
+/// Returns the permissions that the user has granted to the entry's plugin. Fails if the plugin is
+/// missing, or is not the build that the config pins by its SHA-256.
 fn load_grants(app: &App, entry: &ProviderEntry) -> Result<BTreeSet<Grant>> {
     app.loader.check_pin(entry)?;
     let record = app.loader.record(&entry.plugin)?;
@@ -87,9 +87,11 @@ fn describe_http_server(server: &HttpServer) -> Vec<String> {
 
 /// Returns where each secret in the header's value comes from, such as "the variable TOKEN".
 fn describe_secret_origins(header: &Header) -> Vec<String> {
-    // The header's name marks literal text as a secret only if that text is the whole value. In
-    // `Authorization: Bearer ${env:TOKEN}`, the text "Bearer " is not a secret.
-    let name_for_text = if header.parts.len() == 1 {
+    // A name such as `Authorization` makes literal text a secret only if that text is the whole
+    // value: "Bearer " in `Bearer ${env:TOKEN}` is no secret. With an empty name, `is_secret` goes
+    // by the text's length alone.
+    let is_text_whole_value = header.parts.len() == 1;
+    let name_for_text = if is_text_whole_value {
         header.name.as_str()
     } else {
         ""
@@ -145,11 +147,14 @@ fn describe_plugin(entry: &ProviderEntry, grants: &BTreeSet<Grant>) -> Option<St
                 reads_variable = true;
             }
             Grant::Host(host) => hosts.push(host.clone()),
-            _ => {
+            Grant::HostInSetting(_)
+            | Grant::HostInVariable(_)
+            | Grant::HostInVariableWithPort(..) => {
                 if let Some(endpoint) = endpoint_named_by(entry, grant) {
                     hosts.push(endpoint.to_string());
                 }
             }
+            Grant::Data | Grant::ExactSearch | Grant::Mcp => {}
         }
     }
     for key in entry.settings.keys() {
@@ -166,6 +171,7 @@ fn describe_plugin(entry: &ProviderEntry, grants: &BTreeSet<Grant>) -> Option<St
         let host_list = hosts.join(", ");
         Some(format!("its plugin can send {data_list} to {host_list}"))
     } else if reads_variable {
+        // This report says where each secret goes, and a variable may hold one.
         Some(format!(
             "its plugin reads {data_list}, and is granted no host"
         ))

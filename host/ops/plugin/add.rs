@@ -2,6 +2,9 @@
 //!
 //! `prepare` changes nothing, so that the user can be asked for consent before
 //! `PreparedAdd::install`.
+//!
+//! An added plugin gets a *pin*: its source and SHA-256, saved in the config. A *link* gets none,
+//! since its file is reloaded whenever its author rebuilds it.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
@@ -36,7 +39,8 @@ pub struct PreparedAdd {
     pub fetched: FetchedPlugin,
     /// The provider that will run the plugin.
     pub entry: ProviderEntry,
-    /// If the entry names no projects, the plugin will see every repository under this folder.
+    /// The config's `root` after the plugin is added, if it has one. Hooks index every repository
+    /// under that folder, so the plugin will see them all unless `entry` names its projects.
     pub root: Option<Utf8PathBuf>,
     /// The entry to store, or `None` if the config has the provider already.
     new_entry_json: Option<Value>,
@@ -74,7 +78,6 @@ pub fn prepare(app: &App, request: AddRequest) -> Result<PreparedAdd> {
         }
     };
 
-    let mut root = app.config.root();
     if request.is_link {
         // A link does not go through `edit_config`, so check here that no provider in the config
         // file has the new provider's name.
@@ -87,11 +90,12 @@ pub fn prepare(app: &App, request: AddRequest) -> Result<PreparedAdd> {
         // the editor unlocks the config while the user decides.
         let trial_editor = edit_config(app, new_entry_json.as_ref(), &fetched.record)?;
         drop(trial_editor);
+    }
 
-        // The default root applies as soon as the config has a provider.
-        if root.is_none() {
-            root = Some(config::default_root()?);
-        }
+    // The default root applies once the config file has a provider. A link adds none to that file.
+    let mut root = app.config.root();
+    if root.is_none() && !request.is_link {
+        root = Some(config::default_root()?);
     }
 
     Ok(PreparedAdd {
@@ -146,8 +150,8 @@ fn undo_install(app: &App, record: &InstalledPlugin) -> Result<()> {
     app.loader.discard_unused(&record.digest)
 }
 
-/// Fails if another plugin is installed, linked or pinned (see [`pin`]) under the new plugin's
-/// name. A new link may take the name of a linked or a pinned plugin, though.
+/// Fails if another plugin is installed, linked or pinned under the new plugin's name. A new link
+/// may take the name of a linked or a pinned plugin, though.
 fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
     let name = &new_record.name;
     let is_pinned = app.config.plugins.contains_key(name);
@@ -160,7 +164,7 @@ fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
         return Ok(());
     }
 
-    let (how_name_is_taken, subcommand) = if is_old_linked {
+    let (how_name_is_taken, remedy_command) = if is_old_linked {
         ("linked", format!("remove {name}"))
     } else if old_record.is_some() {
         ("installed", format!("update {name}"))
@@ -171,16 +175,18 @@ fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
     };
     Err(problem(
         format!("a plugin named {name} is {how_name_is_taken} already"),
-        format!("run `codeindex-sync plugin {subcommand}`, or choose another --name"),
+        format!("run `codeindex-sync plugin {remedy_command}`, or choose another --name"),
     ))
 }
 
 /// Returns the provider that the config already has for the plugin. Such a provider exists if the
 /// config was written before pins existed, or if a link is replacing a pinned plugin.
 fn find_existing_provider<'a>(config: &'a Config, plugin_name: &str) -> Option<&'a ProviderEntry> {
-    // Without a pin, an entry that names a built-in plugin runs that built-in, and not the new
-    // plugin.
-    if built_in::by_name(plugin_name).is_some() && !config.plugins.contains_key(plugin_name) {
+    // An entry with `"plugin": "local"` runs the built-in `local`, unless the config pins another
+    // plugin of that name. So such an entry is not the new plugin's provider.
+    let name_means_built_in =
+        built_in::by_name(plugin_name).is_some() && !config.plugins.contains_key(plugin_name);
+    if name_means_built_in {
         return None;
     }
     config.providers_of_plugin(plugin_name).first().copied()

@@ -24,7 +24,8 @@ pub enum PathArgument {
 /// An MCP session, with the state that is needed to run recipes in it.
 pub struct RecipeRunner<'a> {
     pub settings: &'a Settings,
-    /// A reply that announced background work, if no later step has waited for that work.
+    /// The latest reply that said that the server goes on working in the background. `None` if
+    /// there was no such reply, or a later step has waited for that work.
     pub pending_announcement: Option<Reply>,
     pub session: Session,
     pub placeholders: Placeholders<'a>,
@@ -79,6 +80,7 @@ impl<'a> RecipeRunner<'a> {
         recipe: &Recipe,
         path_argument: PathArgument,
     ) -> Result<Reply, RecipeError> {
+        // `${reply<N>}` counts the steps of this recipe only.
         self.placeholders.replies.clear();
 
         let mut last_reply = Reply::default();
@@ -89,6 +91,7 @@ impl<'a> RecipeRunner<'a> {
                     self.placeholders.replies.push(reply.clone());
                     last_reply = reply;
                 }
+                // `Busy` and `ServerLost` end the recipe even in an optional step.
                 Err(
                     RecipeError::ToolFailed(reason)
                     | RecipeError::CallFailed(reason)
@@ -136,6 +139,8 @@ impl<'a> RecipeRunner<'a> {
     fn expand_into_steps(&self, recipe: &Recipe, path_argument: PathArgument) -> Vec<Step> {
         match recipe {
             Recipe::Tool(name) => vec![self.step_for_tool_name(name, path_argument)],
+            // `{"tool": …, "hits": …}` only adds how to parse the search results, so such a step
+            // gets the default arguments too.
             Recipe::Step(step) if step.is_name_with_hits() => {
                 vec![self.step_for_tool_name(&step.tool, path_argument)]
             }
@@ -191,12 +196,15 @@ impl<'a> RecipeRunner<'a> {
                 return Ok(reply);
             }
 
-            let mut delay = backoff.next_delay();
-            if consecutive_matches > 0 {
+            // The backoff starts short, and grows with every call.
+            let backoff_delay = backoff.next_delay();
+            let delay = if consecutive_matches == 0 {
+                backoff_delay
+            } else {
                 // After a match, wait a whole interval. With a shorter delay, a server that says
                 // "done" only briefly could match `times` times in a row.
-                delay = self.settings.poll_interval();
-            }
+                self.settings.poll_interval()
+            };
             std::thread::sleep(delay);
         }
     }

@@ -13,7 +13,8 @@ use wasip2::http::types::{
     Scheme,
 };
 
-/// The port to use if `QDRANT_URL` is `http://` and names no port. SocratiCode uses the same.
+/// The port to use if `QDRANT_URL` is `http://` and names no port. SocratiCode, the MCP server
+/// whose data this plugin checks, has the same default.
 pub const DEFAULT_PORT: u16 = 6333;
 const TIMEOUT_NANOSECONDS: u64 = 30_000_000_000;
 /// How much of a response's body an error message quotes.
@@ -83,8 +84,8 @@ impl QdrantClient {
     /// Sends a GET request. Returns the response's `result`, or `None` if Qdrant answers "not
     /// found".
     pub fn get(&self, route: &str) -> Result<Option<Value>, String> {
-        let body = None;
-        let response = self.send(&Method::Get, route, body);
+        let no_body = None;
+        let response = self.send(&Method::Get, route, no_body);
         self.parse_response(&format!("GET {route}"), response)
     }
 
@@ -155,12 +156,16 @@ impl QdrantClient {
     ) -> Result<Option<Value>, String> {
         let route = format!("/collections/{encoded_collection}/points/scroll");
         loop {
-            let limit = request_body["limit"].as_u64().unwrap_or(0);
-            match self.post(&route, request_body) {
-                Err(message) if message.contains("Limit exceeded") && limit > 1 => {
-                    request_body["limit"] = Value::from(limit / 2);
-                }
-                result => return result,
+            let result = self.post(&route, request_body);
+            let is_page_too_large =
+                matches!(&result, Err(message) if message.contains("Limit exceeded"));
+            if is_page_too_large
+                && let Some(limit) = request_body["limit"].as_u64()
+                && limit > 1
+            {
+                request_body["limit"] = Value::from(limit / 2);
+            } else {
+                return result;
             }
         }
     }
@@ -242,10 +247,11 @@ impl QdrantClient {
         if let Ok(mut stream) = outgoing_body.write() {
             let _ = stream.write_all(body.unwrap_or_default().as_bytes());
         }
-        let trailers = None;
-        let _ = OutgoingBody::finish(outgoing_body, trailers);
+        let no_trailers = None;
+        let _ = OutgoingBody::finish(outgoing_body, no_trailers);
 
         pending_response.subscribe().block();
+        // `get` gives `None` before the response is ready, and `Some(Err(()))` on a second call.
         let Some(Ok(response_or_error)) = pending_response.get() else {
             return Err("no response".into());
         };

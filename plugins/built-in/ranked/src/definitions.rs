@@ -12,7 +12,8 @@ enum KeywordKind {
     Modifier,
     /// A keyword such as `fn`, which the defined name follows.
     Definition,
-    /// A keyword such as `struct`. A name follows, but in C the line may only use that type.
+    /// A keyword such as `struct`. A type's name follows, but C's `struct Cart *cart` does not
+    /// define that type.
     Aggregate,
     /// A keyword such as `const`. A name follows, but a local variable is not counted as a
     /// definition.
@@ -62,7 +63,8 @@ pub fn defined_name(line: &[u8]) -> Option<&[u8]> {
 /// Skips the modifiers at the start of `code`, and returns the word that is in the position of the
 /// defined name. That word may be empty.
 ///
-/// A modifier sets `is_outside_function`, so that an indented member of a class counts too.
+/// A line with a modifier, such as `private int count = 0`, is taken to be outside any function
+/// even if it is indented, since it is probably a member of a class.
 fn find_name(mut code: &[u8], mut is_outside_function: bool) -> Option<&[u8]> {
     loop {
         let (word, after_word) = split_first_word(code);
@@ -99,8 +101,10 @@ fn find_name(mut code: &[u8], mut is_outside_function: bool) -> Option<&[u8]> {
                 if is_outside_function && !is_pointer_type && !is_import(code) {
                     return Some(second_word);
                 }
+                // The line may still define a name further on, as `const char *name(void)` does.
                 return name_without_keyword(code, is_outside_function);
             }
+            // `word` is no keyword, or only starts a type, as in `struct Cart *new_cart(void)`.
             _ => return name_without_keyword(code, is_outside_function),
         }
     }
@@ -145,10 +149,11 @@ fn name_without_keyword(code: &[u8], is_outside_function: bool) -> Option<&[u8]>
 
     // A signature has no string after its `(`, unlike the call `describe('Cart', () => {`.
     let has_string_argument = matches!(code.get(delimiter_offset + 1), Some(b'"' | b'\'' | b'`'));
-    let is_call = before_delimiter.contains(&b'.') || code.ends_with(b";") || has_string_argument;
+    let is_method_call = before_delimiter.contains(&b'.');
+    let is_call_or_prototype = code.ends_with(b";");
     // A sentence has a space before a `(`, as in "The cart (a list)", or ends with a full stop.
     let is_prose = before_delimiter.ends_with(b" ") || code.ends_with(b".");
-    if is_call || is_prose {
+    if has_string_argument || is_method_call || is_call_or_prototype || is_prose {
         return None;
     }
 

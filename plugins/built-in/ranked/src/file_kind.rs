@@ -53,7 +53,8 @@ const SETTINGS_EXTENSIONS: &[&str] = &["json", "yaml", "yml", "toml", "xml", "in
 /// The stems of files that stand for their folder, such as `mod.rs` and `index.js`.
 const FOLDER_MODULE_STEMS: &[&str] = &["mod", "index", "__init__", "init"];
 
-/// What a file is for. The index stores a variant's position, so the order must not change.
+/// What a file is for. The index stores each variant as its number in this list, so do not reorder
+/// the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FileKind {
     Source,
@@ -187,6 +188,7 @@ pub fn split_folders_and_name(path: &str) -> (&str, &str) {
     let (folders, file_name) = split_last_component(path);
     let stem = match file_name.rsplit_once('.') {
         Some((stem, _extension)) if !stem.is_empty() => stem,
+        // A name such as `Makefile` or `.env` has no extension.
         _ => file_name,
     };
 

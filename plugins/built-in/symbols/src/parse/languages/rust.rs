@@ -1,4 +1,5 @@
-//! The rules for Rust.
+//! The rules for Rust: which nodes define a symbol, and which *uses* (places where code refers to a
+//! name) the tree walker would miss by itself.
 
 use tree_sitter::Node;
 
@@ -34,7 +35,8 @@ const ITEM_KEYWORDS: [&str; 9] = [
 /// How many levels of braces in a macro call are searched for items. `cfg_if!` puts them one level
 /// down.
 const MAX_WRAPPING_BRACES: u8 = 2;
-/// The endings of the names of macros whose strings capture variables, as in `println!("{total}")`.
+/// The macros whose strings capture variables, as in `println!("{total}")`. They are matched as
+/// suffixes, so `println!` also covers `eprintln!`.
 const FORMATTING_MACROS: [&str; 17] = [
     "anyhow!",
     "assert!",
@@ -140,9 +142,9 @@ fn add_uses_of_keyword_names(walker: &mut TreeWalker, token_tree: Node) {
     }
 }
 
-/// Queues the inside of a token tree to be parsed again, if it holds items or macro calls. If not,
-/// searches the braces in it, `levels_left` levels deep. In both cases, also defines the untyped
-/// constants in those braces.
+/// Finds the items in a macro's arguments, which the grammar leaves as plain tokens. Tokens that
+/// hold items are queued to be parsed as Rust code. Otherwise each `{…}` group among them is
+/// searched, up to `levels_left` levels deep.
 fn find_items_in_macro(walker: &mut TreeWalker, token_tree: Node, levels_left: u8) {
     let tokens = all_children(token_tree);
     // A `!` shows a nested macro call, which may hold items in turn.
@@ -156,9 +158,9 @@ fn find_items_in_macro(walker: &mut TreeWalker, token_tree: Node, levels_left: u
     }
 
     for token in tokens {
-        let is_in_braces =
+        let is_brace_group =
             token.kind() == "token_tree" && walker.node_bytes(token).starts_with(b"{");
-        if !is_in_braces {
+        if !is_brace_group {
             continue;
         }
         define_untyped_constants(walker, token);
@@ -172,13 +174,15 @@ fn find_items_in_macro(walker: &mut TreeWalker, token_tree: Node, levels_left: u
 /// cannot parse a constant without a type.
 fn define_untyped_constants(walker: &mut TreeWalker, token_tree: Node) {
     for window in all_children(token_tree).windows(3) {
-        if window[0].kind() == "const" && window[2].kind() == "=" {
-            let name = window[1];
+        if let &[keyword, name, after_name] = window
+            && keyword.kind() == "const"
+            && after_name.kind() == "="
+        {
             // The tokens are a flat list, so no node spans the whole constant.
             let whole = name;
             walker.define(Definition {
-                // The current node is all of the macro's arguments, which the constant must not
-                // contain.
+                // As a container, the constant would become the parent of the other symbols in the
+                // macro's arguments.
                 is_container: false,
                 ..Definition::new(SymbolKind::Constant, name, whole)
             });
@@ -192,6 +196,7 @@ fn all_children(node: Node) -> Vec<Node> {
 }
 
 fn ends_with_formatting_macro(text: &[u8]) -> bool {
+    // Most token trees do not follow a `!`, so the first test saves the search of the list.
     text.ends_with(b"!")
         && FORMATTING_MACROS
             .iter()
@@ -239,7 +244,8 @@ fn type_name(type_node: Node) -> Node {
     node
 }
 
-/// Returns the type inside a reference, a generic type, a path or a `dyn`.
+/// Returns the `T` in `&T` and `T<U>` (the field `type`), in `path::T` (the field `name`), or in
+/// `dyn T` (the field `trait`).
 fn inner_type(type_node: Node) -> Option<Node> {
     ["type", "name", "trait"]
         .into_iter()

@@ -78,19 +78,9 @@ static LABELLED_SECRET: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// `LABELLED_SECRET` is tried only on text that contains one of these.
-const LABEL_SUBSTRINGS: [&str; 10] = [
-    "key",
-    "KEY",
-    "token",
-    "TOKEN",
-    "password",
-    "PASS",
-    "secret",
-    "SECRET",
-    "_PAT",
-    // Without its first letter, which may be in either case.
-    "uthorization",
+/// Every flag and variable that `LABELLED_SECRET` matches contains one of these.
+const LABEL_SUBSTRINGS: [&str; 9] = [
+    "key", "KEY", "token", "TOKEN", "password", "PASS", "secret", "SECRET", "_PAT",
 ];
 
 /// Replaces each registered secret in `text`, and each value that has the form of a secret.
@@ -104,7 +94,8 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         let redacted = PASSWORD_IN_URL.replace_all(&text, replacement).into_owned();
         text = Cow::Owned(redacted);
     }
-    if LABEL_SUBSTRINGS.iter().any(|label| text.contains(label)) {
+    let has_label = LABEL_SUBSTRINGS.iter().any(|label| text.contains(label));
+    if has_label || text.to_ascii_lowercase().contains("authorization") {
         let replacement = format!("${{label}}{REDACTED}");
         let redacted = LABELLED_SECRET.replace_all(&text, replacement).into_owned();
         text = Cow::Owned(redacted);
@@ -233,15 +224,15 @@ fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     {
         secrets.extend(secrets_in_json(name, &json));
     }
-    let lower_case_value = value.trim().to_lowercase();
-    if may_hold_secret(name) && !is_harmless_value(&lower_case_value) {
+    if may_hold_secret(name) && !is_harmless_value(value) {
         secrets.push(value.to_owned());
     }
     secrets
 }
 
 fn is_harmless_value(value: &str) -> bool {
-    HARMLESS_VALUES.contains(&value)
+    let lower_case_value = value.trim().to_lowercase();
+    HARMLESS_VALUES.contains(&lower_case_value.as_str())
 }
 
 /// Returns the secrets in a JSON value, at any depth. `key` is the name under which `value` stands.
@@ -445,6 +436,7 @@ mod tests {
             "https://example.test/mcp?team=a&api_key=hunter2",
             &["hunter2"],
         );
+        check_arguments("https://example.test/mcp?auth=None", &[]);
         check_arguments("https://t0ken-t0ken@example.test/a", &["t0ken-t0ken"]);
         check_arguments("'app:hunter2@tcp(db:3306)/x'", &["hunter2"]);
         check_arguments("'postgres://app:hun/ter#2@db/x'", &["hun/ter#2"]);
@@ -479,6 +471,10 @@ mod tests {
                 "ran: x --api-key [redacted] -v",
             ),
             ("with DB_PASS=unheard-of.", "with DB_PASS=[redacted]"),
+            (
+                "AUTHORIZATION: Bearer unheard-of",
+                "AUTHORIZATION: Bearer [redacted]",
+            ),
             (
                 "{'Authorization': 'Bearer unheard-of'}",
                 "{'Authorization': 'Bearer [redacted]'}",

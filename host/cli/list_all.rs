@@ -127,8 +127,8 @@ fn report_to_json(report: &ListAllReport) -> Value {
 
 fn row_to_json(row: &ProjectRow) -> Value {
     let project = &row.listed;
-    // `row.path` is the normalized form of `project.path`. The output has the provider's own form.
-    let folder_exists = row.path.exists();
+    let normalized_path = &row.path;
+    let path_as_listed = &project.path;
     // The `incomplete` key is left out unless it is true.
     let incomplete = if project.incomplete {
         Value::Bool(true)
@@ -137,8 +137,8 @@ fn row_to_json(row: &ProjectRow) -> Value {
     };
     ui::without_nulls(json!({
         "provider": row.provider,
-        "path": project.path,
-        "exists": folder_exists,
+        "path": path_as_listed,
+        "exists": normalized_path.exists(),
         "state": condition_name(row.condition),
         "collection": project.collection,
         "files": project.files,

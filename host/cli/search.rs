@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::search_flags::{self, ParsedFlags, SearchCommand};
 use super::ui::{self, Mark};
@@ -15,7 +15,8 @@ use crate::paths;
 use crate::search::spec::SearchSpec;
 use crate::search::{IgnoredFilePolicy, Search, SearchMode};
 
-/// Describes the command to clap, for the help and the completions. clap does not parse it.
+/// Describes the command to clap, only for the help and the completions. `search_flags::parse`
+/// parses the arguments.
 pub fn clap_command() -> clap::Command {
     let pattern =
         clap::Arg::new("PATTERN").help("A Rust regex; for a provider with ranked hits, any text");
@@ -58,7 +59,7 @@ fn parse_and_run(args: &[OsString]) -> Result<ExitCode> {
         ui::show_log_on_stderr();
     }
 
-    let current_dir = paths::absolute(".".as_ref())?;
+    let current_dir = paths::absolute(Utf8Path::new("."))?;
     let resolved = search_flags::resolve(command, &mut flags, current_dir.as_std_path())?;
     let mut search_paths = Vec::new();
     for path in resolved.paths {
@@ -114,6 +115,7 @@ fn build_search(flags: &ParsedFlags, spec: SearchSpec) -> Search {
 /// Runs the search, prints its results, warnings and errors, and returns the exit code.
 fn search_and_print(request: SearchRequest, flags: &ParsedFlags) -> Result<ExitCode> {
     let is_quiet = request.search.spec.format.quiet;
+    // This succeeds even if the state folder is unusable, since a search can do without it.
     let app = context::open_app_for_questions()?;
     let prepared = search::prepare(&app, request)?;
     // The search goes on without the paths or projects that cannot be searched.

@@ -51,6 +51,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Prints the config entry that makes `client` run `serve` with the same arguments as `args`.
+/// Fails if a path in the arguments does not exist.
 fn print_client_config(client: Client, args: &Args, allowed_paths: &[Utf8PathBuf]) -> Result<()> {
     let mut flags = Vec::new();
     if let Some(seconds) = args.wait {
@@ -128,7 +129,7 @@ fn real_absolute_path(path: &Utf8Path) -> Result<Utf8PathBuf> {
 
 /// Like `real_absolute_path`, but fails if the path does not exist.
 fn existing_path(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    // An empty base leaves `path` as it is, so a relative path starts from the current folder.
-    let base = Utf8Path::new("");
-    paths::resolve_existing(base, path)
+    // The current folder is written as "" rather than ".", so that an empty `path` stays an error.
+    let current_dir = Utf8Path::new("");
+    paths::resolve_existing(current_dir, path)
 }

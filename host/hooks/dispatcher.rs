@@ -1,8 +1,11 @@
 //! Finds, writes and deletes a folder of dispatchers that `core.hooksPath` points to.
 //!
 //! With that setting, git ignores every other hooks folder. So each hook that git has gets a
-//! *dispatcher*: a script that runs the user's hook of the same name. `per_ref` describes the
-//! exceptions. The folder also holds an `InstallRecord` as JSON.
+//! *dispatcher*: a script that runs the user's hook of the same name. The folder also holds an
+//! `InstallRecord` as JSON.
+//!
+//! Git runs a *per-ref* hook once for each ref, so a dispatcher for it slows down a fetch. Such a
+//! dispatcher is therefore active only if the user has that hook.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -211,6 +214,7 @@ impl InstalledDispatchers {
         hook: &str,
         repository: &Repository,
     ) -> Option<Utf8PathBuf> {
+        // A relative folder starts at the checkout's top. `join` leaves an absolute one as it is.
         let mut folders: Vec<Utf8PathBuf> = self
             .displaced_folders()
             .iter()
@@ -233,8 +237,9 @@ impl InstalledDispatchers {
         for hook in per_ref::HOOKS {
             // An absolute folder applies to every repository, even if no repository is known.
             for folder in self.displaced_folders() {
-                if folder.starts_with('/') {
-                    hook_files.insert(Utf8Path::new(folder).join(hook));
+                let folder = Utf8Path::new(folder);
+                if folder.is_absolute() {
+                    hook_files.insert(folder.join(hook));
                 }
             }
             for repository in known_repositories {
@@ -274,7 +279,7 @@ impl InstalledDispatchers {
             .record
             .per_ref_hooks
             .iter()
-            .any(|file| file.ends_with(hook));
+            .any(|file| file.file_name() == Some(hook));
         if user_has_hook {
             self.write_script(hook, code)
         } else {
@@ -298,6 +303,7 @@ impl InstalledDispatchers {
     /// files are left in place.
     pub fn delete_files(&self) -> Result<()> {
         let mut scripts: Vec<Utf8PathBuf> = all_hooks().map(|hook| self.dir.join(hook)).collect();
+        // Version 0.5 kept an extra copy of the dispatcher.
         scripts.push(self.dir.join(compat::hooks::SPARE_SCRIPT));
         for hook in per_ref::HOOKS {
             scripts.push(self.dir.join(per_ref::dormant_name(hook)));
@@ -384,7 +390,9 @@ pub fn dir_for_repository(repository: &Repository) -> Result<Utf8PathBuf> {
 
 /// Returns the `core.hooksPath` that git uses, or `None` if no config file sets it.
 pub fn hooks_path(git_config: GitConfig) -> Result<Option<String>> {
-    git_config.effective_value(HOOKS_PATH_KEY, "path")
+    // With this type, git expands a leading `~`.
+    let value_type = "path";
+    git_config.effective_value(HOOKS_PATH_KEY, value_type)
 }
 
 /// Returns the text of the file if it is a dispatcher, and `None` otherwise.

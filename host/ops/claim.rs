@@ -19,7 +19,8 @@ use crate::sandbox::PluginError;
 pub struct ClaimRequest<'a> {
     /// The provider's name. It may be `None` if only one provider could be meant.
     pub provider: Option<&'a str>,
-    /// The project's id in the marker. The default is the name of the repository's folder.
+    /// The id to write into the marker, by which the provider names the project's index. The
+    /// default is the name of the repository's folder.
     pub id: Option<&'a str>,
     /// Whether to remove an index that the provider already has of this path. If this is false,
     /// such an index makes the claim fail, because the new id would orphan it.
@@ -97,13 +98,15 @@ pub fn run_claim(
 }
 
 /// Returns the provider that should claim the project, or an error if several could be meant.
-///
-/// If there are several providers, those that only run `alongside` another provider and have no
-/// `markerContent` to write are not considered.
 fn choose_provider<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a ProviderEntry> {
     let mut entries = config.select_providers(name)?;
     if entries.len() > 1 {
-        entries.retain(|entry| !entry.alongside || entry.marker.template.is_some());
+        entries.retain(|entry| {
+            // An `alongside` provider runs in addition to a project's main provider.
+            let can_be_main_provider = !entry.alongside;
+            let has_marker_content = entry.marker.template.is_some();
+            can_be_main_provider || has_marker_content
+        });
     }
 
     if entries.len() != 1 {
@@ -176,7 +179,8 @@ pub fn run_unclaim(
     };
 
     let marker = entry.marker.path_in(&project)?;
-    if marker.symlink_metadata().is_err() {
+    let marker_exists = marker.symlink_metadata().is_ok();
+    if !marker_exists {
         let name = &entry.name;
         return Err(problem(
             format!(
@@ -204,8 +208,8 @@ pub fn run_unclaim(
 
 /// Returns a provider that claims the folder, and the project that it claims.
 ///
-/// The first provider with a marker in its project is preferred. The fallback is the first provider
-/// that is not `alongside`.
+/// The first provider with a marker in its project is preferred. A provider without `detectFiles`
+/// needs no marker to claim a project. The fallback is the first of those that is not `alongside`.
 fn find_claim<'a>(config: &'a Config, folder: &Folder) -> Option<(&'a ProviderEntry, Utf8PathBuf)> {
     let mut fallback = None;
     for entry in &config.providers {

@@ -40,7 +40,8 @@ impl Folder {
         config.project_for(entry, &self.checkout, &self.path)
     }
 
-    /// Returns the targets of the configured providers that index this folder.
+    /// Returns a target (a project and a provider) for each configured provider that indexes this
+    /// folder.
     pub(super) fn targets(&self, config: &Config) -> Vec<Target> {
         config.route(&self.checkout, &self.path)
     }
@@ -55,7 +56,8 @@ impl Folder {
         for entry in &app.config.on_demand {
             let project = self.project_for(&app.config, entry);
             let target = Target::new(&project, &entry.name);
-            if app.index_dir(&target).exists() {
+            let has_been_used = app.index_dir(&target).exists();
+            if has_been_used {
                 in_use.push((entry, target));
             }
         }

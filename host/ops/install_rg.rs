@@ -20,7 +20,8 @@ const EXECUTABLE_MODE: u32 = 0o777;
 pub struct InstallRgReport {
     /// The absolute path of the new script.
     pub script_path: Utf8PathBuf,
-    /// The first `rg` on `PATH`. It is `None` if that `rg` is ours, or if `PATH` has no `rg`.
+    /// The program that typing `rg` runs instead of ours. It is `None` if ours comes first on
+    /// `PATH`, or if `PATH` has no `rg`.
     pub other_rg: Option<PathBuf>,
     /// Whether the script's folder is on `PATH`.
     pub is_on_path: bool,
@@ -93,7 +94,9 @@ fn script_path_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {
 /// Deletes the file at `path`, and returns whether the file existed. Fails with
 /// `remedy_if_not_ours` if the file is neither our script nor a symlink to this program.
 fn remove_our_rg(path: &Utf8Path, remedy_if_not_ours: &str) -> Result<bool> {
-    if path.symlink_metadata().is_err() {
+    // Unlike `Path::exists`, this counts a dangling symlink.
+    let exists = path.symlink_metadata().is_ok();
+    if !exists {
         return Ok(false);
     }
 

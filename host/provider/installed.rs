@@ -1,4 +1,5 @@
-//! The plugins that the user has added: their components and their grants.
+//! The plugins that the user has added. Each has a *component* (its `.wasm` file) and a record. The
+//! record lists its *needs*, the permissions that it asks for, and its *grants*, those that it has.
 //!
 //! A damaged component is noticed by its SHA-256, and a damaged record when it is parsed. The
 //! plugin's jobs then fail, with a remedy that names `plugin update`.
@@ -95,8 +96,9 @@ impl InstalledPlugin {
     pub fn inherit_from(&mut self, old: &Self) -> Additions {
         let mut new_needs = BTreeSet::new();
         for need in &self.needs {
-            // An old need without a grant was revoked by the user, so it does not count as new.
-            if !old.needs.contains(need) && !old.grants.contains(need) {
+            // This includes a need whose grant the user has revoked, which must stay revoked.
+            let is_known_to_user = old.needs.contains(need) || old.grants.contains(need);
+            if !is_known_to_user {
                 new_needs.insert(need.clone());
             }
         }
@@ -153,7 +155,10 @@ impl InstalledPlugin {
     /// Returns whether the user has added a plugin with this name, even if its record is now
     /// damaged.
     pub fn exists(state: &State, name: &str) -> bool {
-        Self::is_damaged(state, name) || (is_valid_name(name) && record_file(state, name).exists())
+        if !is_valid_name(name) {
+            return false;
+        }
+        Self::is_damaged(state, name) || record_file(state, name).exists()
     }
 
     /// Returns None if there is no such plugin, or if its record is damaged.
@@ -231,8 +236,8 @@ impl PluginCatalog for PluginRecords<'_> {
         InstalledPlugin::exists(self.0, name)
     }
 
-    /// The plugin needs the `exact-search` grant, and no grant for a network host or an MCP server.
-    /// An exact search must stay local, since every `rg` calls it and every save may run its job.
+    /// Returns whether the plugin has the `exact-search` grant, and none for a network host or an
+    /// MCP server. It must stay local, since every `rg` calls it and every save may run its job.
     fn is_exact_search(&self, plugin: &str) -> bool {
         let grants = self.grants_of(plugin).unwrap_or_default();
         grants.contains(&Grant::ExactSearch) && !grants.iter().any(Grant::allows_external_access)

@@ -29,7 +29,8 @@ pub struct Upstream {
     pub difference: Option<String>,
 }
 
-/// The revision that the entry's `tools` ask the server to fetch from the remote.
+/// The revision that the server fetches from the remote. It depends on whether the provider's
+/// config passes the server `${head}`, `${branch}` or neither.
 enum Revision<'a> {
     Head,
     Branch(&'a str),
@@ -50,11 +51,14 @@ impl Revision<'_> {
         &self,
         remote: &Remote,
         checkout: &Repository,
-        head: &str,
+        head: Option<&str>,
     ) -> Result<Option<String>> {
         match self {
             Revision::Head => {
-                if head.is_empty() || !checkout.is_commit_on_remote(remote, head)? {
+                let Some(head) = head else {
+                    return Ok(None);
+                };
+                if !checkout.is_commit_on_remote(remote, head)? {
                     return Ok(None);
                 }
                 Ok(Some(head.into()))
@@ -73,8 +77,8 @@ impl Revision<'_> {
 }
 
 impl Upstream {
-    /// Finds what the provider's server would index now. Runs git only if the entry's `tools` index
-    /// with `${branch}` or `${remoteUrl}`.
+    /// Finds what the provider's server would index now. Runs git only if the provider's config
+    /// passes `${branch}` or `${remoteUrl}` to the server's indexing tools.
     pub fn find(provider: &Provider, project: &Utf8Path) -> Result<Self> {
         let mut upstream = Self::default();
         let uses_branch = provider.indexes_with("branch");
@@ -115,8 +119,9 @@ impl Upstream {
         checkout: &Repository,
         remote: &Remote,
     ) -> Result<()> {
-        // `head` is empty before the first commit.
-        let head = checkout.head()?.unwrap_or_default();
+        // `head` is `None` before the first commit.
+        let head: Option<String> = checkout.head()?;
+        let head = head.as_deref();
         let revision = if provider.indexes_with("head") {
             Revision::Head
         } else if let Some(branch) = &self.source.branch {
@@ -127,7 +132,7 @@ impl Upstream {
         let intro = format!("its server indexes from {}", remote.name);
         self.source.remote_url = Some(remote.url.clone());
 
-        let Some(commit) = revision.commit_on(remote, checkout, &head)? else {
+        let Some(commit) = revision.commit_on(remote, checkout, head)? else {
             self.blocker = Some(match revision {
                 Revision::DefaultBranch => format!(
                     "{intro}, whose default branch is unknown; \
@@ -139,7 +144,7 @@ impl Upstream {
             return Ok(());
         };
 
-        if commit == head {
+        if head == Some(commit.as_str()) {
             let uncommitted = uncommitted_files(provider, project, checkout)?;
             if !uncommitted.is_empty() {
                 self.difference = Some(format!(
@@ -152,7 +157,7 @@ impl Upstream {
                 "{intro}, where {} is at {}, while HEAD is at {}",
                 revision.name(),
                 short_commit(&commit),
-                short_commit(&head)
+                short_commit(head.unwrap_or_default())
             ));
         }
         self.source.commit = Some(commit);
@@ -193,9 +198,8 @@ pub fn changes_on_remote(
         .and_then(|record| record.source.commit);
     // The recorded commit may since have been rewritten and deleted. If so, every file counts as
     // added.
-    let indexed_commit = checkout
-        .existing_commits(recorded_commit.into_iter())?
-        .pop_first();
+    let mut commit_if_existing = checkout.existing_commits(recorded_commit.into_iter())?;
+    let indexed_commit = commit_if_existing.pop_first();
 
     let mut kind_by_path = BTreeMap::new();
     // Without an indexed commit, the changes below already list every file.
@@ -206,6 +210,7 @@ pub fn changes_on_remote(
             kind_by_path.insert(path, ChangeKind::Modified);
         }
     }
+    // For a file that has really changed, this replaces the `Modified` from above.
     kind_by_path.extend(checkout.changes_between(indexed_commit.as_deref(), commit)?);
 
     let project_paths = ProjectPaths::new(provider, project, &checkout)?;

@@ -1,5 +1,7 @@
 //! Runs the `search` command. For each project in turn, it queries the provider, and passes the
-//! provider's answer to the executor.
+//! provider's answer to the executor, which reads files and prints results.
+//!
+//! A *scope* is one file or folder that the search covers.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -65,7 +67,7 @@ impl Search {
         out: impl Write + Send,
     ) -> Result<SearchOutcome> {
         let errors = Mutex::new(Vec::new());
-        // The other kinds of problem come only from `rg`.
+        // Only the `rg` command reports other kinds of `SearchProblem`, so nothing is lost here.
         let collect_error = |problem| {
             if let SearchProblem::Error(message) = problem {
                 errors
@@ -87,6 +89,7 @@ impl Search {
         })?;
 
         if !totals.has_match {
+            // Consecutive projects with the same provider give the same warning about its `ignore`.
             notes.warnings_if_no_match.dedup();
             notes.warnings.append(&mut notes.warnings_if_no_match);
         }
@@ -188,6 +191,7 @@ impl RunningSearch<'_, '_> {
             notes.warnings.push(warning);
         }
         notes.gaps.extend(lookup.gaps);
+        // The user's path is in a linked worktree, but the results come from the main checkout.
         if scopes[0].uses_main_checkout {
             let cause = GapCause::MainCheckout {
                 provider: entry.name.clone(),
@@ -220,7 +224,9 @@ impl RunningSearch<'_, '_> {
             paths: paths_of(scopes),
             is_project_named: scopes[0].is_project_named,
         };
-        let can_index_help = search.spec.allows_pruning() && search.spec.input.conversion.is_none();
+        // No index holds the text that `--search-zip` or `--pre` produces.
+        let converts_files = search.spec.input.conversion.is_some();
+        let can_index_help = search.spec.allows_pruning() && !converts_files;
         if !scopes[0].uses_index || !can_index_help {
             return Lookup::without_index(self.app, entry, target, &requested);
         }
@@ -261,9 +267,9 @@ impl RunningSearch<'_, '_> {
         )?;
 
         if flow.is_continue() && !self.executor.has_match() {
-            let explanations = selection
-                .explain_no_match(|| files.listed_or_last_synced_files(&self.app.state, target));
-            self.explain_no_match(entry, scopes, explanations, notes);
+            let load_listed_files = || files.listed_or_last_synced_files(&self.app.state, target);
+            let explanations = selection.explain_no_match(load_listed_files);
+            self.report_no_match(entry, scopes, explanations, notes);
         }
         for message in selection.errors {
             self.report_error(message);
@@ -274,17 +280,17 @@ impl RunningSearch<'_, '_> {
 
     /// Reports the likely reasons why a project had no match. `explanations` has a message for each
     /// scope that had no file to search.
-    fn explain_no_match(
+    fn report_no_match(
         &self,
         entry: &ProviderEntry,
         scopes: &[&Scope],
         explanations: Vec<String>,
         notes: &mut Notes,
     ) {
-        // As in ripgrep, filters that exclude every file are an error only if no path was named.
-        // The empty path is the current folder, which is searched if the user names no path.
-        let is_path_implied = self.has_one_scope && scopes[0].display_path == "";
-        let is_error = is_path_implied && scopes[0].has_filter();
+        // If the user names no path, the only scope is the current folder, which has no name.
+        let user_named_no_path = self.has_one_scope && scopes[0].display_path == "";
+        // As in ripgrep, filters that exclude every file are an error only in that case.
+        let is_error = user_named_no_path && scopes[0].has_filter();
         for explanation in explanations {
             if is_error {
                 self.report_error(explanation);
@@ -359,8 +365,8 @@ impl RunningSearch<'_, '_> {
     /// would read. A backend may also have indexed ignored files, which can hold secrets.
     fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
         let (checkout, _real_folder) = Repository::find_for_user_path(project)?;
-        let search_entry = self.app.config.search_provider(&checkout, project);
-        let ignore = search_entry.ignored_files(project, self.app.state.dir())?;
+        let exact_search_entry = self.app.config.search_provider(&checkout, project);
+        let ignore = exact_search_entry.ignored_files(project, self.app.state.dir())?;
         Ok(Tracker::list(project, &ignore)?.snapshot)
     }
 }

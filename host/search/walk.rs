@@ -19,7 +19,8 @@ use crate::git::files::{FileListing, ListedPath};
 use crate::git::{Git, Repository};
 use crate::track::Snapshot;
 
-/// Collects the files in one scope that git does not list for the project.
+/// Collects the files that git does not list for the project, in one scope: a file or folder that
+/// the search covers.
 pub struct UnlistedFiles<'a> {
     /// The files found so far, relative to the project.
     pub paths: Vec<String>,
@@ -28,7 +29,7 @@ pub struct UnlistedFiles<'a> {
     project: &'a Utf8Path,
     /// The absolute path of the scope's file or folder. Files outside this path are not collected.
     scope_path: PathBuf,
-    /// See `Scope::separate_projects`.
+    /// The projects that the search covers separately. A nested clone among them is skipped.
     separate_projects: &'a BTreeSet<Utf8PathBuf>,
 }
 
@@ -65,10 +66,10 @@ impl<'a> UnlistedFiles<'a> {
 
         let mut git = Git::in_dir(folder);
         if !has_repository(folder) {
-            // This is a submodule without a repository. Git skips such a folder as long as git's
-            // own index file records a submodule there. So name `folder/.git` as that index file:
-            // it is missing, and so counts as empty.
-            git = git.with_env("GIT_INDEX_FILE", folder.join(".git"));
+            // This is a submodule without a repository. Git lists no files in a folder that its
+            // index records as a submodule. So give git a missing index file, which reads as empty.
+            let missing_file = folder.join(".git");
+            git = git.with_env("GIT_INDEX_FILE", missing_file);
         }
         let top_folder = "";
         let no_pathspecs = &[];
@@ -116,7 +117,7 @@ impl<'a> UnlistedFiles<'a> {
         // cannot borrow a local variable, so it reports the clones through a channel.
         let (clone_sender, clone_receiver) = mpsc::channel();
         let mut walker = WalkBuilder::new(&folder);
-        // Include hidden files, and do not read `.ignore` files.
+        // Like git, include hidden files, and do not read `.ignore` files.
         walker.hidden(false).ignore(false);
         walker.filter_entry(move |entry| {
             if entry.file_name() == ".git" {
@@ -153,17 +154,20 @@ impl<'a> UnlistedFiles<'a> {
             walk_rules.extra_ignore_files = Vec::new();
         }
 
+        let current_dir = self.project.as_std_path();
         // `FileFilter::new` has already reported any error in the extra ignore files.
-        let (mut walker, _ignore_file_errors) = walk_rules.walk_builder(self.project.as_std_path());
+        let (mut walker, _ignore_file_errors) = walk_rules.walk_builder(current_dir);
         walker.add(&self.scope_path);
         walker.filter_entry(|entry| entry.file_name() != ".git");
         self.add_walked_files(&walker);
 
         self.paths.sort();
         if let Some(listed_files) = listed_files {
-            // If the list cannot be read, the path stays, so that no file is missed.
-            self.paths
-                .retain(|path| !listed_files.contains(path).unwrap_or(false));
+            self.paths.retain(|path| match listed_files.contains(path) {
+                Ok(is_listed) => !is_listed,
+                // The list cannot be read. Keep the path, so that no file is missed.
+                Err(_) => true,
+            });
         }
     }
 
@@ -209,10 +213,11 @@ impl<'a> UnlistedFiles<'a> {
 fn may_hide_files(error: &ignore::Error) -> bool {
     match error {
         ignore::Error::Loop { .. } => true,
-        ignore::Error::WithPath { path, err } if err.is_io() && path.is_symlink() => true,
-        ignore::Error::WithPath { err, .. } | ignore::Error::WithDepth { err, .. } => {
-            may_hide_files(err)
+        ignore::Error::WithPath { path, err } => {
+            let is_broken_symlink = err.is_io() && path.is_symlink();
+            is_broken_symlink || may_hide_files(err)
         }
+        ignore::Error::WithDepth { err, .. } => may_hide_files(err),
         _ => error
             .io_error()
             .is_some_and(|io_error| io_error.kind() != ErrorKind::NotFound),

@@ -1,8 +1,9 @@
 //! [`Tracker`] finds out what has changed in a project, which is the first step of every job,
 //! search and status.
 //!
-//! The tracker asks the checkout's watcher, or starts a scan if there is no watcher, while its
-//! caller loads the baseline. `comparison` then compares the result with that baseline.
+//! The tracker compares the project with a *baseline*: the files that an index is known to hold.
+//! If a *watcher* process follows the checkout's file events, the tracker asks it what has changed
+//! since the *saved scan*, the stored result of an earlier scan. Otherwise it scans every file.
 
 use std::time::Duration;
 
@@ -70,7 +71,7 @@ impl Tracker {
     }
 
     /// Starts a tracker for `diff_if_watched`. Returns `None` if no watcher is listening, or if
-    /// `reliance` rules out asking.
+    /// `reliance` is `WatcherReliance::None`.
     pub fn start_if_watched(
         index_dir: &IndexDir,
         reliance: WatcherReliance,
@@ -126,9 +127,9 @@ impl Tracker {
         Ok(scan_result.into_working_tree())
     }
 
-    /// Works like `diff` with `ScanDepth::Stamps`, but returns `None` unless the watcher answers
-    /// promptly. Also returns the places where ripgrep may find files that git does not list. The
-    /// tracker must come from `start_if_watched`, which asks the watcher for those places.
+    /// Works like `diff` with `ScanDepth::Stamps`, which judges files by their metadata. Returns
+    /// `None` unless the tracker comes from `start_if_watched` and the watcher answers promptly.
+    /// The `WalkDifferences` are the places where ripgrep may find files that git does not list.
     ///
     /// This still scans the whole project if there is no usable saved scan, as with a new watcher.
     pub fn diff_if_watched(
@@ -174,7 +175,7 @@ impl Tracker {
             TrackerStage::WaitingForWatcher(request, saved_scan) => match request.wait() {
                 Ok(answer) => (answer, saved_scan),
                 // The watcher only saves time, so its failure is not an error.
-                Err(_scan_reason) => return comparison.run_full_scan(),
+                Err(_) => return comparison.run_full_scan(),
             },
             TrackerStage::WatcherAnswered(answer, saved_scan) => (answer, saved_scan),
         };
@@ -188,7 +189,9 @@ impl Tracker {
 }
 
 /// Loads the saved scan, and asks the watcher for the changes since then without waiting for the
-/// answer. Returns `None` if no watcher is listening, or if `reliance` rules out asking.
+/// answer. Returns `None` if no watcher is listening, or if `reliance` is `WatcherReliance::None`.
+///
+/// With `wants_walk_differences`, also asks where ripgrep may find files that git does not list.
 fn ask_watcher(
     index_dir: &IndexDir,
     repository: &Repository,

@@ -26,7 +26,7 @@ pub fn check(app: &App) -> Result<Vec<Finding>> {
     }
 
     for plugin in InstalledPlugin::all(&app.state)? {
-        if let Some(finding) = check_plugin_is_pinned(config, &plugin) {
+        if let Some(finding) = check_plugin_source(config, &plugin) {
             findings.push(finding);
         }
     }
@@ -67,9 +67,9 @@ fn describe_warning(warning: &ConfigWarning) -> Finding {
     Finding::with_remedy(severity, &warning.message, &warning.remedy)
 }
 
-/// Returns a finding if the plugin is linked to a local file, or if the config does not pin the
-/// plugin, that is, record its source and SHA-256.
-fn check_plugin_is_pinned(config: &Config, plugin: &InstalledPlugin) -> Option<Finding> {
+/// Returns a finding if the plugin is linked to a local file, or is not pinned. A plugin is pinned
+/// if the config records its source and SHA-256.
+fn check_plugin_source(config: &Config, plugin: &InstalledPlugin) -> Option<Finding> {
     let name = &plugin.name;
     let source = &plugin.source;
     let is_pinned = config.plugins.contains_key(name);

@@ -137,8 +137,9 @@ impl<F: FnMut(&Section)> SectionReporter<F> {
 fn check_timer() -> Result<Vec<Finding>> {
     let remedy = "run: codeindex-sync schedule";
     let unit_files = Scheduler::NATIVE.unit_files()?;
-    // The first file holds the command that the timer runs, with both systemd and launchd.
-    let Ok(unit_text) = std::fs::read_to_string(&unit_files[0]) else {
+    // Systemd's `.service` file, or launchd's only file.
+    let file_with_command = &unit_files[0];
+    let Ok(unit_text) = std::fs::read_to_string(file_with_command) else {
         let text = "No timer; it would catch changes that no hook sees";
         return Ok(vec![Finding::with_remedy(Severity::Note, text, remedy)]);
     };

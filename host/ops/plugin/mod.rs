@@ -31,7 +31,7 @@ use crate::track;
 /// compile the plugin again.
 pub struct FetchedPlugin {
     pub plugin: Arc<Plugin>,
-    /// The record that installing would store. It has every grant that the plugin asks for.
+    /// The record that installing would store. It grants every permission that the plugin asks for.
     pub record: InstalledPlugin,
     /// The content of the `.wasm` file.
     component: Vec<u8>,
@@ -95,10 +95,12 @@ impl FetchedPlugin {
         app.loader.discard_unused(&old_record.digest)
     }
 
-    /// Returns whether the two plugins have different names in their manifests. Returns false if
-    /// the old plugin is linked or cannot be loaded.
+    /// Returns whether the two plugins are known to have different names in their manifests. The
+    /// old plugin must be loaded to tell, since the user can choose the name in its record.
     fn is_different_plugin_from(&self, app: &App, old_record: &InstalledPlugin) -> bool {
-        if old_record.digest == self.record.digest || old_record.is_linked {
+        let is_same_component = old_record.digest == self.record.digest;
+        // Loading a linked plugin gives the current build of its local file, not the old build.
+        if is_same_component || old_record.is_linked {
             return false;
         }
         match app.loader.load_plugin(&old_record.name) {

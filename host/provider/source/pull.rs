@@ -39,6 +39,8 @@ struct Descriptor {
 
 /// Downloads the component with the digest `pinned_sha256`. If there is no pin, or that download
 /// fails for any reason, downloads the component that `reference` names.
+///
+/// The caller must check that the result has the digest `pinned_sha256`.
 pub async fn pull_component(reference: &str, pinned_sha256: Option<&str>) -> Result<Vec<u8>> {
     let mut repository = OciRepository::connect(reference, "pull").await?;
 
@@ -88,10 +90,16 @@ fn find_wasm_entry(entries: &[Descriptor]) -> Result<&Descriptor> {
 
 /// Returns the manifest's Wasm layer. Fails unless that is the only layer.
 fn single_wasm_layer(layers: &[Descriptor]) -> Result<&Descriptor> {
-    let message = match layers {
-        [layer] if layer.media_type == WASM_LAYER_TYPE => return Ok(layer),
-        [] | [_] => format!("it has no {WASM_LAYER_TYPE} layer"),
-        _ => format!("it has {} layers", layers.len()),
+    if let [layer] = layers
+        && layer.media_type == WASM_LAYER_TYPE
+    {
+        return Ok(layer);
+    }
+
+    let message = if layers.len() > 1 {
+        format!("it has {} layers", layers.len())
+    } else {
+        format!("it has no {WASM_LAYER_TYPE} layer")
     };
     let remedy =
         format!("publish the component as a Wasm OCI artifact, with one {WASM_LAYER_TYPE} layer");
@@ -119,6 +127,7 @@ async fn get_manifest(repository: &mut OciRepository, digest_or_tag: &str) -> Re
     request.accept = MANIFEST_TYPES;
     let bytes = download(repository, request, digest_or_tag, MAX_MANIFEST_BYTES).await?;
 
+    // A digest looks like `sha256:<hex>`, and a tag cannot have a colon.
     let is_digest = digest_or_tag.contains(':');
     if is_digest {
         check_digest(&bytes, digest_or_tag)?;

@@ -51,6 +51,7 @@ pub fn search_candidates(
     is_cancelled: &(dyn Fn() -> bool + Sync),
 ) -> Result<ControlFlow<()>> {
     let spec = executor.spec;
+    // Set the line, such as `--`, that goes between the results of two files.
     if let Some(line) = spec.format.file_separator() {
         let terminator = spec.input.line_end.terminator();
         executor
@@ -96,6 +97,7 @@ pub fn search_candidates(
 /// search is to stop.
 fn print_chunk(executor: &Executor, chunk: ResultChunk) -> ControlFlow<()> {
     let written = if chunk.is_first {
+        // Only a file's first chunk may need a separator before it.
         executor.writer().write_file_results(&chunk.output)
     } else {
         executor.writer().write_all(&chunk.output)
@@ -106,10 +108,14 @@ fn print_chunk(executor: &Executor, chunk: ResultChunk) -> ControlFlow<()> {
                 return ControlFlow::Break(());
             }
         }
-        // More of this file's output follows. Record the match now, because the file's result never
-        // comes if the output is closed first. With `--passthru`, output does not prove a match.
-        None if !executor.spec.format.passthru => executor.totals().has_match = true,
-        None => {}
+        None => {
+            // The file's result comes with its last chunk, or never if the output is closed first.
+            // So record the match now. `--passthru` also prints the lines that do not match.
+            let output_proves_match = !executor.spec.format.passthru;
+            if output_proves_match {
+                executor.totals().has_match = true;
+            }
+        }
     }
     executor.flow_after_write(written)
 }
@@ -131,6 +137,7 @@ impl CandidateSearch<'_, '_> {
     fn run_thread(&self) {
         let mut searcher = FileSearcher::new(self.executor, self.matcher);
         let printer_factory = PrinterFactory::new(&self.executor.spec.format);
+        // A `Tree` keeps its most recent folders open, so each thread needs its own.
         let mut tree = self.tree.clone();
         loop {
             let position = self.next_position.fetch_add(1, Ordering::Relaxed);
@@ -145,7 +152,8 @@ impl CandidateSearch<'_, '_> {
                 &printer_factory,
                 &mut writer,
             );
-            if writer.finish(describe_error(result, candidate)).is_break() {
+            let result = matches_or_message(result, candidate);
+            if writer.finish(result).is_break() {
                 return;
             }
         }
@@ -176,7 +184,8 @@ impl CandidateSearch<'_, '_> {
         )
     }
 
-    /// Opens a regular file. Symlinks are followed only for a walked file, and with `--follow`.
+    /// Opens a regular file, and reports any other kind of file as `NotFound`. Symlinks are
+    /// followed only if the origin is `Walked` and the user passed `--follow`.
     fn open(&self, candidate: &Candidate, tree: &mut Tree) -> io::Result<File> {
         let path = &candidate.path;
         match candidate.origin {
@@ -195,7 +204,7 @@ impl CandidateSearch<'_, '_> {
 
 /// Converts an I/O error into a message. A file that is gone counts as having no match, unless the
 /// user named it.
-fn describe_error(
+fn matches_or_message(
     result: io::Result<FileMatches>,
     candidate: &Candidate,
 ) -> Result<FileMatches, String> {

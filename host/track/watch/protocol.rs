@@ -9,10 +9,11 @@
 //!
 //! Messages are encoded with postcard, so the order of fields and variants is part of the format.
 //!
-//! A watcher's changes are valid only for a client that sees the same files. A request therefore
-//! identifies the client's top folder and the variables that select git's config, and the watcher
-//! refuses the request if either differs from its own. A client in another mount namespace gets a
-//! [`FileSystemSummary`] with the response, and compares it with the files that the client sees.
+//! A watcher's changes are valid only for a client that sees the same files:
+//!
+//! - The watcher refuses a client that has another top folder, or other values for the environment
+//!   variables that select git's config.
+//! - A client in another mount namespace must check the response's [`FileSystemSummary`] itself.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -45,7 +46,8 @@ pub enum WatcherRequest {
     Stop,
 }
 
-/// A request for the paths that have changed since a token.
+/// A request for the paths that have changed since a token, which marks the time of an earlier
+/// response.
 #[derive(Serialize, Deserialize)]
 pub struct ChangesRequest {
     /// The token from an earlier response, or `None` if the client only needs a new token.
@@ -101,7 +103,7 @@ pub struct WatcherToken {
     /// A random id of the history. A watcher starts a new history whenever it loses track of the
     /// changes.
     pub history_id: u64,
-    /// The number of batches of changes that had been added to the history.
+    /// The number of batches of changes in the history when this token was made.
     pub sequence: u64,
     /// Increases whenever the watcher finds that git's index, its config or an ignore file outside
     /// the working tree was written, even with the same content. A client uses it to detect such a

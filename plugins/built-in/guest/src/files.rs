@@ -7,8 +7,8 @@ use crate::host::files::{Change, ChangeKind, File};
 use crate::segments::Document;
 use crate::{Checkout, PluginError, Request, ToolAnswer};
 
-/// The host keeps a copy of the paths that a reader is given, so a long list is split among several
-/// readers.
+/// The most paths to pass to `Checkout::read_text`, which returns a reader of those files. The host
+/// keeps a copy of a reader's paths, so a longer list is split among several readers.
 const PATHS_PER_READER: usize = 16_384;
 
 /// Returns the request's checkout. Fails if the user has not granted the plugin access to it.
@@ -34,8 +34,8 @@ pub fn read_all(
 ) -> impl Iterator<Item = File> {
     paths.chunks(PATHS_PER_READER).flat_map(move |chunk| {
         let reader = checkout.read_text(chunk, max_bytes);
+        // Each call of `next` returns a batch of files. An empty batch marks the reader's end.
         let batches = std::iter::repeat_with(move || reader.next());
-        // An empty batch marks the reader's end.
         batches.take_while(|batch| !batch.is_empty()).flatten()
     })
 }
@@ -90,10 +90,18 @@ impl QuotedFiles {
         None
     }
 
-    /// Reports the files for which `read` returned None, as a [`gap`] in `answer`.
+    /// Reports the files for which `read` returned None as a [`gap`]: a list of files whose results
+    /// `answer` may lack.
     pub fn report_changed(self, answer: &ToolAnswer) {
         let reason = "changed while being read";
-        gap::add(answer, GapKind::Changed, reason, &self.changed_paths, None);
+        let no_word_to_search_for = None;
+        gap::add(
+            answer,
+            GapKind::Changed,
+            reason,
+            &self.changed_paths,
+            no_word_to_search_for,
+        );
     }
 }
 

@@ -81,7 +81,7 @@ impl indexer::Guest for Plugin {
         manifest.need_mcp();
         // `${changed}` and the like come from the checkout's list of changes.
         manifest.need_checkout();
-        // Changing any other setting makes the host start the index over.
+        // The host starts the index over when a setting changes, but this one only affects timing.
         manifest.ignore_setting("pollIntervalMs");
     }
 
@@ -116,7 +116,7 @@ fn update_index(request: &Request) -> Result<String, RecipeError> {
 
     let mut runner = RecipeRunner::open(request, &settings)?;
     let reply = runner.run(recipe, PathArgument::Send)?;
-    // The reply of a step that only started background work, unless a later step waited for it.
+    // A reply such as "Indexing started", whose background work no step has waited for.
     let announcement = runner.pending_announcement.take();
 
     let Some(status_recipe) = &settings.tools.status else {
@@ -150,6 +150,7 @@ fn run_operation(
 ) -> Result<Reply, Error> {
     let recipe = recipe.ok_or(Error::Unsupported)?;
     let mut runner = RecipeRunner::open(request, settings)?;
+    // A status reply, for example, may say "already in progress" without meaning "try later".
     let reply = runner.run_ignoring_busy_markers(recipe, path_argument)?;
     Ok(reply)
 }
@@ -211,14 +212,15 @@ impl search::Guest for Plugin {
         let reply = RecipeRunner::open_for_search(&request, &settings, &query)?
             .run_ignoring_busy_markers(recipe, PathArgument::Send)?;
 
-        // The host allows `hits` only in the last of the steps that are written as objects. Without
-        // `hits`, the default pointers make `parse_hits` try the usual field names.
+        // A step's `hits` says where the reply's JSON has the hits. Only the last step may have
+        // that key. Without it, the default pointers make `parse_hits` try the usual field names.
         let pointers = match recipe.steps().last() {
             Some(last_step) => last_step.hits.clone().unwrap_or_default(),
             None => HitPointers::default(),
         };
         let parsed_hits = hits::parse_hits(&reply, &pointers).map_err(Error::Failed)?;
 
+        // A hit has no field for its last line, so the host gets those lines through `query`.
         let end_lines: Vec<Option<u32>> =
             parsed_hits.iter().map(|parsed| parsed.end_line).collect();
         query.set_end_lines(&end_lines);

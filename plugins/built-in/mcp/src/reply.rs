@@ -12,8 +12,8 @@ pub struct Reply {
     /// The text without the project's path, whose words must not be mistaken for markers: the
     /// phrases that show a server's state, such as "in progress".
     pub text_without_path: String,
-    /// The reply's JSON: `structuredContent` if there is any, and then the text if it is valid
-    /// JSON.
+    /// Up to two JSON values, in this order: the reply's `structuredContent`, and its text parsed
+    /// as JSON.
     pub json_documents: Vec<Value>,
 }
 
@@ -113,9 +113,9 @@ impl Reply {
         }
     }
 
-    /// Returns whether the reply only says that the work has started, and not that it is done. An
-    /// empty list of `async_markers` turns the whole check off.
+    /// Returns whether the reply only says that the work has started, and not that it is done.
     pub fn announces_background_work(&self, async_markers: &[String]) -> bool {
+        // `"asyncIndexMarkers": []` is the user's way to turn off all three tests below.
         if async_markers.is_empty() {
             return false;
         }
@@ -156,8 +156,9 @@ impl Reply {
         }
 
         let has_error_string = self.field("/error").is_some_and(Value::is_string);
-        let is_json_object = text.starts_with('{');
-        if is_json_object && has_error_string {
+        // The `error` may come from `structuredContent`, while the text is prose.
+        let text_is_json_object = text.starts_with('{');
+        if text_is_json_object && has_error_string {
             // The summary is the `error` string, without the JSON around it.
             self.summary()
         } else {

@@ -34,6 +34,7 @@ pub struct Settings {
     /// Markers in a status reply that mean "the work that was just started is done".
     #[serde(default)]
     pub completion_markers: Vec<String>,
+    /// The longest delay between two polls. The config allows a fraction.
     poll_interval_ms: Option<f64>,
 }
 

@@ -1,5 +1,8 @@
 //! The `ask` tool: its schema, the steps that answer a call, and the format of its hits and gaps. A
 //! *gap* is a list of files that may hold results which the answer lacks.
+//!
+//! Each result is a *passage*, a run of lines from one file. The index is stored in *segments*,
+//! each of which holds some of the *documents* (indexed files).
 
 use std::collections::BTreeMap;
 
@@ -85,6 +88,7 @@ pub fn answer_question(
     let matches = scoring::find_matches(&mut segments, &searched_documents, &question)?;
     let result_count = matches.result_count();
     let mut page = Page::new(&arguments.paging, DEFAULT_LIMIT, result_count)?;
+    // The positions of this page's results among all the results.
     let page_range = page.remaining_in(0, result_count);
     // The results of the earlier pages are ranked too, since a cursor holds a hash of them.
     let ranked = ranking::best_passages(&mut segments, &matches, &question, page_range.end)?;
@@ -131,10 +135,11 @@ fn parse_question(text: &str, analyzer: &mut Analyzer) -> Result<Question, Plugi
 
 /// Returns the paths to search, relative to the project. An empty path is the whole project.
 fn resolve_search_paths(path_argument: Option<Paths>, request: &Request) -> Vec<String> {
+    let whole_project = String::new();
     let given_paths = match path_argument {
         Some(Paths::One(path)) => vec![path],
         Some(Paths::Several(list)) if !list.is_empty() => list,
-        _ => vec![String::new()],
+        _ => vec![whole_project],
     };
     let project_path = guest::project_path(request);
     given_paths
@@ -143,7 +148,7 @@ fn resolve_search_paths(path_argument: Option<Paths>, request: &Request) -> Vec<
         .collect()
 }
 
-/// Returns, for each segment, the live documents that are at or under one of the `search_paths`.
+/// Returns, for each segment, the undeleted documents at or under one of the `search_paths`.
 /// Fails if a path has no documents, unless the path is the whole project.
 fn documents_within(
     segments: &mut [OpenSegment],
@@ -170,7 +175,8 @@ fn documents_within(
     Ok(documents_by_segment)
 }
 
-/// Describes the results for `Page::finish`, which hashes them to check and to make cursors.
+/// Describes each result as a run of one. `Page::finish` hashes the runs into the cursor for the
+/// next page, and so can tell later whether the results have changed.
 fn cursor_runs(ranked: &[RankedPassage]) -> Vec<ResultRun<'_>> {
     ranked
         .iter()
@@ -254,8 +260,7 @@ fn round_to_four_decimals(number: f64) -> f64 {
     (number * 1e4).round() / 1e4
 }
 
-/// Reports the searched files whose words are missing from the index, with one gap for each
-/// `ReadStatus` that is a cause.
+/// Reports the searched files whose words are missing from the index, with one gap for each cause.
 fn report_gaps(
     answer: &ToolAnswer,
     segments: &mut [OpenSegment],
@@ -283,8 +288,14 @@ fn report_gaps(
         }
 
         let reason = read_status.describe(max_file_bytes);
-        let no_known_word = None;
-        gap::add(answer, GapKind::NotRead, &reason, &gap_paths, no_known_word);
+        let no_word_to_search_for = None;
+        gap::add(
+            answer,
+            GapKind::NotRead,
+            &reason,
+            &gap_paths,
+            no_word_to_search_for,
+        );
     }
     Ok(())
 }

@@ -1,5 +1,8 @@
 //! Caches the index keys of recently seen words. Code repeats its words, and computing their terms
 //! takes most of a job's time.
+//!
+//! A word gives several *terms*: `parseHeaders` gives a stem for each of its two parts, and a term
+//! for the whole name. A *key* is the hash of a term and its `Field`, such as text or file name.
 
 use twox_hash::XxHash3_64;
 
@@ -7,8 +10,8 @@ use crate::index::Field;
 use crate::terms::{self, Analyzer, TermKind};
 
 const CACHE_ENTRIES: usize = 1 << 14;
-/// With this many keys, a `CacheEntry` fills one line of the processor's cache. A word that has
-/// more keys is not cached.
+/// With this many keys, a `CacheEntry` has 64 bytes, the size of a processor's cache line. A word
+/// that has more keys is not cached.
 const MAX_KEYS_PER_ENTRY: usize = 13;
 /// The analyzer's own cache of stems has 2 to this power of entries.
 const STEM_CACHE_BITS: u32 = 16;
@@ -43,7 +46,8 @@ impl KeyCache {
         }
     }
 
-    /// Calls `visit` with the key of each term in `text`. Returns how many of the terms are stems.
+    /// Calls `visit` with the key of each term in `text`. Returns how many of the terms are stems,
+    /// which is how scoring measures the length of a text.
     pub fn for_each_key(&mut self, field: Field, text: &[u8], mut visit: impl FnMut(u32)) -> u32 {
         let mut stem_count = 0;
         for word_range in terms::word_ranges(text) {

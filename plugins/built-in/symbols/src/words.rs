@@ -1,8 +1,8 @@
 //! Finds words and identifiers in text of any language, without a grammar.
 //!
-//! A *word* is a run of Unicode letters, digits and underscores, and is what the index keeps
-//! mentions of. An *identifier* is a name in code: it may also hold `$` and any byte that is not
-//! ASCII. Neither starts with a digit.
+//! A *word* is a run of Unicode letters, digits and underscores. The index keeps the words of text
+//! that it cannot parse, such as comments. An *identifier* is a name in code: it may also hold `$`
+//! and any byte that is not ASCII. Neither starts with a digit.
 
 use std::ops::Range;
 
@@ -45,7 +45,7 @@ pub fn words_after_escapes(text: &[u8], within: Range<usize>) -> Vec<Range<usize
         {
             let word_start = escape_start + r"\n".len();
             if let Some(word) = words(&text[word_start..within.end]).next() {
-                found.push(word_start..word_start + word.end);
+                found.push(word_start..word_start + word.len());
             }
         }
     }
@@ -66,7 +66,10 @@ fn word_character_length(text: &[u8]) -> Option<usize> {
     // In UTF-8, the first byte has as many leading ones as the character has bytes.
     let length = first.leading_ones() as usize;
     let encoded = text.get(..length)?;
-    let character = str::from_utf8(encoded).ok()?.chars().next()?;
+    let Ok(decoded) = str::from_utf8(encoded) else {
+        return None;
+    };
+    let character = decoded.chars().next()?;
     if character.is_alphanumeric() {
         Some(length)
     } else {

@@ -1,5 +1,5 @@
 //! The `uninstall` operation, which removes our hooks from git's global config and stops the
-//! watchers, and the list of what remains on the machine afterwards.
+//! watchers. Also lists what remains on the machine afterwards.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
@@ -212,6 +212,7 @@ fn find_server_indexes(state: &State, config: &Config) -> Vec<Leftover> {
     for target in inventory::all_targets(state).unwrap_or_default() {
         let project = &target.project;
         let provider = &target.provider;
+        // Only a server that we start keeps its index on this machine.
         let has_stdio_server = config
             .provider(provider)
             .is_some_and(|entry| entry.backend.is_stdio());
@@ -230,20 +231,38 @@ fn find_server_indexes(state: &State, config: &Config) -> Vec<Leftover> {
     leftovers
 }
 
+/// Returns whether `cache_dir` holds anything but our compiled plugins.
+fn has_foreign_files(cache_dir: &Utf8Path) -> bool {
+    let any_suffix = "";
+    // A folder that is missing holds nothing.
+    let entries = files::list(cache_dir, any_suffix).unwrap_or_default();
+    entries
+        .iter()
+        .any(|entry| !entry.file_name().is_some_and(sandbox::is_cache_file))
+}
+
 /// Returns the leftovers for the state folder, the cache, the config file and the program.
 fn find_own_files(locations: &Locations) -> Vec<Leftover> {
     let mut leftovers = Vec::new();
 
     let state_dir = &locations.state_dir;
+    let cache_dir = &locations.cache_dir;
+    // A state folder that holds other files too may have had a `cache` before we first used it.
+    let has_foreign_cache = has_foreign_files(&state_dir.join("cache"));
+    let is_our_state_entry = |name: &str| {
+        if name == "cache" && has_foreign_cache {
+            return false;
+        }
+        state::is_own_entry(name)
+    };
     let state_label = "Indexes, plugins and the log";
-    if let Some(leftover) = Leftover::for_dir(state_label, state_dir, state::is_own_entry) {
+    if let Some(leftover) = Leftover::for_dir(state_label, state_dir, is_our_state_entry) {
         leftovers.push(leftover);
     }
 
-    // A cache inside the state folder is removed with that folder.
-    let cache_dir = &locations.cache_dir;
+    let is_removed_with_state = cache_dir.starts_with(state_dir) && !has_foreign_cache;
     let cache_label = "Compiled plugins";
-    if !cache_dir.starts_with(state_dir)
+    if !is_removed_with_state
         && let Some(leftover) = Leftover::for_dir(cache_label, cache_dir, sandbox::is_cache_file)
     {
         leftovers.push(leftover);

@@ -120,3 +120,23 @@ fn files_for_the_user_respect_the_umask_and_an_existing_mode() {
     ));
     assert_eq!(mode(&world, config), 0o664);
 }
+
+#[test]
+fn uninstall_does_not_offer_to_remove_someone_elses_cache_in_a_shared_state_folder() {
+    let world = World::new();
+    world.write("shared/cache/theirs", "mine");
+    world.write("shared/cache/built-in-a-0123456789abcdef.cwasm", "ours");
+    let repo = world.repo("r");
+    run_with(&repo, "CODEINDEX_SYNC_STATE", &["sync"]).ok();
+
+    let mut uninstall = repo.command(PROGRAM);
+    uninstall.env("CODEINDEX_SYNC_STATE", "~/shared");
+    uninstall.env_remove("CODEINDEX_SYNC_CACHE");
+    let advice = Run::of(uninstall.arg("uninstall")).ok().stdout;
+    for line in advice.lines() {
+        if let Some((_, paths)) = line.split_once("rm -r ") {
+            repo.shell(&format!("rm -r {paths}")).ok();
+        }
+    }
+    assert_snapshot!(world.at("").shell("find shared -type f"), @"shared/cache/theirs");
+}

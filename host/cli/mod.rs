@@ -256,6 +256,7 @@ pub fn run() -> ExitCode {
     if Path::new(program_path).ends_with(on_path::RG_NAME) {
         return rg::run(args);
     }
+    // The kernel passes a script's own path to the script's interpreter.
     if let [flag, _launcher_path, rg_args @ ..] = args
         && flag == launcher::AS_RG_FLAG
     {
@@ -329,6 +330,7 @@ fn run_clap_command(error_exit_code: ExitCode) -> ExitCode {
     }
 }
 
+/// Runs the command, and fails if a write to stdout has failed.
 fn run_and_check_output(command: Command) -> Result<ExitCode> {
     let code = command.run()?;
     ui::check_output()?;

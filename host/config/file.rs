@@ -68,14 +68,20 @@ impl ConfigFile<'_> {
             Err(error) => return Err(self.error_at(text, error.range().start, error.kind())),
         };
         let Some(tree) = parsed.value else {
-            // An empty file is treated like a missing one.
+            // An empty file may be a save that failed, so it gets a warning.
             return Ok(Config::for_missing_file(
                 format!("the config {} is empty", self.locations.config_file),
                 "restore the file, or delete it if you want no config",
             ));
         };
-        self.parse_json(tree.clone().into())
-            .map_err(|error| self.error_at(text, offset_of(&tree, &error.keys), &error))
+        let json = Value::from(tree.clone());
+        match self.parse_json(json) {
+            Ok(config) => Ok(config),
+            Err(error) => {
+                let offset = offset_of(&tree, &error.keys);
+                Err(self.error_at(text, offset, &error))
+            }
+        }
     }
 
     fn parse_json(self, json: Value) -> Result<Config, ConfigError> {
@@ -91,8 +97,9 @@ impl ConfigFile<'_> {
             (self.upgrade_entry)(entry);
         }
         let mut config = Config::parse(&raw)?;
-        let other_warnings = std::mem::replace(&mut config.warnings, wrong_type_warnings);
-        config.warnings.extend(other_warnings);
+        let mut warnings = wrong_type_warnings;
+        warnings.append(&mut config.warnings);
+        config.warnings = warnings;
         Ok(config)
     }
 

@@ -1,8 +1,10 @@
 //! Which folder is the project, and which providers get it.
 //!
-//! A *marker* is a file that a provider's `detectFiles` names. A provider *claims* a project that
-//! matches its `projects` and has any marker that it requires. A [`Target`] is a project together
-//! with one provider.
+//! A *marker* is a file that a provider's `detectFiles` names. A provider *claims* a project if
+//! the project matches the provider's `projects`, and has a marker where the provider requires one.
+//! A [`Target`] is a project together with one provider.
+//!
+//! An *exact search* is a provider with the `exact-search` grant, which serves `search` and `rg`.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
@@ -62,7 +64,7 @@ impl Config {
             }
         }
         // No provider claims the project, so the search reads every file. The first provider only
-        // supplies its `ignore`.
+        // supplies the `ignore` globs, which hide files from the search.
         self.exact_search_providers()
             .next()
             .expect("`resolve_plugins` adds an exact search if no entry has one")
@@ -84,8 +86,8 @@ impl Config {
             repository.main_worktree().top
         };
         // A `dir` outside the checkout is treated as the top of the checkout.
-        let relative_top = Utf8Path::new("");
-        let dir_in_checkout = dir.strip_prefix(&repository.top).unwrap_or(relative_top);
+        let empty_path = Utf8Path::new("");
+        let dir_in_checkout = dir.strip_prefix(&repository.top).unwrap_or(empty_path);
         for relative in dir_in_checkout.ancestors() {
             let folder = paths::normalize(&indexed_top.join(relative));
             if self.is_marked_for(entry, &folder) {
@@ -277,7 +279,7 @@ mod tests {
     }
 
     #[test]
-    fn the_nearest_marker_makes_the_project_for_rivals_but_not_for_one_alongside() {
+    fn the_nearest_marker_makes_the_project_for_main_providers_but_not_for_one_alongside() {
         let scratch = Scratch::new();
         let providers = json!([{"name": "any"}, {"name": "marked", "detectFiles": [".m"]}, {"name": "also", "alongside": true}]);
         let checkout = scratch.checkout("r");
@@ -324,7 +326,7 @@ mod tests {
     }
 
     #[test]
-    fn root_covers_its_folders_but_for_the_excluded_ones() {
+    fn root_covers_its_folders_except_the_excluded_ones() {
         let scratch = Scratch::new();
         let config = scratch
             .app(json!({"excludePaths": ["**/vendor/old/**"]}))

@@ -51,6 +51,7 @@ impl JobPriorityLock {
             .with_context(|| format!("cannot write in {}", self.dir))?;
         // The exclusive lock only shows that no supervisor holds the shared lock. It is released on
         // return, and from then on `job_file` alone keeps servers from being pooled.
+        // Any other error ends the wait too, so that a file system without locks still runs jobs.
         while let Err(TryLockError::WouldBlock) = pooled_servers_file.try_lock() {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
@@ -66,7 +67,7 @@ impl JobPriorityLock {
         Ok(file)
     }
 
-    /// Returns whether a job is using the backend, or is waiting to use it. Returns false if the
+    /// Returns whether a job is using the provider's server, or is waiting to. Returns false if the
     /// lock's folder cannot be listed.
     pub fn is_held_by_job(&self) -> bool {
         let any_suffix = "";

@@ -19,8 +19,7 @@ pub struct ToolReply {
 }
 
 impl ToolReply {
-    /// Converts `result`, which must be a JSON object. An array, a string, a number or a boolean
-    /// causes a panic.
+    /// Converts the `result` of a `tools/call` response.
     pub fn from_result(mut result: Value) -> Self {
         let mut texts = Vec::new();
         let mut omitted_blocks = 0;
@@ -35,9 +34,9 @@ impl ToolReply {
         }
         let text = texts.join("\n");
 
-        let structured = match result["structuredContent"].take() {
-            Value::Null => None,
-            content => Some(content),
+        let structured = match result.get_mut("structuredContent") {
+            None | Some(Value::Null) => None,
+            Some(content) => Some(content.take()),
         };
         let is_error = result["isError"].as_bool().unwrap_or(false);
         Self {

@@ -51,6 +51,7 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
     locations::leave_current_dir()?;
 
     if let Some(warning) = &app.config.missing_file_warning {
+        // This is an error in a drain, since the configured providers' jobs cannot run.
         log::event("error", warning.to_string());
     }
     if started_by == StartedBy::Hook {
@@ -76,7 +77,8 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
 /// [`wakeup`] files into jobs.
 fn start_watchers_for_on_save(app: &App) {
     let config = &app.config;
-    // A provider that syncs on save only by default uses a watcher if one runs, but needs none.
+    // Only an explicit `"onSave": true` starts a watcher. Where `onSave` is merely the default, the
+    // provider uses a watcher only if one is running anyway.
     let needs_watchers = config
         .providers
         .iter()

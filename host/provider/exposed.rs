@@ -30,8 +30,9 @@ pub fn list_server_tools(
 
     let project = project_to_start_in(loader, entry, current_project)?;
     let mut server = Server::new(&loader.state, entry, project.as_deref())?;
+    // The server only lists its tools, so it has nothing to save before it is killed.
     server.cap_kill_after(QUESTION_KILL_AFTER);
-    // A caller that waits only so long for a job waits no longer for the list of tools.
+    // If the caller has a deadline for jobs, as `serve` does, it applies to listing the tools too.
     let timeout = match loader.events.job_wait_deadline() {
         Some(deadline) => deadline.saturating_duration_since(Instant::now()),
         None => probe::DEFAULT_TIMEOUT,
@@ -210,6 +211,7 @@ pub(super) fn call(
     );
     let settings = Value::from(settings).to_string();
 
+    // `ask` may repeat a read-only call, so the closure must be able to run again.
     let mut answer = provider.ask(project, tool.is_read_only, |mut call| {
         call.tool = tool.name.clone();
         call.arguments = arguments.clone();

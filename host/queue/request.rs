@@ -46,10 +46,9 @@ impl JobRequest {
     /// Returns this request, widened to do the work of `other` too. The trigger, the time and
     /// `unfinished_git` stay those of `self`.
     pub(super) fn widened_to_cover(self, other: &JobRequest) -> Self {
-        let other_includes_timer = other.trigger == Trigger::Timer || other.includes_timer;
         Self {
             extent: self.extent.max(other.extent),
-            includes_timer: self.includes_timer || other_includes_timer,
+            includes_timer: self.includes_timer || other.needs_scan(),
             ..self
         }
     }

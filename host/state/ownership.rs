@@ -61,7 +61,7 @@ pub fn is_own_entry(name: &str) -> bool {
     OWN_ENTRY_NAMES.contains(&name)
 }
 
-/// Determines who owns a folder that has no valid `format` file, which marks a state folder. Fails
+/// Determines who owns a folder that lacks the valid `format` file of a state folder. Fails
 /// if the folder holds someone else's file under a name that this program needs. An empty or
 /// missing folder is `MayBeShared`, since nothing shows that it is this program's alone.
 pub(super) fn check(dir: &Utf8Path) -> Result<FolderOwnership> {

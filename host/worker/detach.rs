@@ -49,6 +49,8 @@ pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
     command.current_dir("/");
     // A relative path in one of our variables would have another meaning in `/`.
     command.envs(locations::absolute_variables()?);
+    // A search by a job's server may start the watcher. The watcher outlives that job, so the git
+    // commands under it must not count as the server's.
     command.env_remove(launch::SERVED_PROJECT_VARIABLE);
     command.args(["watch", "run", checkout.as_str()]);
     command.spawn().context("cannot start a watcher")
@@ -63,6 +65,8 @@ pub fn reap_in_background(mut child: Child) {
 
 /// Makes `command` run in its own session, with no standard streams and no inherited descriptors.
 /// Also sets its `PATH` and priority, and removes the variables that git sets for a hook.
+///
+/// As a side effect, this process's open descriptors become close-on-exec.
 fn configure_detached(
     command: &mut Command,
     state: &State,

@@ -81,7 +81,8 @@ impl indexer::Guest for Plugin {
         manifest.need_mcp();
         // `${changed}` and the like come from the checkout's list of changes.
         manifest.need_checkout();
-        // The host starts the index over when a setting changes, but this one only affects timing.
+        // The host starts the index over when a setting changes, but `pollIntervalMs` only affects
+        // timing.
         manifest.ignore_setting("pollIntervalMs");
     }
 
@@ -106,8 +107,8 @@ impl indexer::Guest for Plugin {
 fn update_index(request: &Request) -> Result<String, RecipeError> {
     let settings = Settings::parse(&request.settings())?;
 
-    // A rebuild can take hours, so it runs only if the user passed `--full`, and not whenever the
-    // host sets `request.start_over()`.
+    // A rebuild can take hours, so it runs only if the user passed `--full`. When the host starts
+    // over for any other reason, the `update` recipe runs.
     let rebuild_recipe = match &settings.tools.index {
         Some(recipe) if request.full() => Some(recipe),
         _ => None,
@@ -116,7 +117,8 @@ fn update_index(request: &Request) -> Result<String, RecipeError> {
 
     let mut runner = RecipeRunner::open(request, &settings)?;
     let reply = runner.run(recipe, PathArgument::Send)?;
-    // A reply such as "Indexing started", whose background work no step has waited for.
+    // A server may only announce its work, with a reply such as "Indexing started". `run` leaves
+    // that reply here if no later step has waited for the work.
     let announcement = runner.pending_announcement.take();
 
     let Some(status_recipe) = &settings.tools.status else {
@@ -161,6 +163,7 @@ impl status::Guest for Plugin {
         let recipe = settings.tools.status.as_ref();
         let reply = run_operation(&request, &settings, recipe, PathArgument::Send)?;
 
+        // The project's path could contain a word such as "files", so it is left out.
         let status_text = &reply.text_without_path;
         let files = text::find_labelled_number(status_text, FILE_COUNT_LABELS);
         let chunks = text::find_labelled_number(status_text, &["chunks"]);
@@ -212,8 +215,8 @@ impl search::Guest for Plugin {
         let reply = RecipeRunner::open_for_search(&request, &settings, &query)?
             .run_ignoring_busy_markers(recipe, PathArgument::Send)?;
 
-        // A step's `hits` says where the reply's JSON has the hits. Only the last step may have
-        // that key. Without it, the default pointers make `parse_hits` try the usual field names.
+        // The last step's `hits` key holds JSON pointers to the results and their fields. If there
+        // is no such key, `parse_hits` tries the usual field names.
         let pointers = match recipe.steps().last() {
             Some(last_step) => last_step.hits.clone().unwrap_or_default(),
             None => HitPointers::default(),

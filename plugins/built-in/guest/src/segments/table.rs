@@ -26,6 +26,7 @@ use crate::PluginError;
 const BLOCK_BYTES: usize = 12 << 10;
 const BLOCK_INFO_BYTES: usize = 20;
 const WRITE_BUFFER_BYTES: usize = 1 << 20;
+/// A table is written under this name, and renamed once it is complete.
 const TEMP_FILE_NAME: &str = "aside";
 
 /// All that is needed to find, open and verify a table. The order of the fields is part of the
@@ -76,6 +77,7 @@ struct BlockInfo {
 
 impl BlockInfo {
     fn decode(bytes: &[u8; BLOCK_INFO_BYTES]) -> Self {
+        // The other fields are four bytes each, so the checksum is read as two halves.
         let (words, _) = bytes.as_chunks::<4>();
         let checksum_low = u64::from(u32::from_le_bytes(words[3]));
         let checksum_high = u64::from(u32::from_le_bytes(words[4]));
@@ -233,8 +235,8 @@ impl Cursor {
     }
 }
 
-/// A table that is open for reading. It holds one block at a time, because growing a guest's memory
-/// costs more than reading a block again.
+/// A table that is open for reading. It holds one block at a time, because growing a WASM
+/// instance's memory costs more than reading a block again.
 pub struct Table {
     input: Box<dyn Input>,
     pub(super) id: TableId,
@@ -283,7 +285,8 @@ impl Table {
     pub fn get(&mut self, key: u32) -> Result<&[u8], PluginError> {
         let directory = self.directory()?;
         // The key can only be in the last block that starts at or before it.
-        let Some(encoded_info) = directory[..count_blocks_up_to(directory, key)].last() else {
+        let block_count = count_blocks_up_to(directory, key);
+        let Some(encoded_info) = directory[..block_count].last() else {
             return Ok(&[]);
         };
         let info = BlockInfo::decode(encoded_info);

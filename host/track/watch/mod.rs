@@ -21,7 +21,7 @@ pub use protocol::{ChangedPaths, ChangesResponse, GitPathKind, ScanReason, Watch
 #[cfg(target_os = "linux")]
 pub use server::run;
 pub use walk_differences::{ExternalRulesMatch, WalkDifferences, WalkRules};
-pub use watcher_paths::{WatcherPaths, WatcherRecord};
+pub use watcher_paths::WatcherPaths;
 
 /// Whether this system has a watcher. Only Linux does, because we cannot test a watcher elsewhere.
 pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");

@@ -38,7 +38,8 @@ use super::protocol::{
     ChangedPaths, ChangesRequest, ChangesResponse, FileId, PROTOCOL_VERSION, RESTART_REMEDY,
     ScanReason, WatcherRequest, WatcherResponse, WatcherToken,
 };
-use super::{ChangeHandlerOutcome, WalkRules, WatcherPaths, WatcherRecord};
+use super::watcher_paths::WatcherRecord;
+use super::{ChangeHandlerOutcome, WalkRules, WatcherPaths};
 use crate::state::files;
 use crate::state::lock::Lock;
 use crate::{error, git, log, program};

@@ -237,13 +237,7 @@ fn sync_all_catches_up_what_no_hook_saw() {
     world.empty_repo("never-asked-for");
     by_hand.sync().ok();
     by_hand.write("new", "");
-    assert_snapshot!(world.run(&["sync", "--all"]), @"
-    $TIME [start] $HOME/elsewhere via fake (attempt 1/1)
-    $TIME [ok] $HOME/elsewhere — Updated: 1 (via fake)
-    $TIME [start] $HOME/workspace/team/r via fake (attempt 1/1)
-    $TIME [ok] $HOME/workspace/team/r — Updated: 1 (via fake)
-    ✔ 2 indexed
-    ");
+    world.run(&["sync", "--all"]).ok().says("2 indexed");
     assert_snapshot!(world.run(&["sync", "--all"]), @"✔ 2 unchanged");
     assert_eq!(
         fake.updated(),

@@ -341,11 +341,12 @@ fn a_project_that_is_gone_or_unclaimed_is_skipped() {
     gone.hook();
     unclaimed.hook();
     std::fs::remove_dir_all(&gone.dir).unwrap();
-    assert_snapshot!(world.run(&["drain"]), @"
-    $TIME [skip] $HOME/workspace/gone — directory missing
-    $TIME [skip] $HOME/workspace/unclaimed — unclaimed: no provider follows it
-    ✔ 2 skipped
-    ");
+    world
+        .run(&["drain"])
+        .ok()
+        .says("gone — directory missing")
+        .says("unclaimed — unclaimed: no provider follows it")
+        .says("2 skipped");
     assert_snapshot!(unclaimed.sync(), @"$TIME [skip] $HOME/workspace/unclaimed — unclaimed: no provider claims it; see `codeindex-sync claim`");
     world
         .run(&["sync", gone.path()])

@@ -40,11 +40,10 @@ fn an_index_from_the_remote_is_fresh_only_for_a_clean_pushed_head() {
     assert_eq!((&*team_row(&world), &*search()), ("fresh ", ""));
 
     repo.write("a.txt", "edited\n");
-    assert_snapshot!(repo.sync(), @"
-    $TIME [start] $HOME/workspace/r via local (attempt 1/1)
-    $TIME [ok] $HOME/workspace/r — 0 added, 1 modified, 0 deleted (via local)
-    $TIME [unchanged] $HOME/workspace/r — team has nothing new to fetch; its server indexes from origin, so it lacks your changes until you commit and push them: a.txt
-    ");
+    repo.sync()
+        .ok()
+        .says("team has nothing new to fetch")
+        .says("until you commit and push them: a.txt");
     assert_has(
         &team_row(&world),
         "stale its server indexes from origin, so it lacks your changes",

@@ -145,7 +145,8 @@ impl ServerProcess {
         // Closing our half of the socket tells the supervisor to stop the server.
         let buffered_reader = self.report_lines.get_mut();
         let control_socket = buffered_reader.get_mut();
-        // An error is ignored, since a dead supervisor is dealt with below.
+        // This fails if the supervisor has died. No `Stopped` report comes then, and this function
+        // kills the server's process group itself.
         let _ = control_socket.shutdown().await;
 
         let mut shutdown_report = None;

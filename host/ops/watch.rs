@@ -357,7 +357,7 @@ fn reason_for_no_watcher(config: &Config, top: &Utf8Path, is_worth_watching: boo
     }
     if !is_worth_watching {
         return ScanReason {
-            // The number is `watching::MIN_FILES_WORTH_WATCHING`.
+            // Keep the 5,000 in this message equal to `watching::MIN_FILES_WORTH_WATCHING`.
             reason: "it has no index of 5,000 files or more, so it needs no watcher".into(),
             remedy: None,
         };

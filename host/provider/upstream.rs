@@ -202,7 +202,8 @@ pub fn changes_on_remote(
     let indexed_commit = commit_if_existing.pop_first();
 
     let mut kind_by_path = BTreeMap::new();
-    // Without an indexed commit, the changes below already list every file.
+    // Unchanged files are listed as `Modified`. Without an indexed commit there are none, since
+    // `changes_between` then reports every file as added.
     if includes_unchanged && indexed_commit.is_some() {
         let empty_tree = None;
         let all_files = checkout.changes_between(empty_tree, commit)?;

@@ -70,8 +70,7 @@ impl JobPriorityLock {
     /// Returns whether a job is using the provider's server, or is waiting to. Returns false if the
     /// lock's folder cannot be listed.
     pub fn is_held_by_job(&self) -> bool {
-        let any_suffix = "";
-        let paths = files::list(&self.dir, any_suffix).unwrap_or_default();
+        let paths = files::list_all(&self.dir).unwrap_or_default();
         for path in &paths {
             let is_job_file = !path.ends_with(POOLED_SERVERS_FILE);
             if is_job_file && Lock::is_held(path) {

@@ -105,8 +105,7 @@ impl Leftover {
         if !dir.exists() {
             return None;
         }
-        let any_suffix = "";
-        let entries = files::list(dir, any_suffix).ok()?;
+        let entries = files::list_all(dir).ok()?;
 
         let mut our_entries = Vec::new();
         let mut has_other_entries = false;
@@ -233,9 +232,8 @@ fn find_server_indexes(state: &State, config: &Config) -> Vec<Leftover> {
 
 /// Returns whether `cache_dir` holds anything but our compiled plugins.
 fn has_foreign_files(cache_dir: &Utf8Path) -> bool {
-    let any_suffix = "";
     // A folder that is missing holds nothing.
-    let entries = files::list(cache_dir, any_suffix).unwrap_or_default();
+    let entries = files::list_all(cache_dir).unwrap_or_default();
     entries
         .iter()
         .any(|entry| !entry.file_name().is_some_and(sandbox::is_cache_file))

@@ -194,8 +194,7 @@ impl Sandbox {
 
     /// Deletes all cache files of the component with this digest.
     pub fn remove_from_cache(&self, digest: &str) -> Result<()> {
-        let any_suffix = "";
-        for path in files::list(&self.cache_dir, any_suffix)? {
+        for path in files::list_all(&self.cache_dir)? {
             if let Some(name) = path.file_name()
                 && name.starts_with(digest)
                 && cache::is_cache_file(name)

@@ -256,7 +256,7 @@ pub fn list(dir: &Utf8Path, suffix: &str) -> Result<Vec<Utf8PathBuf>> {
 }
 
 /// Returns the sorted paths of all entries in `dir`. Returns an empty list if `dir` is missing.
-pub(super) fn list_all(dir: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+pub fn list_all(dir: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
     list(dir, "")
 }
 

@@ -22,8 +22,7 @@ pub struct Inventory {
 impl Inventory {
     pub fn load(state: &State) -> Result<Self> {
         let mut inventory = Self::default();
-        let any_suffix = "";
-        for dir in files::list(&state.indexes_dir(), any_suffix)? {
+        for dir in files::list_all(&state.indexes_dir())? {
             if dir.is_dir() {
                 inventory.add_index_dir(dir)?;
             }

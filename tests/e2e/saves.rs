@@ -117,7 +117,10 @@ fn a_large_file_puts_off_the_job_but_neither_for_ever_nor_the_answers() {
     let fake = world.serve(json!({}), json!({"alongside": true, "onSave": true}));
     let repo = world.repo("r");
     repo.watch();
-    repo.write("medium.log", "medium\n".repeat(50_000));
+    // The files are moved in whole. The watcher could see one that is written in place twice, and
+    // the second job, being delayed, would then index the huge file too.
+    world.write("medium.log", "medium\n".repeat(50_000));
+    repo.shell("mv ~/medium.log .").ok();
     wait_until_indexed(&repo, "medium");
     world.wait_until_idle();
 

@@ -1,0 +1,161 @@
+//! Simplifies C and C++ for their grammars, which know nothing of macros.
+//!
+//! Directives, macros in declarations and the bodies of functions are *blanked*: overwritten with
+//! spaces, so that every offset stays the same. A macro then cannot derail the grammar for the rest
+//! of the file, and parsing is quicker. The grammar never sees the blanked code, so this module
+//! also collects the *uses*: the places where a name occurs.
+
+mod directives;
+mod macros;
+mod statements;
+mod tokens;
+
+use std::ops::Range;
+
+use language_kit::{Symbol, SymbolKind};
+use tokens::{Token, TokenKind};
+
+/// The text to parse, and what was found in the original text while it was simplified. The ranges
+/// are byte offsets.
+#[derive(Default)]
+pub struct SimplifiedSource {
+    pub text: Vec<u8>,
+    /// The definitions that were blanked, such as each `#define`.
+    pub symbols: Vec<Symbol>,
+    /// Every name in the code, in directives too.
+    pub uses: Vec<Range<usize>>,
+    /// The string literals, and the text of each `#pragma`.
+    pub strings: Vec<Range<usize>>,
+    /// The lines of the `#if` branches that were blanked.
+    pub skipped_lines: Vec<Range<usize>>,
+    /// Whether the code has anything that only C++ has.
+    pub looks_like_cpp: bool,
+}
+
+impl SimplifiedSource {
+    /// Overwrites the text from the first of these tokens to the last with spaces.
+    fn blank(&mut self, tokens: &[&Token]) {
+        if let Some(first) = tokens.first()
+            && let Some(last) = tokens.last()
+        {
+            self.text[first.start..last.end()].fill(b' ');
+        }
+    }
+
+    fn record_uses_and_strings(&mut self, tokens: &[&Token]) {
+        for token in tokens {
+            match token.kind {
+                TokenKind::Word if !is_keyword(token) => self.uses.push(token.range()),
+                // Numbers and characters are literals too, but only a string ends with `"`.
+                TokenKind::Literal if token.text.ends_with(b"\"") => {
+                    self.strings.push(token.range())
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Records a definition that spans the bytes `whole`. Its signature is the part of `whole`
+    /// before the offset `signature_end`.
+    fn add_symbol(
+        &mut self,
+        kind: SymbolKind,
+        name: &Token,
+        whole: Range<usize>,
+        signature_end: usize,
+    ) {
+        self.symbols.push(Symbol::new(
+            kind,
+            name.text,
+            name.start,
+            whole,
+            signature_end,
+        ));
+    }
+}
+
+/// Returns a copy of `text` that the grammar can parse, with the uses, strings and macros that were
+/// found in `text`.
+pub fn simplify(text: &[u8]) -> SimplifiedSource {
+    let mut source = SimplifiedSource {
+        text: text.into(),
+        ..SimplifiedSource::default()
+    };
+    let all_tokens = tokens::tokenize(text);
+
+    // Each `blank_` function returns the tokens that it has not blanked.
+    let code = directives::blank_directives(&all_tokens, &mut source);
+    source.looks_like_cpp = code
+        .windows(3)
+        .any(|window| is_cpp_only(window[0], window[1], window[2]));
+
+    let code_without_attributes = macros::blank_attributes(&code, &mut source);
+    statements::simplify_statements(&code_without_attributes, &mut source);
+    source
+}
+
+/// Returns whether three tokens in a row can only be C++. C may use `class`, `template` and the
+/// other keywords as names, but never before these tokens.
+fn is_cpp_only(first: &Token, second: &Token, third: &Token) -> bool {
+    match first.text {
+        // `class A {`, `class A :`, `class EXPORT A` or `class A;`
+        b"class" => {
+            let is_forward_declaration = first.starts_line && third.is(";");
+            second.is_word()
+                && (third.is_any(&["{", ":"]) || third.is_word() || is_forward_declaration)
+        }
+        // `namespace {`, `namespace a {`, `namespace a::` or `namespace a =`
+        b"namespace" => {
+            let is_anonymous = first.starts_line && second.is("{");
+            let is_named = second.is_word() && third.is_any(&["{", "::", "="]);
+            is_anonymous || is_named
+        }
+        b"template" => second.is("<") && third.is_any(&["class", "typename", ">", "int", "bool"]),
+        b"using" => second.is_word(),
+        // `public: int` or `virtual void f`
+        b"public" | b"protected" | b"virtual" => {
+            first.starts_line && (second.is(":") || second.is_word()) && third.is_word()
+        }
+        _ => first.is_word() && second.is("::") && third.is_word(),
+    }
+}
+
+/// Returns whether the word is reserved in both C and C++, or is the preprocessor's `defined`, and
+/// so is never a name.
+fn is_keyword(word: &Token) -> bool {
+    matches!(
+        word.text,
+        b"break"
+            | b"case"
+            | b"char"
+            | b"const"
+            | b"continue"
+            | b"default"
+            | b"defined"
+            | b"do"
+            | b"double"
+            | b"else"
+            | b"enum"
+            | b"extern"
+            | b"float"
+            | b"for"
+            | b"goto"
+            | b"if"
+            | b"inline"
+            | b"int"
+            | b"long"
+            | b"return"
+            | b"short"
+            | b"signed"
+            | b"sizeof"
+            | b"static"
+            | b"struct"
+            | b"switch"
+            | b"typedef"
+            | b"union"
+            | b"unsigned"
+            | b"void"
+            | b"volatile"
+            | b"while"
+    )
+}

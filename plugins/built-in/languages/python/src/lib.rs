@@ -1,20 +1,34 @@
-//! Python.
+//! Python, and Jupyter notebooks that are written in it.
 
+mod annotations;
+mod notebook;
 mod rules;
 
-use language_kit::{Language, Plugin};
-
-use rules::GRAMMAR;
+use language_kit::{Facts, Language, ParseError, Plugin};
 
 pub static PLUGIN: Plugin = Plugin {
     name: "python",
     version: env!("CARGO_PKG_VERSION"),
-    summary: "Python",
-    languages: &[Language {
-        extensions: &["py", "pyi", "pyw"],
-        file_names: &["SConstruct", "SConscript"],
-        interpreters: &["python", "pypy"],
-        ..Language::new("python", |source| GRAMMAR.parse(source.text))
-    }],
+    summary: "Python and Jupyter notebooks",
+    languages: &[
+        Language {
+            extensions: &["py", "pyi", "pyw"],
+            file_names: &["SConstruct", "SConscript"],
+            interpreters: &["python", "pypy"],
+            ..Language::new("python", |source| parse_python(source.text))
+        },
+        Language {
+            extensions: &["ipynb"],
+            // Most of a large notebook is the images in its outputs.
+            accepts_large_files: true,
+            ..Language::new("notebook", |source| notebook::parse(source.text))
+        },
+    ],
 };
 language_kit::export!(PLUGIN);
+
+fn parse_python(text: &[u8]) -> Result<Facts, ParseError> {
+    let mut facts = rules::GRAMMAR.parse(text)?;
+    annotations::remove_quoted_types_from_strings(&mut facts);
+    Ok(facts)
+}

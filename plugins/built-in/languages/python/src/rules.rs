@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use language_kit::{
-    Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
+    Alias, Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
 };
+
+use crate::annotations;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_python::LANGUAGE.into(),
@@ -62,13 +64,23 @@ fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
+    annotations::add_uses_in_quoted_types(walker, visited);
     match visited.kind {
-        "class_definition" => class_or_function(visited, SymbolKind::Class),
+        "class_definition" => {
+            let definition = class_or_function(visited, SymbolKind::Class)?;
+            define_with_docstring(walker, definition);
+            None
+        }
         "function_definition" => {
             let mut definition = class_or_function(visited, SymbolKind::Function)?;
             // An `@overload` gives only a signature. Another definition has the real body.
             definition.is_declaration = is_overload(walker, visited.node);
-            Some(definition)
+            define_with_docstring(walker, definition);
+            None
+        }
+        "import_from_statement" => {
+            add_aliases(walker, visited);
+            None
         }
         "type_alias_statement" => {
             // The name is one level deeper in `type Pair[T] = …` than in `type Pair = …`.
@@ -90,6 +102,46 @@ fn class_or_function<'tree>(
     // after the colon.
     definition.body = visited.child_of_kind(":");
     Some(definition)
+}
+
+fn define_with_docstring(walker: &mut TreeWalker, definition: Definition) {
+    let docstring = docstring(definition.whole);
+    let position = walker.facts.symbols.len();
+    walker.define(definition);
+    if let Some(docstring) = docstring
+        && let Some(symbol) = walker.facts.symbols.get_mut(position)
+    {
+        symbol.doc = Some(docstring.byte_range());
+    }
+}
+
+/// Returns the string that is the first statement of a class or a function.
+fn docstring(definition: Node) -> Option<Node> {
+    let statement = definition.child_by_field_name("body")?.named_child(0)?;
+    if statement.kind() != "expression_statement" || statement.child_count() != 1 {
+        return None;
+    }
+    statement.child(0).filter(|child| child.kind() == "string")
+}
+
+/// Adds an alias for each `original as name` in `from module import …`.
+fn add_aliases(walker: &mut TreeWalker, import: VisitedNode) {
+    let module = import.field("module_name");
+    for imported in import.fields("name") {
+        if let Some(name) = imported.child_by_field_name("alias")
+            && let Some(original) = imported.child_by_field_name("name")
+            && walker.node_bytes(name) != walker.node_bytes(original)
+        {
+            // Other files can import any name that a module has at its top level.
+            let is_exported = walker.container().is_none();
+            walker.facts.aliases.push(Alias {
+                name: name.byte_range(),
+                original: original.byte_range(),
+                module: module.map(|module| module.byte_range()),
+                is_exported,
+            });
+        }
+    }
 }
 
 /// Returns whether the function has the decorator `@overload` or `@typing.overload`.

@@ -1,8 +1,8 @@
 //! The rules for PHP.
 
 use language_kit::{
-    Definition, Facts, Grammar, Language, Node, ParseError, Plugin, Source, SymbolKind, TreeWalker,
-    VisitedNode, named_children,
+    Alias, Definition, Facts, Grammar, Language, Node, ParseError, Plugin, Source, SymbolKind,
+    TreeWalker, VisitedNode, named_children,
 };
 
 pub static PLUGIN: Plugin = Plugin {
@@ -65,6 +65,11 @@ fn rules<'tree>(
             define_namespace(walker, visited);
             None
         }
+        "namespace_use_clause" => {
+            let alias = alias(walker, visited)?;
+            walker.facts.aliases.push(alias);
+            None
+        }
         "property_element" => {
             let name = property_name(visited)?;
             let statement = visited.widen_to_parent(&["property_declaration"]);
@@ -85,6 +90,32 @@ fn rules<'tree>(
         "function_call_expression" => constant_from_define_call(walker, visited),
         _ => None,
     }
+}
+
+/// Returns the alias that `use Module\Original as Name` makes.
+fn alias(walker: &TreeWalker, clause: VisitedNode) -> Option<Alias> {
+    let name = clause.field("alias")?;
+    let path = clause.node.named_child(0)?;
+    let mut parts = named_children(path);
+    let original = parts.pop().unwrap_or(path);
+    if walker.node_bytes(name) == walker.node_bytes(original) {
+        return None;
+    }
+
+    let mut module = parts.pop();
+    // In `use Module\{Original as Name}`, the module comes before the group.
+    if module.is_none()
+        && let Some(group) = clause.parent_of_kind(&["namespace_use_group"])
+        && let Some(statement) = group.parent_of_kind(&["namespace_use_declaration"])
+    {
+        module = statement.child_of_kind("namespace_name");
+    }
+    Some(Alias {
+        name: name.byte_range(),
+        original: original.byte_range(),
+        module: module.map(|module| module.byte_range()),
+        is_exported: false,
+    })
 }
 
 /// Returns a property's name without its `$`, since that is how `->` spells it.

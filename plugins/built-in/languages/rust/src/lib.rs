@@ -3,7 +3,7 @@
 
 use language_kit::text::leading_identifier;
 use language_kit::{
-    Definition, Grammar, Language, Node, Plugin, SymbolKind, TreeWalker, VisitedNode,
+    Alias, Definition, Grammar, Language, Node, Plugin, SymbolKind, TreeWalker, VisitedNode,
     named_children,
 };
 
@@ -45,6 +45,8 @@ const ITEM_KEYWORDS: [&str; 9] = [
 /// How many levels of braces in a macro call are searched for items. `cfg_if!` puts them one level
 /// down.
 const MAX_WRAPPING_BRACES: u8 = 2;
+/// How many nodes above an `a as b` are searched for its `use`. Each `path::{…}` takes two.
+const MAX_USE_DEPTH: usize = 32;
 /// The macros whose strings capture variables, as in `println!("{total}")`. They are matched as
 /// suffixes, so `println!` also covers `eprintln!`.
 const FORMATTING_MACROS: [&str; 17] = [
@@ -102,6 +104,11 @@ fn rules<'tree>(
             let name = type_name(visited.field("type")?);
             Some(Definition::new(SymbolKind::Impl, name, node))
         }
+        "use_as_clause" => {
+            let alias = alias(walker, visited)?;
+            walker.facts.aliases.push(alias);
+            None
+        }
         "token_tree" => {
             handle_token_tree(walker, visited);
             None
@@ -120,6 +127,38 @@ fn item_definition<'tree>(
         return None;
     }
     Some(Definition::new(kind, name, visited.node))
+}
+
+/// Returns the alias that `path::original as name` makes in a `use`.
+fn alias(walker: &TreeWalker, clause: VisitedNode) -> Option<Alias> {
+    let name = clause.field("alias")?;
+    let path = clause.field("path")?;
+    let original = path.child_by_field_name("name").unwrap_or(path);
+    let name_text = walker.node_bytes(name);
+    // Any other kind is `self`, `super` or `crate`, which stand for whole modules.
+    let is_named_item = original.kind() == "identifier";
+    if !is_named_item || name_text == b"_" || name_text == walker.node_bytes(original) {
+        return None;
+    }
+
+    let mut module = path.child_by_field_name("path");
+    let mut ancestor = clause;
+    for _ in 0..MAX_USE_DEPTH {
+        ancestor = ancestor.parent_of_kind(&["use_list", "scoped_use_list", "use_declaration"])?;
+        if ancestor.kind == "use_declaration" {
+            return Some(Alias {
+                name: name.byte_range(),
+                original: original.byte_range(),
+                module: module.map(|module| module.byte_range()),
+                is_exported: ancestor.node.child(0)?.kind() == "visibility_modifier",
+            });
+        }
+        // A path in several pieces, as in `a::{b::{c as d}}`, is given by its last piece.
+        if module.is_none() && ancestor.kind == "scoped_use_list" {
+            module = ancestor.field("path");
+        }
+    }
+    None
 }
 
 /// Finds the items and uses in a token tree: a macro's arguments, or a bracketed group within them.

@@ -1,5 +1,6 @@
 //! Lua.
 
+mod imports;
 mod reassignments;
 mod rules;
 

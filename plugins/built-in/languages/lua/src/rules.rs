@@ -1,6 +1,8 @@
 //! The rules for Lua.
 
-use language_kit::{Alias, Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode};
+use language_kit::{Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode};
+
+use crate::imports::{add_alias, is_import};
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_lua::LANGUAGE.into(),
@@ -74,16 +76,31 @@ fn function_definition<'tree>(
     } else {
         SymbolKind::Function
     };
+    // `Node::next_sibling` would search from the root, which is slow in a deep tree.
+    let after_parameters = function
+        .children(&mut function.walk())
+        .find(|child| child.start_byte() >= parameters.end_byte());
     Some(Definition {
         owners: owners(walker, target),
         // The signature ends where `body` starts. The real body may be missing, or follow comments.
-        body: parameters.next_sibling(),
+        body: after_parameters,
         ..Definition::new(kind, last_name(target)?, whole)
     })
 }
 
+/// Returns the `default` of `override or default`. Returns any other value as it is.
+fn without_override(value: Node) -> Node {
+    if let Some(operator) = value.child_by_field_name("operator")
+        && operator.kind() == "or"
+        && let Some(default) = value.child_by_field_name("right")
+    {
+        return default;
+    }
+    value
+}
+
 /// Returns the `name` of `name`, `a.name`, `a:name` or `a["name"]`.
-fn last_name(target: Node) -> Option<Node> {
+pub fn last_name(target: Node) -> Option<Node> {
     match target.kind() {
         "identifier" => Some(target),
         "dot_index_expression" => target.child_by_field_name("field"),
@@ -94,7 +111,7 @@ fn last_name(target: Node) -> Option<Node> {
     }
 }
 
-fn string_content(node: Node) -> Option<Node> {
+pub fn string_content(node: Node) -> Option<Node> {
     node.child_by_field_name("content")
 }
 
@@ -120,7 +137,7 @@ fn function_in_table<'tree>(
     walker: &TreeWalker,
     field: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
-    let value = field.field("value")?;
+    let value = without_override(field.field("value")?);
     if value.kind() != "function_definition" {
         return None;
     }
@@ -167,11 +184,11 @@ fn handle_assignment(walker: &mut TreeWalker, assignment: VisitedNode) {
     let targets = list_items(assignment, "variable_list", "name");
     let values = list_items(assignment, "expression_list", "value");
     for (position, &target) in targets.iter().enumerate() {
-        let definition = match values.get(position) {
-            Some(&value) if value.kind() == "function_definition" => {
+        let definition = match values.get(position).copied().map(without_override) {
+            Some(value) if value.kind() == "function_definition" => {
                 function_definition(walker, target, value, statement.node)
             }
-            Some(&value) if target.kind() == "identifier" && is_import(walker, value) => {
+            Some(value) if target.kind() == "identifier" && is_import(walker, value) => {
                 add_alias(walker, target, value);
                 None
             }
@@ -261,31 +278,5 @@ fn define_field_if_in_constructor(walker: &mut TreeWalker, target: Node, stateme
     });
     if let Some(field) = walker.facts.symbols.get_mut(position) {
         field.parent = class_parent;
-    }
-}
-
-/// Returns whether the value is `require "module"` or `require("module").name`.
-fn is_import(walker: &TreeWalker, value: Node) -> bool {
-    let call = value.child_by_field_name("table").unwrap_or(value);
-    call.kind() == "function_call"
-        && call
-            .child_by_field_name("name")
-            .is_some_and(|name| walker.node_bytes(name) == b"require")
-}
-
-/// Adds the alias that `name = require("module").original` makes.
-fn add_alias(walker: &mut TreeWalker, name: Node, import: Node) {
-    if let Some(call) = import.child_by_field_name("table")
-        && let Some(original) = last_name(import)
-        && walker.node_bytes(name) != walker.node_bytes(original)
-        && let Some(arguments) = call.child_by_field_name("arguments")
-        && let Some(module) = arguments.named_child(0).and_then(string_content)
-    {
-        walker.facts.aliases.push(Alias {
-            name: name.byte_range(),
-            original: original.byte_range(),
-            module: Some(module.byte_range()),
-            is_exported: false,
-        });
     }
 }

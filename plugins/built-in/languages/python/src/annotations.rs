@@ -179,7 +179,7 @@ fn type_arguments_of_call<'tree>(
     };
     let mut arguments = named_children(call.field("arguments")?);
     arguments.retain(|argument| !argument.is_extra());
-    // The `cast` of `typing` has two arguments, unlike that of `memoryview` and `column.cast("int")`.
+    // The `cast` of `typing` has two arguments, unlike a method such as `column.cast("int")`.
     let is_cast = unqualified_name(walker, call.field("function")?) == b"cast";
     if is_cast && arguments.len() != 2 {
         return None;

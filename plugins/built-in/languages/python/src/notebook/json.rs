@@ -144,7 +144,7 @@ impl<'a> JsonReader<'a> {
     }
 }
 
-/// Returns the character that the escape at the start of `text` stands for, and the escape's length.
+/// Returns the character that the escape at the start of `text` stands for, and its length.
 pub fn unescape(text: &[u8]) -> Option<(char, usize)> {
     let character = match text.get(1)? {
         b'"' => '"',

@@ -159,7 +159,10 @@ fn python_statement_start(text: &[u8], command: Range<usize>) -> Option<usize> {
     let mut offset = skip_spaces(text, skip_word(text, command.start));
     while text.get(offset) == Some(&b'-') {
         let option_end = skip_word(text, offset);
-        let has_value = matches!(&text[offset..option_end], [b'-', letter] if OPTIONS_WITH_VALUE.contains(letter));
+        let has_value = match &text[offset..option_end] {
+            [b'-', letter] => OPTIONS_WITH_VALUE.contains(letter),
+            _ => false,
+        };
         offset = skip_spaces(text, option_end);
         if has_value {
             offset = skip_spaces(text, skip_word(text, offset));

@@ -1,5 +1,6 @@
 //! The plugin for Swift.
 
+mod respell;
 mod rewrite;
 mod rules;
 mod tokens;
@@ -28,14 +29,17 @@ fn parse(source: &Source) -> Result<Facts, ParseError> {
         return GRAMMAR.facts(&tree, source.text);
     }
 
-    let rewritten = rewrite::rewrite(source.text);
-    if rewritten.text == source.text {
+    let tokens = tokens::tokenize(source.text);
+    let rewritten = rewrite::rewrite(source.text, &tokens);
+    let respelled_text = respell::respell(&rewritten.text, &tokens);
+    if respelled_text == source.text {
         return GRAMMAR.facts(&tree, source.text);
     }
     // A tree can be a hundred times as large as its text.
     drop(tree);
 
-    let mut facts = GRAMMAR.parse(&rewritten.text)?;
+    let tree = GRAMMAR.build_tree(&respelled_text)?;
+    let mut facts = GRAMMAR.facts(&tree, &rewritten.text)?;
     // A name that only the rewritten text has is no use.
     facts
         .uses

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use language_kit::text::{blank, leading_identifier};
+use language_kit::text::blank;
 
-use crate::tokens::{Token, tokenize};
+use crate::tokens::{Token, directive_at_start, is_word};
 
 /// Stands for the name of a macro. Unlike a macro call, a variable is accepted among the members of
 /// a type and after an attribute.
@@ -18,9 +18,7 @@ const CONTINUING_TOKENS: [&[u8]; 13] = [
     b"await",
 ];
 /// After these tokens, `()` is neither a call nor a function's parameters.
-const TOKENS_BEFORE_VALUE: [&[u8]; 9] = [
-    b"(", b"[", b"{", b",", b":", b"=", b"return", b"in", b"yield",
-];
+const TOKENS_BEFORE_VALUE: [&[u8]; 8] = [b"(", b"[", b"{", b",", b":", b"=", b"return", b"in"];
 
 pub struct RewrittenText {
     pub text: Vec<u8>,
@@ -35,10 +33,9 @@ struct Rewriter<'a> {
     rewritten: RewrittenText,
 }
 
-pub fn rewrite(text: &[u8]) -> RewrittenText {
-    let tokens = tokenize(text);
+pub fn rewrite(text: &[u8], tokens: &[Token]) -> RewrittenText {
     let mut rewriter = Rewriter {
-        tokens: &tokens,
+        tokens,
         position: 0,
         rewritten: RewrittenText {
             text: text.to_vec(),
@@ -77,6 +74,17 @@ impl<'a> Rewriter<'a> {
         self.rewritten.text[start..start + replacement.len()].copy_from_slice(replacement);
     }
 
+    /// Blanks the tokens at `positions`, keeps their names as uses, and moves to the last of them.
+    fn remove(&mut self, positions: Range<usize>) {
+        self.position = positions.end - 1;
+        for token in &self.tokens[positions] {
+            if is_word(token.text) && token.text != b"where" {
+                self.rewritten.removed_uses.push(token.range.clone());
+            }
+            blank(&mut self.rewritten.text[token.range.clone()]);
+        }
+    }
+
     fn rewrite_current_token(&mut self) {
         let token = self.current();
         let next = self.peek(1);
@@ -85,11 +93,24 @@ impl<'a> Rewriter<'a> {
                 self.remove_directive();
             }
             [b'#', ..] if token.starts_line => self.rewrite_macro_call(),
+            // The pattern `case .success():`.
+            b"(" if next == b")" && self.peek(2) == b":" && self.peek(-2) == b"." => {
+                self.replace(2, b"");
+            }
             b"(" if next == b")" => self.rewrite_empty_tuple(),
             b";" => self.rewrite_semicolon(),
             b"nonisolated" if next == b"(" && self.peek(3) == b")" => self.rewrite_nonisolated(),
             // In `if await ready {…}`, the grammar takes the block for a trailing closure.
-            b"await" if is_word(next) && self.peek(-1) != b"." => self.replace(1, b""),
+            b"await" | b"try" if is_word(next) && self.peek(-1) != b"." => self.replace(1, b""),
+            b"sending" if self.peek(-2) == b"-" && self.peek(-1) == b">" => self.replace(1, b""),
+            b"," => self.join_with_next_line(),
+            // The key path `\.[index]`, which the grammar accepts only with a type.
+            b"." if self.peek(-1) == b"\\" && next == b"[" => self.replace(1, b"T"),
+            b"typealias" => self.remove_constraints_of_alias(),
+            // The compiler's own attributes have arguments that are no expressions.
+            b"_specialize" | b"_lifetime" if self.peek(-1) == b"@" && next == b"(" => {
+                self.remove_attribute_arguments();
+            }
             b"__owned" | b"__shared" => self.replace(1, b""),
             // The grammar knows neither of these accessors.
             b"_read" | b"init" if next == b"{" && matches!(self.peek(-1), b"{" | b"}" | b")") => {
@@ -105,13 +126,44 @@ impl<'a> Rewriter<'a> {
         let Some(directive) = directive_at_start(&self.tokens[self.position..]) else {
             return;
         };
-        for token in directive {
-            if is_word(token.text) {
-                self.rewritten.removed_uses.push(token.range.clone());
+        self.remove(self.position..self.position + directive.len());
+    }
+
+    /// Removes the `where T: P` of `typealias A<T> = B<T> where T: P`, up to the end of its line.
+    fn remove_constraints_of_alias(&mut self) {
+        let mut start = None;
+        let mut end = self.position + 1;
+        while let Some(token) = self.tokens.get(end) {
+            if token.text == b"where" {
+                start.get_or_insert(end);
+            } else if token.starts_line || matches!(token.text, b"{" | b"}" | b";" | b"typealias") {
+                break;
+            }
+            end += 1;
+        }
+        if let Some(start) = start {
+            self.remove(start..end);
+        }
+    }
+
+    /// Removes the parentheses after the current token, unless they span several lines.
+    fn remove_attribute_arguments(&mut self) {
+        let start = self.position + 1;
+        let mut depth = 0;
+        for (distance, token) in self.tokens[start..].iter().enumerate() {
+            if token.starts_line || matches!(token.text, b"{" | b"}" | b"@") {
+                return;
+            }
+            match token.text {
+                b"(" => depth += 1,
+                b")" => depth -= 1,
+                _ => {}
+            }
+            if depth == 0 {
+                self.remove(start..start + distance + 1);
+                return;
             }
         }
-        self.replace(directive.len(), b"");
-        self.position += directive.len() - 1;
     }
 
     /// Turns a statement such as `#warning("…")` or `#Preview {…}` into `let _= ("…")`.
@@ -135,9 +187,10 @@ impl<'a> Rewriter<'a> {
     fn rewrite_empty_tuple(&mut self) {
         let token = self.current();
         let is_after_nil_coalescing = self.peek(-2) == b"?" && self.peek(-1) == b"?";
+        let is_method_call = self.peek(-2) == b"." && is_word(self.peek(-1));
         let may_be_value = token.starts_line
             || is_after_nil_coalescing
-            || TOKENS_BEFORE_VALUE.contains(&self.peek(-1));
+            || (TOKENS_BEFORE_VALUE.contains(&self.peek(-1)) && !is_method_call);
         let is_function_type = matches!(self.peek(2), b"-" | b"async" | b"throws");
         let is_empty = self.tokens[self.position + 1].range.start == token.range.end;
         if may_be_value && !is_function_type && is_empty {
@@ -158,6 +211,18 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// The grammar ends a `where` clause at a line break after one of its commas.
+    fn join_with_next_line(&mut self) {
+        let Some(next) = self.tokens.get(self.position + 1) else {
+            return;
+        };
+        let between = self.current().range.end..next.range.start;
+        let between = &mut self.rewritten.text[between];
+        if between.trim_ascii().is_empty() {
+            between.fill(b' ');
+        }
+    }
+
     /// The grammar rejects `nonisolated(unsafe)` on a local variable, and `nonisolated(nonsending)`
     /// on a function type.
     fn rewrite_nonisolated(&mut self) {
@@ -169,27 +234,4 @@ impl<'a> Rewriter<'a> {
             _ => {}
         }
     }
-}
-
-fn is_word(text: &[u8]) -> bool {
-    leading_identifier(text).is_some()
-}
-
-/// Returns the tokens of the directive that `tokens` start with, including its condition. Returns
-/// `None` if an unfinished condition runs on into other code.
-fn directive_at_start<'a>(tokens: &'a [Token<'a>]) -> Option<&'a [Token<'a>]> {
-    for length in 1..tokens.len() {
-        let last = &tokens[length - 1];
-        let next = &tokens[length];
-        let is_at_operator = matches!(last.text, b"&" | b"|") || matches!(next.text, b"&" | b"|");
-        if next.starts_line && !is_at_operator {
-            return Some(&tokens[..length]);
-        }
-
-        let has_adjacent_words = is_word(last.text) && is_word(next.text);
-        if has_adjacent_words || matches!(next.text, [b'{' | b'}' | b'#', ..]) {
-            return None;
-        }
-    }
-    Some(tokens)
 }

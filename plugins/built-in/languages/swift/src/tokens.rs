@@ -1,8 +1,8 @@
-//! Splits Swift into tokens, so that `rewrite` leaves strings and comments alone.
+//! Splits Swift into tokens, so that `rewrite` and `respell` leave strings and comments alone.
 
 use std::ops::Range;
 
-use language_kit::text::{BYTE_ORDER_MARK, is_identifier_byte};
+use language_kit::text::{BYTE_ORDER_MARK, is_identifier_byte, leading_identifier};
 
 /// A word with any `#` before it, a name in backticks, a piece of a string, or one byte of
 /// punctuation.
@@ -178,4 +178,27 @@ impl Tokenizer<'_> {
             .get(offset..offset + string.hash_count)
             .is_some_and(|bytes| bytes.iter().all(|byte| *byte == b'#'))
     }
+}
+
+pub fn is_word(text: &[u8]) -> bool {
+    leading_identifier(text).is_some()
+}
+
+/// Returns the tokens of the directive that `tokens` start with, including its condition. Returns
+/// `None` if an unfinished condition runs on into other code.
+pub fn directive_at_start<'a>(tokens: &'a [Token<'a>]) -> Option<&'a [Token<'a>]> {
+    for length in 1..tokens.len() {
+        let last = &tokens[length - 1];
+        let next = &tokens[length];
+        let is_at_operator = matches!(last.text, b"&" | b"|") || matches!(next.text, b"&" | b"|");
+        if next.starts_line && !is_at_operator {
+            return Some(&tokens[..length]);
+        }
+
+        let has_adjacent_words = is_word(last.text) && is_word(next.text);
+        if has_adjacent_words || matches!(next.text, [b'{' | b'}' | b'#', ..]) {
+            return None;
+        }
+    }
+    Some(tokens)
 }

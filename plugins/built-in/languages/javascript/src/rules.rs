@@ -5,6 +5,8 @@ use language_kit::{
     Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
 };
 
+use crate::{aliases, components};
+
 pub static JAVASCRIPT: Grammar = grammar(|| tree_sitter_javascript::LANGUAGE.into());
 pub static TYPESCRIPT: Grammar = grammar(|| tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into());
 pub static TSX: Grammar = grammar(|| tree_sitter_typescript::LANGUAGE_TSX.into());
@@ -87,6 +89,11 @@ fn rules<'tree>(
             define_parameter_property(walker, visited);
             None
         }
+        "import_specifier" | "export_specifier" => {
+            let alias = aliases::from_specifier(walker, visited)?;
+            walker.facts.aliases.push(alias);
+            None
+        }
         "variable_declarator" => handle_variable(walker, visited),
         "assignment_expression" => handle_assignment(walker, visited),
         "function_expression" | "generator_function" | "class" => {
@@ -135,7 +142,7 @@ fn with_export<'tree>(statement: VisitedNode<'_, 'tree>) -> Node<'tree> {
 }
 
 /// Returns the text inside a quoted key such as `"total"`. Any other name is returned as it is.
-fn without_quotes(name: Node) -> Node {
+pub fn without_quotes(name: Node) -> Node {
     if name.kind() == "string"
         && name.named_child_count() == 1
         && let Some(content) = name.named_child(0)
@@ -312,7 +319,8 @@ fn handle_assignment<'tree>(
     let target = assignment.field("left")?;
     let value = assignment.field("right")?;
     if target.kind() == "identifier" {
-        return function_or_class_definition(SymbolKind::Function, target, whole, value);
+        return function_or_class_definition(SymbolKind::Function, target, whole, value)
+            .or_else(|| components::reactive_variable(walker, assignment, target));
     }
 
     // Any other target that defines something has the form `object.name`.

@@ -1,6 +1,15 @@
-//! The rules for C#.
+//! C#.
+//!
+//! The branches of an `#if` may stand anywhere, even inside an expression, so no single syntax tree
+//! can hold them all. `directives` finds them, `branches` parses the file once for each choice of
+//! branches, and `merge` joins the facts that `rules` finds in each tree.
 
-use language_kit::{Definition, Grammar, Language, Plugin, SymbolKind, TreeWalker, VisitedNode};
+mod branches;
+mod directives;
+mod merge;
+mod rules;
+
+use language_kit::{Facts, Language, ParseError, Plugin, Source};
 
 pub static PLUGIN: Plugin = Plugin {
     name: "c-sharp",
@@ -8,128 +17,72 @@ pub static PLUGIN: Plugin = Plugin {
     summary: "C#",
     languages: &[Language {
         extensions: &["cs", "csx"],
-        ..Language::new("c-sharp", |source| GRAMMAR.parse(source.text))
+        ..Language::new("c-sharp", parse)
     }],
 };
 language_kit::export!(PLUGIN);
 
-static GRAMMAR: Grammar = Grammar {
-    language: || tree_sitter_c_sharp::LANGUAGE.into(),
-    name_kinds: &["identifier"],
-    string_kinds: &[
-        "string_content",
-        "string_literal_content",
-        "raw_string_content",
-        "verbatim_string_literal",
-        "preproc_arg",
-    ],
-    decorator_kinds: &["attribute_list"],
-    definition_keywords: &[
-        ("class", SymbolKind::Class),
-        ("interface", SymbolKind::Interface),
-        ("struct", SymbolKind::Struct),
-        ("enum", SymbolKind::Enum),
-    ],
-    prepare_text: language_kit::leave_unchanged,
-    rules,
-};
-
-/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
-/// find in `walker`, and return `None`.
-fn rules<'tree>(
-    walker: &mut TreeWalker,
-    visited: VisitedNode<'_, 'tree>,
-) -> Option<Definition<'tree>> {
-    let node = visited.node;
-    match visited.kind {
-        "class_declaration" | "record_declaration" => {
-            Definition::from_node(SymbolKind::Class, node)
-        }
-        "struct_declaration" => Definition::from_node(SymbolKind::Struct, node),
-        "interface_declaration" => Definition::from_node(SymbolKind::Interface, node),
-        "enum_declaration" => Definition::from_node(SymbolKind::Enum, node),
-        "enum_member_declaration" => Definition::from_node(SymbolKind::Variant, node),
-        "delegate_declaration" => Definition::from_node(SymbolKind::Type, node),
-        "constructor_declaration" => Definition::from_node(SymbolKind::Constructor, node),
-        "destructor_declaration" => Definition::from_node(SymbolKind::Method, node),
-        "local_function_statement" => Definition::from_node(SymbolKind::Function, node),
-        "method_declaration" => Definition::from_node_with_optional_body(SymbolKind::Method, node),
-        "property_declaration" | "event_declaration" => {
-            let mut definition = Definition::from_node(SymbolKind::Property, node)?;
-            // The signature ends where `body` starts. A property has no `body` field, so its
-            // `{ get; set; }` or, without accessors, its value serves as the body.
-            definition.body = visited
-                .field("accessors")
-                .or_else(|| visited.field("value"));
-            Some(definition)
-        }
-        "indexer_declaration" => {
-            let name = visited.child_of_kind("this")?;
-            Some(Definition::new(SymbolKind::Property, name, node))
-        }
-        "operator_declaration" | "conversion_operator_declaration" => operator_definition(visited),
-        "namespace_declaration" | "file_scoped_namespace_declaration" => {
-            namespace_definition(walker, visited)
-        }
-        "variable_declarator" => field_definition(visited),
-        // `record Point(int X)` defines the property `X`.
-        "parameter" if is_record_parameter(visited) => {
-            Definition::from_node(SymbolKind::Property, node)
-        }
-        // The grammar takes all branches of an `#if` after the first as one token, so they are not
-        // parsed.
-        "preproc_else" => {
-            walker
-                .facts
-                .regions
-                .skipped_branches
-                .push(node.byte_range());
-            None
-        }
-        _ => None,
+fn parse(source: &Source) -> Result<Facts, ParseError> {
+    match directives::find_conditionals(source.text) {
+        Some(conditionals) => branches::parse_all_branches(source.text, &conditionals),
+        None => rules::GRAMMAR.parse(source.text),
     }
 }
 
-/// Returns the definition of an operator, with a name such as `operator +` or `operator int`.
-fn operator_definition<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Definition<'tree>> {
-    let keyword = visited.child_of_kind("operator")?;
-    let operator_or_type = visited
-        .field("operator")
-        .or_else(|| visited.field("type"))?;
-    Some(Definition {
-        name: keyword.start_byte()..operator_or_type.end_byte(),
-        ..Definition::new(SymbolKind::Method, keyword, visited.node)
-    })
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Returns the definition of a namespace. `namespace A.B.C` defines `C`. Its qualifiers `A` and
-/// `B` go into `owners`.
-fn namespace_definition<'tree>(
-    walker: &TreeWalker,
-    visited: VisitedNode<'_, 'tree>,
-) -> Option<Definition<'tree>> {
-    let full_name = visited.field("name")?;
-    let name = full_name.child_by_field_name("name").unwrap_or(full_name);
-
-    let mut definition = Definition::new(SymbolKind::Namespace, name, visited.node);
-    if let Some(qualifier) = full_name.child_by_field_name("qualifier") {
-        let qualifier_text = walker.node_as_name(qualifier);
-        definition.owners = qualifier_text.split('.').map(String::from).collect();
+    fn facts_of(text: &str) -> Facts {
+        let source = Source {
+            path: "a.cs",
+            text: text.as_bytes(),
+            is_guess: false,
+        };
+        PLUGIN.languages[0].facts(&source).unwrap()
     }
-    Some(definition)
-}
 
-/// Returns the field that a variable declarator defines, or `None` for a local variable.
-fn field_definition<'tree>(declarator: VisitedNode<'_, 'tree>) -> Option<Definition<'tree>> {
-    let statement = declarator
-        .parent_of_kind(&["variable_declaration"])?
-        .parent_of_kind(&["field_declaration", "event_field_declaration"])?;
-    let name = declarator.field("name")?;
-    Some(Definition::new(SymbolKind::Field, name, statement.node))
-}
+    /// Returns the name and the original of each alias.
+    fn aliases_of(text: &str) -> Vec<(&str, &str)> {
+        let mut aliases = Vec::new();
+        for alias in facts_of(text).aliases {
+            aliases.push((&text[alias.name], &text[alias.original]));
+        }
+        aliases
+    }
 
-fn is_record_parameter(parameter: VisitedNode) -> bool {
-    parameter
-        .parent_of_kind(&["parameter_list"])
-        .is_some_and(|list| list.has_parent_of_kind(&["record_declaration"]))
+    #[test]
+    fn an_attribute_uses_its_long_name() {
+        let facts = facts_of("[Audited, A.Tag<B>(C), OldAttribute, @Exact] class Till {}");
+        let names: Vec<&str> = facts.renamed_uses.iter().map(|used| &*used.name).collect();
+        assert_eq!(names, ["AuditedAttribute", "TagAttribute"]);
+    }
+
+    #[test]
+    fn an_attribute_class_has_a_short_name() {
+        let aliases = aliases_of("class AuditedAttribute {} class Attribute {}");
+        assert_eq!(aliases, [("Audited", "AuditedAttribute")]);
+    }
+
+    #[test]
+    fn a_using_that_renames_is_an_alias() {
+        let text = "using A = B.C; using D = B.E<F>; using G = B.G; using H = (I, J); using K.L;";
+        assert_eq!(aliases_of(text), [("A", "C"), ("D", "E")]);
+    }
+
+    #[test]
+    fn only_an_unparsable_branch_is_skipped() {
+        let text = "#if false\nnot code at all\n#endif\n#if A\n#else\nclass B {}\n#endif\n";
+        let facts = facts_of(text);
+        assert!(!facts.has_errors());
+        assert_eq!(facts.symbols.len(), 1);
+        assert_eq!(facts.regions.skipped_branches.len(), 1);
+        let skipped = facts.regions.skipped_branches[0].clone();
+        assert_eq!(&text[skipped], "not code at all\n");
+    }
+
+    #[test]
+    fn errors_are_reported_in_a_file_with_branches() {
+        assert!(facts_of("class A {\n#if B\nint c;\n#else\nint d;\n#endif\n").has_errors());
+    }
 }

@@ -1,30 +1,40 @@
-//! C and C++.
+//! C, C++ and CUDA.
 //!
 //! `c_text` first simplifies the text, and finds the uses, the strings and the macros among its
 //! tokens. The other symbols come from the syntax tree of the simplified text, by `rules`.
 
 mod c_text;
 mod doubts;
+mod guess;
 mod rules;
 
-use language_kit::{Facts, Grammar, Language, ParseError, Plugin, Source};
+use language_kit::{Facts, Language, ParseError, Plugin, Source, Symbol};
 
-use c_text::SimplifiedSource;
+use c_text::Dialect;
+
+/// How far before a definition the macros on its line are looked for.
+const MAX_LEADING_MACRO_BYTES: usize = 200;
 
 pub static PLUGIN: Plugin = Plugin {
     name: "c",
     version: env!("CARGO_PKG_VERSION"),
-    summary: "C and C++",
+    summary: "C, C++ and CUDA",
     languages: &[
         Language {
             extensions: &["c", "h", "inl"],
+            shared_extensions: &["inc", "def"],
             ..Language::new("c", parse_c)
         },
         Language {
             extensions: &[
                 "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "h++", "ipp", "tpp", "cppm", "ixx",
+                "tcc", "ino",
             ],
             ..Language::new("cpp", parse_cpp)
+        },
+        Language {
+            extensions: &["cu", "cuh"],
+            ..Language::new("cuda", parse_cpp)
         },
     ],
 };
@@ -32,27 +42,34 @@ language_kit::export!(PLUGIN);
 
 /// Parses C, or a file such as a `.h` header whose content decides whether it is C or C++.
 fn parse_c(source: &Source) -> Result<Facts, ParseError> {
-    let simplified = c_text::simplify(source.text);
+    if source.is_guess && !guess::looks_like_c(source.text) {
+        return Err(ParseError::OtherLanguage);
+    }
     // Only a lower-case `.c` is certainly C. A `.C` file may be C++.
-    let grammar = if simplified.looks_like_cpp && !source.path.ends_with(".c") {
+    if source.path.ends_with(".c") {
+        parse(source.text, Dialect::C)
+    } else {
+        parse(source.text, Dialect::Unknown)
+    }
+}
+
+/// Parses C++, or CUDA, which is C++ once `c_text` has blanked its extensions.
+fn parse_cpp(source: &Source) -> Result<Facts, ParseError> {
+    parse(source.text, Dialect::Cpp)
+}
+
+fn parse(text: &[u8], dialect: Dialect) -> Result<Facts, ParseError> {
+    let simplified = c_text::simplify(text, dialect);
+    let grammar = if simplified.is_cpp {
         &rules::CPP
     } else {
         &rules::C
     };
-    parse_simplified(grammar, source.text, simplified)
-}
-
-fn parse_cpp(source: &Source) -> Result<Facts, ParseError> {
-    parse_simplified(&rules::CPP, source.text, c_text::simplify(source.text))
-}
-
-fn parse_simplified(
-    grammar: &'static Grammar,
-    text: &[u8],
-    simplified: SimplifiedSource,
-) -> Result<Facts, ParseError> {
     let tree = grammar.build_tree(&simplified.text)?;
     let mut facts = grammar.facts(&tree, &simplified.text)?;
+    for symbol in &mut facts.symbols {
+        include_leading_macros(symbol, text, &simplified.text);
+    }
     facts.symbols.extend(simplified.symbols);
     facts.uses = simplified.uses;
     facts.regions.strings = simplified.strings;
@@ -71,4 +88,23 @@ fn parse_simplified(
     facts.attach_doc_comments(text);
     facts.regions.comments.clear();
     Ok(facts)
+}
+
+/// Widens a symbol to the macros that were blanked before it on its line, such as `__global__`.
+/// They belong in its signature, and its doc comment stands above them.
+fn include_leading_macros(symbol: &mut Symbol, text: &[u8], simplified_text: &[u8]) {
+    let end = symbol.whole.start;
+    let search_start = end.saturating_sub(MAX_LEADING_MACRO_BYTES);
+    let line_start = match memchr::memrchr(b'\n', &text[search_start..end]) {
+        Some(distance) => search_start + distance + 1,
+        None if search_start == 0 => 0,
+        None => return,
+    };
+    let macros = text[line_start..end].trim_ascii_start();
+    let is_blanked = simplified_text[line_start..end].trim_ascii().is_empty();
+    let is_same_statement = memchr::memchr3(b';', b'{', b'}', macros).is_none();
+    if is_blanked && is_same_statement && language_kit::text::leading_identifier(macros).is_some() {
+        symbol.whole.start = end - macros.len();
+        symbol.signature.start = symbol.whole.start;
+    }
 }

@@ -3,218 +3,128 @@
 //! around it.
 
 use super::SimplifiedSource;
-use super::tokens::{Token, match_brackets};
+use super::tokens::{Token, closing_angle_bracket, starts_with_any};
+use super::words::{WordRole, has_role, is_all_caps, is_name, looks_like_macro, word_role};
 
-/// The words that are an attribute wherever arguments follow them.
-const ATTRIBUTE_WORDS: [&str; 9] = [
-    "__attribute__",
-    "__attribute",
-    "__declspec",
-    "alignas",
-    "__aligned",
-    "__section",
-    "__printf",
-    "__scanf",
-    "__alloc_size",
-];
+/// How many parts of a name such as `a::b::c` are read to find its end.
+const MAX_QUALIFIERS: usize = 8;
 
-/// The Linux kernel's macros that are spelt like ordinary names.
-const LOWER_CASE_MACROS: [&str; 4] = ["asmlinkage", "noinline", "notrace", "noinstr"];
-
-/// The length of the longest name that `looks_like_macro` takes for an integer type.
-const MAX_INTEGER_TYPE_NAME_LENGTH: usize = "__int128".len();
-
-/// What a word does in a declaration.
-#[derive(Clone, Copy, PartialEq)]
-enum WordRole {
-    /// A keyword such as `static`, which has no effect on which word is the type.
-    Qualifier,
-    /// A keyword such as `int`, after which a declaration needs no name of a type.
-    CompletesType,
-    /// A keyword such as `struct`, which the name of a type follows.
-    TypeKeyword,
-    /// A keyword such as `template`, which begins something other than a plain declaration. Only a
-    /// macro can stand directly before it.
-    OtherConstruct,
-    /// Anything else: the name of a type, a variable, a function or a macro.
-    Name,
+/// Consecutive words, with any `*` and `&` among them, and their surroundings.
+#[derive(Clone, Copy)]
+pub struct WordRun<'a> {
+    /// The tokens before the words in the same statement.
+    pub head: &'a [&'a Token<'a>],
+    pub words: &'a [&'a Token<'a>],
+    /// All the code after the words.
+    pub following: &'a [&'a Token<'a>],
+    /// Whether the words are in parentheses, as a parameter is.
+    pub is_in_parentheses: bool,
+    /// The name of the class that the words are directly in.
+    pub class_name: Option<&'a Token<'a>>,
 }
 
-fn word_role(word: &Token) -> WordRole {
-    match word.text {
-        b"const" | b"constexpr" | b"consteval" | b"extern" | b"friend" | b"inline" | b"mutable"
-        | b"register" | b"restrict" | b"static" | b"thread_local" | b"typedef" | b"typename"
-        | b"virtual" | b"volatile" => WordRole::Qualifier,
-        b"auto" | b"bool" | b"char" | b"double" | b"float" | b"int" | b"long" | b"short"
-        | b"signed" | b"unsigned" | b"void" => WordRole::CompletesType,
-        // `explicit` is no type, but it begins a constructor, which needs none.
-        b"explicit" => WordRole::CompletesType,
-        b"class" | b"enum" | b"struct" | b"union" => WordRole::TypeKeyword,
-        b"namespace" | b"template" | b"using" | b"public" | b"protected" | b"private"
-        | b"static_assert" => WordRole::OtherConstruct,
-        _ => WordRole::Name,
-    }
-}
-
-/// Returns whether the token is a word of three or more bytes without a lower-case letter, such as
-/// `API`. Shorter words, such as the type parameter `T`, do not count.
-pub fn is_all_caps(token: &Token) -> bool {
-    token.is_word() && token.text.len() > 2 && !token.text.iter().any(u8::is_ascii_lowercase)
-}
-
-/// Returns true for words such as `EXPORT` and `__init`, but not for a type such as `__u32`.
-fn looks_like_macro(word: &Token) -> bool {
-    // An integer type such as `__u32` or `__int128` is short, and ends with its number of bits.
-    let is_short = word.text.len() <= MAX_INTEGER_TYPE_NAME_LENGTH;
-    let is_integer_type = is_short && word.text.last().is_some_and(u8::is_ascii_digit);
-    let is_reserved_name = word.text.starts_with(b"__") && !is_integer_type;
-    is_all_caps(word) || is_reserved_name || word.is_any(&LOWER_CASE_MACROS)
-}
-
-fn is_name(token: &Token) -> bool {
-    token.is_word() && word_role(token) == WordRole::Name
-}
-
-fn is_non_macro_name(token: &Token) -> bool {
-    is_name(token) && !looks_like_macro(token)
-}
-
-/// Blanks the attributes that have arguments, such as `__aligned(8)`, which the grammar would take
-/// for functions. Returns the other tokens.
-pub fn blank_attributes<'a>(
-    code: &[&'a Token<'a>],
-    source: &mut SimplifiedSource,
-) -> Vec<&'a Token<'a>> {
-    let closing_positions = match_brackets(code);
-    let mut kept = Vec::with_capacity(code.len());
-    let mut position = 0;
-    while let Some(&token) = code.get(position) {
-        let opening = position + 1;
-        let has_arguments = code.get(opening).is_some_and(|next| next.is("("));
-        if has_arguments
-            && let Some(closing) = closing_positions[opening]
-            && is_attribute(&kept, token, code.get(closing + 1).copied())
-        {
-            source.blank(&code[position..=closing]);
-            position = closing + 1;
-        } else {
-            kept.push(token);
-            position += 1;
-        }
-    }
-    kept
-}
-
-/// Returns whether `word(…)` is an attribute, given the tokens `before` it and the `next` token
-/// after its arguments.
-fn is_attribute(before: &[&Token], word: &Token, next: Option<&Token>) -> bool {
-    if word.is_any(&ATTRIBUTE_WORDS) {
-        return true;
-    }
-    if !looks_like_macro(word) {
-        return false;
-    }
-    let Some(next) = next else {
-        // The code ends here, but an attribute is always followed by more of its declaration.
-        return false;
-    };
-
-    // As in `void f() LOCKS(mutex);`.
-    let ends_signature = follows_parameters(before, word)
-        && (next.is_any(&["{", ";", "="]) || looks_like_macro(next));
-    // As in `int size GUARDED_BY(lock);`.
-    let follows_variable =
-        is_all_caps(word) && next.is_any(&[";", "="]) && ends_with_type_and_name(before);
-    // As in `struct ALIGNED(8) point`.
-    let follows_type_keyword = before
-        .last()
-        .is_some_and(|last| word_role(last) == WordRole::TypeKeyword);
-    let precedes_type_name = follows_type_keyword && next.is_word();
-    // As in `PRINTF(1, 2) void log(…)`. A macro call that ends its line may be a statement of its
-    // own, which the `statements` module decides.
-    let precedes_built_in_type = word_role(next) == WordRole::CompletesType && !next.starts_line;
-
-    ends_signature || follows_variable || precedes_type_name || precedes_built_in_type
-}
-
-/// Returns whether `word` follows a function's parameters, so that `before` ends with `)` or
-/// `) const`.
-fn follows_parameters(before: &[&Token], word: &Token) -> bool {
-    match before {
-        [.., second_last, last] if last.is("const") => second_last.is(")"),
-        [.., last] => {
-            // A macro call in the first column starts a new statement. The `)` before it ends a
-            // statement that has no semicolon, such as another macro call.
-            let is_new_statement = word.is_in_first_column && is_all_caps(word);
-            last.is(")") && !is_new_statement
-        }
-        [] => false,
-    }
-}
-
-/// Returns whether the tokens end like `int size` or `Cart *cart`.
-fn ends_with_type_and_name(tokens: &[&Token]) -> bool {
-    let [.., type_end, name] = tokens else {
-        return false;
-    };
-    let is_type = is_non_macro_name(type_end)
-        || word_role(type_end) == WordRole::CompletesType
-        || type_end.is_any(&["*", "&"]);
-    is_type && is_non_macro_name(name)
-}
-
-/// Blanks the names in `words` that look like macros, but leaves as many names as a declaration
-/// needs: `EXPORT HANDLE open();` needs a type and a name, so only one of its macros is blanked.
-///
-/// `words` are consecutive words, with any `*` and `&` among them. `previous` is the token before
-/// them in the same statement, and `following` is all the code after them.
-pub fn blank_surplus_macros(
-    previous: Option<&Token>,
-    words: &[&Token],
-    following: &[&Token],
-    source: &mut SimplifiedSource,
-) {
-    // As in `BEGIN_NAMESPACE namespace shop {`, where the words before the keyword are all macros.
-    let construct_start = words
-        .iter()
-        .position(|word| word_role(word) == WordRole::OtherConstruct);
-    if let Some(construct_start) = construct_start {
-        let before_construct = &words[..construct_start];
-        if before_construct.iter().all(|word| is_all_caps(word)) {
-            source.blank(before_construct);
-        }
+/// Blanks the names that look like macros, but leaves as many names as a declaration needs:
+/// `EXPORT HANDLE open();` needs a type and a name, so only one of its macros is blanked.
+pub fn blank_surplus_macros(run: WordRun, source: &mut SimplifiedSource) {
+    let words = run.words;
+    if has_role(words, WordRole::OtherConstruct) {
         return;
     }
 
-    // The names that may be blanked, in the order in which they are tried.
-    let mut candidates: Vec<&Token> = words.iter().copied().filter(|word| is_name(word)).collect();
-    let needed_count = needed_name_count(previous, words, following);
+    // The names that may be blanked, in the order in which they are tried. The words after
+    // `operator` are part of its name.
+    let mut candidates: Vec<&Token> = Vec::new();
+    let mut is_operator = false;
+    for word in words {
+        if !is_operator && is_name(word) {
+            candidates.push(word);
+            is_operator = word.is("operator");
+        }
+    }
+    if candidates.len() <= 1 && !candidates.iter().any(|name| looks_like_macro(name)) {
+        return;
+    }
+    let needed_count = needed_name_count(run);
     let mut surplus_count = candidates.len().saturating_sub(needed_count);
+    if surplus_count == 0 {
+        return;
+    }
+
     // Words that need no name declare nothing, like the `NOEXCEPT` of `void f() NOEXCEPT {`.
     let declares_name = needed_count > 0;
-    if declares_name && starts_with_any(following, &["(", "[", "{", "<", "::", ")"]) {
+    let has_bracket = starts_with_any(run.following, &["(", "[", "{", "<", "::"])
+        || is_function_pointer_name(run);
+    if declares_name && (has_bracket || is_operator) && !starts_name_in_parentheses(run.following) {
         // The last name is the one that the bracket or `::` belongs to, such as a function's name.
         // Never blank it, even if it looks like a macro.
         candidates.pop();
         // Blank from right to left: `HANDLE` before `EXPORT` in `EXPORT HANDLE open();`. An answer
         // quotes the original text from the first word that is not blanked, and so shows both.
         candidates.reverse();
+    } else if run.is_in_parentheses {
+        // As in `HANDLE file UNUSED`. A parameter's attribute seldom comes first.
+        candidates.reverse();
     }
 
+    let mut kept: Vec<&Token> = Vec::new();
     for name in candidates {
         if surplus_count > 0 && looks_like_macro(name) {
             source.blank(&[name]);
             surplus_count -= 1;
+        } else {
+            kept.push(name);
         }
+    }
+
+    // More surplus names are likelier two declarations without a `;` between them.
+    if surplus_count == 1
+        && declares_name
+        && let Some(name) = kept
+            .into_iter()
+            .find(|name| is_in_macro_position(run, name))
+    {
+        source.blank(&[name]);
     }
 }
 
-/// Returns how many names, apart from keywords, `words` would have in a declaration without macros.
-/// The arguments are those of `blank_surplus_macros`.
-fn needed_name_count(previous: Option<&Token>, words: &[&Token], following: &[&Token]) -> usize {
+/// Returns whether a surplus name stands where a macro would, however it is spelt: before the type,
+/// as in `local int size;`, or between a function's type and name, as in `int dllexport open();`.
+fn is_in_macro_position(run: WordRun, name: &Token) -> bool {
+    if run.is_in_parentheses {
+        return false;
+    }
+    if let [.., second_last, last] = run.words
+        && second_last.start == name.start
+        && run.words.len() + run.head.len() > 2
+        && starts_with_any(run.following, &["("])
+    {
+        // In `int size asm("label")`, the last word is an attribute.
+        return is_name(last) && !last.starts_line && !last.is("asm") && !looks_like_macro(last);
+    }
+    let first_word = run
+        .words
+        .iter()
+        .find(|word| word_role(word) != WordRole::Qualifier && !is_all_caps(word));
+    let is_after_type = run
+        .head
+        .last()
+        .is_some_and(|last| last.is_any(&["::", ">", ")", "="]));
+    !is_after_type && first_word.is_some_and(|first| first.start == name.start)
+}
+
+/// Returns how many names, apart from keywords, the words would have in a declaration without
+/// macros.
+fn needed_name_count(run: WordRun) -> usize {
+    let words = run.words;
+    let following = run.following;
+    let previous = run.head.last();
+
     // Words at the end of a file or a block declare nothing, as with a closing `END_NAMESPACE`.
     // Words before a `~` need no name either, since a destructor has no return type.
-    if following.is_empty() || starts_with_any(following, &["}", "~"]) {
+    let is_operator = words.iter().any(|word| word.is("operator"));
+    let ends_block = run.head.is_empty() && starts_with_any(following, &["}"]);
+    let precedes_destructor = !is_operator && starts_with_any(following, &["~"]);
+    if following.is_empty() || ends_block || precedes_destructor {
         return 0;
     }
 
@@ -229,22 +139,26 @@ fn needed_name_count(previous: Option<&Token>, words: &[&Token], following: &[&T
         return if has_only_qualifiers { 0 } else { 1 };
     }
 
-    if has_role(words, WordRole::TypeKeyword) && starts_with_any(following, &["{", ":", "<"]) {
-        // A type's definition needs one name, as in `class Cart {`. `word_role` takes `final` for a
-        // name, so `class Cart final {` needs two.
-        let is_final = words.iter().any(|word| word.is("final"));
-        return if is_final { 2 } else { 1 };
-    }
-
-    // `int size` has one name. So has `vector<int> sizes`, since `words` ends at the `<`.
-    if has_role(words, WordRole::CompletesType) || starts_with_any(following, &["<"]) {
+    if is_function_pointer_name(run) {
         return 1;
     }
 
-    // As in `(*callback)(…)`.
-    let is_function_pointer = previous.is_some_and(|token| token.is("("))
-        && matches!(following, [first, second, ..] if first.is(")") && second.is("("));
-    if is_function_pointer {
+    // In `vector<int> sizes`, the type has ended before the words.
+    let is_after_type = previous.is_some_and(|token| token.is(">")) && !run.is_in_parentheses;
+    let needs_type_name = !is_after_type && !has_role(words, WordRole::CompletesType);
+    // The parameter `char FAR *` has no name.
+    let is_unnamed = run.is_in_parentheses && words.last().is_some_and(|last| last.is("*"));
+    let has_declared_name = !is_unnamed && !starts_name_in_parentheses(following);
+    if !needs_type_name {
+        return usize::from(has_declared_name);
+    }
+    if !has_declared_name || has_no_return_type(run) {
+        return 1;
+    }
+
+    // In `vector<int> sizes` and `std::string name`, the words end within the type.
+    let has_pointer = words.iter().any(|word| !word.is_word());
+    if !has_pointer && !is_operator && continues_type(following) {
         return 1;
     }
 
@@ -252,12 +166,59 @@ fn needed_name_count(previous: Option<&Token>, words: &[&Token], following: &[&T
     2
 }
 
-fn has_role(words: &[&Token], role: WordRole) -> bool {
-    words.iter().any(|word| word_role(word) == role)
+/// Returns whether the words are in the first parentheses of `(*callback)(…)`.
+fn is_function_pointer_name(run: WordRun) -> bool {
+    run.head.last().is_some_and(|previous| previous.is("("))
+        && matches!(run.following, [first, second, ..] if first.is(")") && second.is("("))
 }
 
-fn starts_with_any(tokens: &[&Token], texts: &[&str]) -> bool {
-    tokens.first().is_some_and(|first| first.is_any(texts))
+/// Returns whether the tokens start like `(*callback)(` or `(open)(`.
+fn starts_name_in_parentheses(tokens: &[&Token]) -> bool {
+    let after_name = match tokens {
+        [opening, star, _name, rest @ ..] if opening.is("(") && star.is("*") => rest,
+        [opening, name, rest @ ..] if opening.is("(") && name.is_word() => rest,
+        _ => return false,
+    };
+    matches!(after_name, [closing, next, ..] if closing.is(")") && next.is("("))
+}
+
+/// Returns whether the words end with the name of a constructor or of a conversion operator.
+fn has_no_return_type(run: WordRun) -> bool {
+    if let Some(position) = run.words.iter().position(|word| word.is("operator")) {
+        let next = run.words.get(position + 1);
+        return next.is_some_and(|next| next.is_word() && !next.is_any(&["new", "delete"]));
+    }
+    let Some(last) = run.words.last() else {
+        return false;
+    };
+    match run.following {
+        [next, ..] if next.is("(") => run.class_name.is_some_and(|class| class.text == last.text),
+        [next, member, ..] if next.is("::") => member.text == last.text || member.is("~"),
+        _ => false,
+    }
+}
+
+/// Returns whether the tokens after a name show it to be the start of a type, as `<int> sizes` and
+/// `::string name` do, but `::open()` does not.
+fn continues_type(following: &[&Token]) -> bool {
+    let mut remaining = following;
+    for _ in 0..MAX_QUALIFIERS {
+        match remaining {
+            [colons, name, rest @ ..] if colons.is("::") && !name.is("operator") => {
+                remaining = rest
+            }
+            [opening, ..] if opening.is("<") => match closing_angle_bracket(remaining) {
+                Some(closing) => remaining = &remaining[closing + 1..],
+                None => return false,
+            },
+            _ => break,
+        }
+    }
+    let has_more_parts = remaining.len() < following.len();
+    has_more_parts
+        && remaining
+            .first()
+            .is_some_and(|next| next.is_word() || next.is_any(&["*", "&"]))
 }
 
 fn is_trailing_qualifier(word: &Token) -> bool {

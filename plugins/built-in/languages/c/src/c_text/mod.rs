@@ -5,15 +5,30 @@
 //! of the file, and parsing is quicker. The grammar never sees the blanked code, so this module
 //! also collects the *uses*: the places where a name occurs.
 
+mod attributes;
+mod bodies;
+mod cpp_statements;
 mod directives;
+mod macro_statements;
 mod macros;
 mod statements;
-mod tokens;
+pub mod tokens;
+mod type_heads;
+mod words;
 
 use std::ops::Range;
 
 use language_kit::{Symbol, SymbolKind};
 use tokens::{Token, TokenKind};
+
+/// What a file's name says about its language.
+#[derive(Clone, Copy)]
+pub enum Dialect {
+    C,
+    Cpp,
+    /// C++ if the code has anything that only C++ has.
+    Unknown,
+}
 
 /// The text to parse, and what was found in the original text while it was simplified. The ranges
 /// are byte offsets.
@@ -28,8 +43,10 @@ pub struct SimplifiedSource {
     pub strings: Vec<Range<usize>>,
     /// The lines of the `#if` branches that were blanked.
     pub skipped_lines: Vec<Range<usize>>,
-    /// Whether the code has anything that only C++ has.
-    pub looks_like_cpp: bool,
+    /// Whether the code is to be parsed as C++.
+    pub is_cpp: bool,
+    /// How many function bodies are around the code that is being simplified.
+    body_depth: usize,
 }
 
 impl SimplifiedSource {
@@ -42,14 +59,19 @@ impl SimplifiedSource {
         }
     }
 
+    /// Puts the simplest expression in the place of these tokens.
+    fn replace_with_zero(&mut self, tokens: &[&Token]) {
+        self.blank(tokens);
+        if let Some(first) = tokens.first() {
+            self.text[first.start] = b'0';
+        }
+    }
+
     fn record_uses_and_strings(&mut self, tokens: &[&Token]) {
         for token in tokens {
             match token.kind {
                 TokenKind::Word if !is_keyword(token) => self.uses.push(token.range()),
-                // Numbers and characters are literals too, but only a string ends with `"`.
-                TokenKind::Literal if token.text.ends_with(b"\"") => {
-                    self.strings.push(token.range())
-                }
+                TokenKind::Literal if token.is_string() => self.strings.push(token.range()),
                 _ => {}
             }
         }
@@ -76,7 +98,7 @@ impl SimplifiedSource {
 
 /// Returns a copy of `text` that the grammar can parse, with the uses, strings and macros that were
 /// found in `text`.
-pub fn simplify(text: &[u8]) -> SimplifiedSource {
+pub fn simplify(text: &[u8], dialect: Dialect) -> SimplifiedSource {
     let mut source = SimplifiedSource {
         text: text.into(),
         ..SimplifiedSource::default()
@@ -85,11 +107,15 @@ pub fn simplify(text: &[u8]) -> SimplifiedSource {
 
     // Each `blank_` function returns the tokens that it has not blanked.
     let code = directives::blank_directives(&all_tokens, &mut source);
-    source.looks_like_cpp = code
-        .windows(3)
-        .any(|window| is_cpp_only(window[0], window[1], window[2]));
+    source.is_cpp = match dialect {
+        Dialect::C => false,
+        Dialect::Cpp => true,
+        Dialect::Unknown => code
+            .windows(3)
+            .any(|window| is_cpp_only(window[0], window[1], window[2])),
+    };
 
-    let code_without_attributes = macros::blank_attributes(&code, &mut source);
+    let code_without_attributes = attributes::blank_attributes(&code, &mut source);
     statements::simplify_statements(&code_without_attributes, &mut source);
     source
 }

@@ -9,6 +9,9 @@ use language_kit::text::is_identifier_byte;
 /// The longest delimiter that C++ allows in a raw string, `R"delimiter(…)delimiter"`.
 const MAX_RAW_DELIMITER_BYTES: usize = 16;
 
+/// How many tokens are searched for an end that may be missing, such as a template's `>`.
+pub const MAX_SEARCHED_TOKENS: usize = 300;
+
 /// The class of a token. These few are enough to find directives, macros and function bodies.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TokenKind {
@@ -45,6 +48,11 @@ impl Token<'_> {
 
     pub fn is_word(&self) -> bool {
         self.kind == TokenKind::Word
+    }
+
+    pub fn is_string(&self) -> bool {
+        // Numbers and characters are literals too, but only a string ends with `"`.
+        self.kind == TokenKind::Literal && self.text.ends_with(b"\"")
     }
 
     pub fn is(&self, text: &str) -> bool {
@@ -207,4 +215,30 @@ pub fn match_brackets(tokens: &[&Token]) -> Vec<Option<usize>> {
         }
     }
     closing_positions
+}
+
+pub fn starts_with_any(tokens: &[&Token], texts: &[&str]) -> bool {
+    tokens.first().is_some_and(|first| first.is_any(texts))
+}
+
+/// Returns the position of the `>` that closes the first `<` in `code`.
+pub fn closing_angle_bracket(code: &[&Token]) -> Option<usize> {
+    let mut angle_depth = 0;
+    let mut bracket_depth = 0;
+    for (position, token) in code.iter().enumerate().take(MAX_SEARCHED_TOKENS) {
+        match token.text {
+            b";" => return None,
+            b"(" | b"{" => bracket_depth += 1,
+            b")" | b"}" => bracket_depth -= 1,
+            b"<" if bracket_depth == 0 => angle_depth += 1,
+            b">" if bracket_depth == 0 => {
+                angle_depth -= 1;
+                if angle_depth == 0 {
+                    return Some(position);
+                }
+            }
+            _ => {}
+        }
+    }
+    None
 }

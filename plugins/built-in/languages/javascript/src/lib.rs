@@ -1,6 +1,7 @@
 //! JavaScript, TypeScript, and the components of Vue and Svelte.
 
 mod aliases;
+mod assignments;
 mod components;
 mod rules;
 mod script;

@@ -4,6 +4,11 @@ use language_kit::{Facts, Grammar, ParseError};
 
 use crate::{rules, stripping};
 
+/// Some tens of thousands of `a:{` overflow the parser's stack.
+const MAX_OPEN_BRACES: usize = 2000;
+/// TypeScript's grammar takes quadratic time for `a<b, a<b, …`, which may be type arguments.
+const MAX_OPEN_ANGLE_BRACKETS: usize = 500;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     /// With JSX, and with or without Flow's types.
@@ -13,6 +18,9 @@ pub enum Dialect {
 }
 
 pub fn parse(dialect: Dialect, text: &[u8]) -> Result<Facts, ParseError> {
+    if is_nested_too_deeply(text) {
+        return Err(language_kit::beyond_limits());
+    }
     let grammar = match dialect {
         Dialect::JavaScript => &rules::JAVASCRIPT,
         Dialect::TypeScript => &rules::TYPESCRIPT,
@@ -44,6 +52,27 @@ fn parse_without_types(dialect: Dialect, text: &[u8]) -> Result<Facts, ParseErro
     stripping::restore_hook_names(text, &mut facts, &stripped.hook_names);
     stripping::merge_facts(&mut facts, stripped.facts);
     Ok(facts)
+}
+
+/// Counts the brackets in strings and comments too, which the limits are high enough to allow for.
+fn is_nested_too_deeply(text: &[u8]) -> bool {
+    let mut open_braces: usize = 0;
+    let mut open_angle_brackets: usize = 0;
+    for pair in text.windows(2) {
+        match pair {
+            [b'{', _] => open_braces += 1,
+            [b'}', _] => open_braces = open_braces.saturating_sub(1),
+            [b'<', b'<' | b'='] => {}
+            [b'<', _] => open_angle_brackets += 1,
+            [b'>', _] => open_angle_brackets = open_angle_brackets.saturating_sub(1),
+            [b';' | b')', _] => open_angle_brackets = 0,
+            _ => continue,
+        }
+        if open_braces > MAX_OPEN_BRACES || open_angle_brackets > MAX_OPEN_ANGLE_BRACKETS {
+            return true;
+        }
+    }
+    false
 }
 
 fn lost_bytes(facts: &Facts) -> usize {

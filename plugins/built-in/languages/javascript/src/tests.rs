@@ -125,3 +125,11 @@ fn an_unfinished_template_does_not_hide_the_script() {
     let facts = parse("form.vue", text).unwrap();
     assert!(facts.symbols.iter().any(|symbol| symbol.name == "save"));
 }
+
+#[test]
+fn extreme_nesting_is_beyond_the_limits() {
+    for unit in ["a:{", "a<b,"] {
+        let result = parse("a.ts", &unit.repeat(100_000));
+        assert!(matches!(result, Err(ParseError::Failed(_))));
+    }
+}

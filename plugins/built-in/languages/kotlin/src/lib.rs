@@ -48,3 +48,6 @@ fn parse(source: &Source) -> Result<Facts, ParseError> {
     accessors::move_symbols_into_properties(&mut facts.symbols);
     Ok(facts)
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,9 +5,7 @@
 use std::ops::Range;
 
 use language_kit::Facts;
-use language_kit::text::{blank, leading_identifier, starts_line};
-
-use crate::tokens::is_label;
+use language_kit::text::{blank, is_identifier_byte, leading_identifier, starts_line};
 
 const MODIFIERS: [&str; 21] = [
     "abstract",
@@ -143,6 +141,15 @@ fn start_of_last_annotation(text: &[u8], tokens: &[Range<usize>]) -> Option<usiz
             _ => return None,
         }
     }
+}
+
+/// Returns whether the `@` at `offset` belongs to a label, as in `this@Cart`, and not to an
+/// annotation.
+fn is_label(text: &[u8], offset: usize) -> bool {
+    text[..offset]
+        .last()
+        .copied()
+        .is_some_and(is_identifier_byte)
 }
 
 /// Returns the position of the `(` that matches the last token.

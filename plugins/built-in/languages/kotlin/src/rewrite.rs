@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use language_kit::text::{blank, leading_identifier, starts_line};
 
-use crate::tokens::{Tokens, is_label};
+use crate::tokens::Tokens;
 
 /// How far to look for the end of `context(…)`.
 const MAX_CONTEXT_TOKENS: usize = 100;
@@ -47,27 +47,24 @@ pub fn for_grammar(text: &[u8], tokens: &Tokens) -> Rewritten {
 impl<'a> Rewriter<'a> {
     fn rewrite_code(&mut self) {
         let mut has_seen_block = false;
-        let mut open_parentheses = Vec::new();
-        let mut annotation_parenthesis = None;
+        let mut is_in_enum_header = false;
         for position in 0..self.tokens.len() {
             match self.token(position) {
-                b"(" => open_parentheses.push(annotation_parenthesis == Some(position)),
-                b")" => {
-                    let is_of_annotation = open_parentheses.pop() == Some(true);
-                    if is_of_annotation {
-                        self.add_trailing_comma(position);
+                b"enum" => is_in_enum_header = self.token(position + 1) == b"class",
+                b"{" => {
+                    has_seen_block = true;
+                    // An enum without entries needs the semicolon in `{;`.
+                    if !is_in_enum_header {
+                        self.remove_semicolon_after(position);
                     }
+                    is_in_enum_header = false;
                 }
-                b"{" => has_seen_block = true,
                 // The grammar wants a line break after the last member in `class A { val b = 0 }`.
                 b"}" => self.break_line_before(position),
-                b";" => self.remove_empty_statement(position),
+                b";" => self.remove_semicolon_after(position),
                 b"?" => self.remove_nullable_mark_before_reference(position),
                 b":" => self.remove_reference_mark_at_line_start(position),
-                b"@" => {
-                    self.put_file_annotation_on_own_line(position);
-                    annotation_parenthesis = self.annotation_parenthesis(position);
-                }
+                b"@" => self.put_file_annotation_on_own_line(position),
                 b"catch" | b"finally" => self.rename_function_named_like_clause(position),
                 b"context" => self.replace_context_parameters(position),
                 b"import" if has_seen_block => self.turn_import_into_expression(position),
@@ -107,12 +104,10 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// The grammar rejects the last semicolon in `{;` and `;;`. The members of an enum without
-    /// entries need theirs, but it is then on a line of its own.
-    fn remove_empty_statement(&mut self, position: usize) {
-        if matches!(self.previous_token(position), b"{" | b";") && !self.is_first_on_line(position)
-        {
-            self.blank_token(position);
+    /// The grammar rejects the last semicolon in `{;` and `;;`.
+    fn remove_semicolon_after(&mut self, position: usize) {
+        if self.token(position + 1) == b";" {
+            self.blank_token(position + 1);
         }
     }
 
@@ -138,36 +133,6 @@ impl<'a> Rewriter<'a> {
     fn put_file_annotation_on_own_line(&mut self, position: usize) {
         if self.token(position + 1) == b"file" && self.token(position + 2) == b":" {
             self.break_line_before(position);
-        }
-    }
-
-    /// Returns the position of the `(` in `@a.Name(`, given that of the `@`.
-    fn annotation_parenthesis(&self, at_sign: usize) -> Option<usize> {
-        if is_label(self.original, self.tokens[at_sign].start) {
-            return None;
-        }
-        let mut name = at_sign + 1;
-        while leading_identifier(self.token(name)).is_some() && self.token(name + 1) == b"." {
-            name += 2;
-        }
-        if self.original[self.tokens.get(name)?.end..].starts_with(b"(") {
-            return Some(name + 1);
-        }
-        None
-    }
-
-    /// The grammar can read the `@A(b)` before a definition as a statement of its own: the
-    /// expression `(b)` with the annotation `@A`. With `(b,)` it cannot.
-    fn add_trailing_comma(&mut self, closing_parenthesis: usize) {
-        if matches!(self.previous_token(closing_parenthesis), b"(" | b",") {
-            return;
-        }
-        let start = self.tokens[closing_parenthesis].start;
-        if let [parenthesis @ b')', next, ..] = &mut self.result.text[start..]
-            && next.is_ascii_whitespace()
-        {
-            *parenthesis = b',';
-            *next = b')';
         }
     }
 

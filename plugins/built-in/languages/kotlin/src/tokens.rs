@@ -60,15 +60,6 @@ pub fn tokenize(text: &[u8]) -> Option<Tokens> {
     Some(tokenizer.tokens)
 }
 
-/// Returns whether the `@` at `offset` belongs to a label, as in `this@Cart`, and not to an
-/// annotation.
-pub fn is_label(text: &[u8], offset: usize) -> bool {
-    text[..offset]
-        .last()
-        .copied()
-        .is_some_and(is_identifier_byte)
-}
-
 impl Tokenizer<'_> {
     fn read_code(&mut self) {
         let rest = &self.text[self.offset..];

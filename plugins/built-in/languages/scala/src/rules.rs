@@ -27,7 +27,7 @@ pub static GRAMMAR: Grammar = Grammar {
         ("enum", SymbolKind::Enum),
         ("type", SymbolKind::Type),
     ],
-    prepare_text: language_kit::leave_unchanged,
+    prepare_text: crate::replace_invalid_utf8,
     rules,
 };
 
@@ -42,12 +42,7 @@ fn rules<'tree>(
 ) -> Option<Definition<'tree>> {
     match visited.kind {
         "identifier" | "type_identifier" | "operator_identifier" => {
-            if !matches!(
-                walker.node_bytes(visited.node),
-                b"this" | b"super" | b"with"
-            ) {
-                walker.add_use(without_backticks(walker, visited.node));
-            }
+            record_use(walker, visited.node)
         }
         "string" | "interpolated_string" | "xml_text" | "xml_string" | "xml_cdata" => {
             record_string(walker, visited.node);
@@ -72,6 +67,13 @@ fn rules<'tree>(
         _ => {}
     }
     None
+}
+
+/// Records a name as a use, unless it is a keyword that the grammar calls an identifier.
+fn record_use(walker: &mut TreeWalker, name: Node) {
+    if !matches!(walker.node_bytes(name), b"this" | b"super" | b"with") {
+        walker.add_use(without_backticks(walker, name));
+    }
 }
 
 /// Records the parts of a string that are not interpolated code.

@@ -23,6 +23,8 @@ pub mod generated {
 #[macro_export]
 macro_rules! export {
     ($plugin:ident) => {
+        // A native linker refuses the names of the exports, and tests and examples are built natively.
+        #[cfg(target_family = "wasm")]
         const _: () = {
             use $crate::generated::exports::codeindex::sync::parser;
 

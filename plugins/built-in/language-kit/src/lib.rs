@@ -27,7 +27,7 @@ pub use facts::{Alias, Facts, RenamedUse, TextRegions};
 pub use grammar::{Grammar, leave_unchanged};
 pub use parser::beyond_limits;
 pub use plugin::{Language, Plugin, Source};
-pub use query::QueryGrammar;
+pub use query::{QueryGrammar, describe_tree};
 pub use symbol::Symbol;
 pub use tree_sitter::{self, Node, Tree};
 pub use walk::{Definition, TreeWalker, VisitedNode, named_children};

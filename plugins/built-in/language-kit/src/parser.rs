@@ -13,6 +13,7 @@ const BYTES_PER_PROGRESS_REPORT: usize = 4;
 /// The parser gets the text in chunks, so that a scanner (a grammar's tokenizer) that reads the
 /// same lines again and again can be noticed and stopped.
 const CHUNK_BYTES: usize = 1024;
+static SPACES: [u8; CHUNK_BYTES] = [b' '; CHUNK_BYTES];
 /// How often the parser may read each chunk, on average, before it is stopped.
 const READS_PER_CHUNK: usize = 200;
 /// How many progress reports, and how many reads, a text is allowed on top of the share for its
@@ -61,18 +62,20 @@ pub fn build_tree(
     let chunk_count = 1 + range.len() / CHUNK_BYTES;
     let mut reads_left = BASE_ALLOWANCE + chunk_count * READS_PER_CHUNK;
     let mut read_chunk = |offset: usize, _: Point| {
+        let end = text.len().min(offset + CHUNK_BYTES);
+        let chunk = text.get(offset..end).unwrap_or_default();
         if reads_left == 0 {
-            // An empty chunk tells the parser that the text has ended.
-            return &text[..0];
+            // With only spaces left, the parser soon ends. An empty chunk would end it sooner, but
+            // crashes tree-sitter if it has asked for the rest of a character.
+            return &SPACES[..chunk.len()];
         }
         reads_left -= 1;
-        let end = text.len().min(offset + CHUNK_BYTES);
-        text.get(offset..end).unwrap_or_default()
+        chunk
     };
 
     let old_tree = None;
     let tree = parser.parse_with_options(&mut read_chunk, old_tree, Some(options));
-    // `read_chunk` may have ended the text early, so the tree cannot be trusted.
+    // `read_chunk` may have replaced a part of the text, so the tree cannot be trusted.
     if reads_left == 0 {
         return Err(beyond_limits());
     }

@@ -76,13 +76,6 @@ impl QueryGrammar {
         }
     }
 
-    /// Returns the syntax tree of `text`, with one named node to a line. It shows the kinds and
-    /// fields that a query can match.
-    pub fn describe_tree(&self, text: &[u8]) -> Result<String, ParseError> {
-        let tree = parser::build_tree(&(self.language)(), text, &(0..text.len()))?;
-        Ok(format!("{:#}", tree.root_node()))
-    }
-
     pub fn parse(&self, text: &[u8]) -> Result<Facts, ParseError> {
         let query = match self.query.get_or_init(|| self.compile_query()) {
             Ok(query) => query,
@@ -119,6 +112,37 @@ impl QueryGrammar {
             }
         }
         Ok(query)
+    }
+}
+
+/// Returns the syntax tree of `text` with one node to a line, as a query would name them. A node that
+/// has no children is shown with its text.
+pub fn describe_tree(language: &tree_sitter::Language, text: &[u8]) -> Result<String, ParseError> {
+    let tree = parser::build_tree(language, text, &(0..text.len()))?;
+    let mut lines = Vec::new();
+    let mut cursor = tree.walk();
+    loop {
+        let node = cursor.node();
+        let mut line = "  ".repeat(cursor.depth() as usize);
+        if let Some(field) = cursor.field_name() {
+            line += &format!("{field}: ");
+        }
+        if node.is_named() {
+            line += &format!("({}) ", node.kind());
+        }
+        if node.child_count() == 0 {
+            line += &format!("{:?}", String::from_utf8_lossy(&text[node.byte_range()]));
+        }
+        lines.push(line.trim_end().to_owned());
+
+        if cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return Ok(lines.join("\n"));
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod doubts;
 mod guess;
 mod rules;
 
+use language_kit::text::BYTE_ORDER_MARK;
 use language_kit::{Facts, Language, ParseError, Plugin, Source, Symbol};
 
 use c_text::Dialect;
@@ -94,10 +95,15 @@ fn parse(text: &[u8], dialect: Dialect) -> Result<Facts, ParseError> {
 /// They belong in its signature, and its doc comment stands above them.
 fn include_leading_macros(symbol: &mut Symbol, text: &[u8], simplified_text: &[u8]) {
     let end = symbol.whole.start;
-    let search_start = end.saturating_sub(MAX_LEADING_MACRO_BYTES);
+    let text_start = if text.starts_with(BYTE_ORDER_MARK) {
+        BYTE_ORDER_MARK.len().min(end)
+    } else {
+        0
+    };
+    let search_start = end.saturating_sub(MAX_LEADING_MACRO_BYTES).max(text_start);
     let line_start = match memchr::memrchr(b'\n', &text[search_start..end]) {
         Some(distance) => search_start + distance + 1,
-        None if search_start == 0 => 0,
+        None if search_start == text_start => text_start,
         None => return,
     };
     let macros = text[line_start..end].trim_ascii_start();

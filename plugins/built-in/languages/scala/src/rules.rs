@@ -27,7 +27,7 @@ pub static GRAMMAR: Grammar = Grammar {
         ("enum", SymbolKind::Enum),
         ("type", SymbolKind::Type),
     ],
-    prepare_text: crate::replace_invalid_utf8,
+    prepare_text: language_kit::leave_unchanged,
     rules,
 };
 

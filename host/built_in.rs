@@ -9,7 +9,7 @@ pub struct BuiltIn {
     pub name: &'static str,
     /// Identifies the plugin in `ProviderEntry::plugin`. It is usually `name`. But `symbols` and
     /// `ranked` have the prefix `built-in:`, since a user of version 1.0.0 may have installed other
-    /// plugins under those names.
+    /// plugins under those names. So do the languages, which a user's plugin may take over.
     pub id: &'static str,
     /// The output of `plugin inspect --json` for the component, so that the plugin can be described
     /// without being compiled.
@@ -63,16 +63,55 @@ pub static SERVER_VERIFIER: BuiltIn =
     built_in!(name: "qdrant-verify", id: "qdrant-verify", file: "qdrant-verify.wasm");
 /// Answers `def`, `refs` and `outline`.
 pub static SYMBOLS: BuiltIn =
-    built_in!(name: "symbols", id: "built-in:symbols", file: "symbols.wasm.zst");
+    built_in!(name: "symbols", id: "built-in:symbols", file: "symbols.wasm");
 /// Answers `ask`.
 pub static RANKED: BuiltIn = built_in!(name: "ranked", id: "built-in:ranked", file: "ranked.wasm");
 
-pub static ALL: [&BuiltIn; 5] = [&LOCAL, &MCP, &SERVER_VERIFIER, &SYMBOLS, &RANKED];
+pub static PROVIDERS: [&BuiltIn; 5] = [&LOCAL, &MCP, &SERVER_VERIFIER, &SYMBOLS, &RANKED];
+
+macro_rules! language {
+    ($name:literal) => {
+        BuiltIn {
+            name: $name,
+            id: concat!("built-in:", $name),
+            record: include_str!(concat!("../plugins/prebuilt/languages/", $name, ".json")),
+            stored: include_bytes!(concat!(
+                "../plugins/prebuilt/languages/",
+                $name,
+                ".wasm.zst"
+            )),
+        }
+    };
+}
+
+/// If two share an extension, the earlier is asked first. PHP can tell its files for certain, so it
+/// comes before C.
+pub static LANGUAGES: [BuiltIn; 15] = [
+    language!("php"),
+    language!("c"),
+    language!("c-sharp"),
+    language!("dart"),
+    language!("go"),
+    language!("java"),
+    language!("javascript"),
+    language!("kotlin"),
+    language!("lua"),
+    language!("python"),
+    language!("ruby"),
+    language!("rust"),
+    language!("scala"),
+    language!("shell"),
+    language!("swift"),
+];
+
+pub fn all() -> impl Iterator<Item = &'static BuiltIn> {
+    PROVIDERS.into_iter().chain(&LANGUAGES)
+}
 
 pub fn by_id(id: &str) -> Option<&'static BuiltIn> {
-    ALL.into_iter().find(|built_in| built_in.id == id)
+    all().find(|built_in| built_in.id == id)
 }
 
 pub fn by_name(name: &str) -> Option<&'static BuiltIn> {
-    ALL.into_iter().find(|built_in| built_in.name == name)
+    all().find(|built_in| built_in.name == name)
 }

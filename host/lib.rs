@@ -43,6 +43,7 @@ mod log;
 
 // Plain data and small helpers.
 mod model;
+mod language_table;
 mod built_in;
 mod events;
 mod clock;

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
+use super::facts::FileParser;
 use super::{Arguments, CheckoutView, Endpoint, Grant, Limits};
 use crate::checkout::Ignore;
 use crate::events::Progress;
@@ -87,6 +88,8 @@ impl PluginCall {
 pub struct Access {
     /// `None` without the `checkout` grant.
     pub files: Option<FileAccess>,
+    /// Parses the files. `None` unless the manifest has `uses_languages`.
+    pub parser: Option<Arc<dyn FileParser>>,
     /// `None` without the `data` grant, or if the call has no project or no index.
     pub data: Option<DataAccess>,
     /// The MCP server, or the reason why there is none to start. `None` without the `mcp` grant.

@@ -38,6 +38,8 @@ pub struct CheckoutView {
     changed_since_snapshot: Mutex<BTreeSet<String>>,
     /// The files that the guest asked for and did not get.
     unread: Mutex<BTreeSet<String>>,
+    /// The files that were not parsed because their language could not be started.
+    for_next_job: Mutex<BTreeSet<String>>,
     /// The paths that the guest has reported as safely in the index.
     acknowledged: Mutex<BTreeSet<String>>,
 }
@@ -56,6 +58,7 @@ impl CheckoutView {
             journal,
             changed_since_snapshot: Mutex::default(),
             unread: Mutex::default(),
+            for_next_job: Mutex::default(),
             acknowledged: Mutex::default(),
         }))
     }
@@ -63,6 +66,14 @@ impl CheckoutView {
     /// Returns the files that no longer matched the snapshot when the guest read them.
     pub fn changed_since_snapshot(&self) -> BTreeSet<String> {
         lock(&self.changed_since_snapshot).clone()
+    }
+
+    /// Returns the files that the next job must get again, though this one succeeds: those that have
+    /// changed since the snapshot, and those whose language could not be started.
+    pub fn dirty_paths(&self) -> BTreeSet<String> {
+        let mut paths = self.changed_since_snapshot();
+        paths.extend(lock(&self.for_next_job).iter().cloned());
+        paths
     }
 
     /// Returns the files that the guest asked for and did not get.
@@ -93,7 +104,7 @@ impl CheckoutView {
 
         // If the job fails, only the journal is kept, and a retry skips every path in it. So leave
         // out the changed and unread files, which the retry must get again.
-        new_paths.retain(|path| !self.is_changed_or_unread(path));
+        new_paths.retain(|path| !self.must_be_sent_again(path));
         self.append_to_journal(journal, new_paths)
             .map_err(|error| format!("{error:#}"))?;
         Ok(true)
@@ -105,8 +116,13 @@ impl CheckoutView {
             .is_ok()
     }
 
-    fn is_changed_or_unread(&self, path: &str) -> bool {
-        lock(&self.changed_since_snapshot).contains(path) || lock(&self.unread).contains(path)
+    fn must_be_sent_again(&self, path: &str) -> bool {
+        let sets = [
+            &self.changed_since_snapshot,
+            &self.unread,
+            &self.for_next_job,
+        ];
+        sets.into_iter().any(|set| lock(set).contains(path))
     }
 
     /// Appends each path's state in the snapshot. A path that the snapshot lacks counts as deleted.
@@ -174,6 +190,10 @@ impl CheckoutView {
         lock(&self.changed_since_snapshot).insert(path.into());
     }
 
+    pub(super) fn mark_for_next_job(&self, path: &str) {
+        lock(&self.for_next_job).insert(path.into());
+    }
+
     fn mark_unread(&self, path: &str) {
         lock(&self.unread).insert(path.into());
     }
@@ -226,15 +246,13 @@ impl CheckoutView {
 
     /// Reads the files in order and sends them in batches, until the receiver is dropped.
     fn send_batches(&self, paths: Vec<String>, max_bytes: u64, sender: SyncSender<Vec<wit::File>>) {
-        let mut tree = self.tree.clone();
         let mut batch = Vec::new();
         let mut batch_bytes = 0;
-        for path in paths {
-            let content = self.read_text(&mut tree, &path, max_bytes);
-            if let wit::Content::Text(bytes) = &content {
+        for file in self.read_each(paths, max_bytes) {
+            if let wit::Content::Text(bytes) = &file.content {
                 batch_bytes += bytes.len();
             }
-            batch.push(wit::File { path, content });
+            batch.push(file);
 
             if batch_bytes >= BATCH_BYTES || batch.len() == BATCH_FILES {
                 if sender.send(batch).is_err() {
@@ -248,7 +266,20 @@ impl CheckoutView {
         let _ = sender.send(batch);
     }
 
-    /// Reads one file for a `TextReader`. A file that is too large counts as unread. A binary file
+    /// Reads each of these text files when the iterator reaches it.
+    pub(super) fn read_each(
+        &self,
+        paths: Vec<String>,
+        max_bytes: u64,
+    ) -> impl Iterator<Item = wit::File> {
+        let mut tree = self.tree.clone();
+        paths.into_iter().map(move |path| {
+            let content = self.read_text(&mut tree, &path, max_bytes);
+            wit::File { path, content }
+        })
+    }
+
+    /// Reads one file for `read_each`. A file that is too large counts as unread. A binary file
     /// does not, since it has no text for the guest to miss.
     fn read_text(&self, tree: &mut Tree, path: &str, max_bytes: u64) -> wit::Content {
         match self.read_with(tree, path, |open_file| open_file.read_text(max_bytes)) {

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
-use super::bindings::CompleteProvider;
+use super::bindings::AnyPlugin;
 use super::host::Host;
 use super::{Manifest, Plugin, cache};
 use crate::built_in::{self, BuiltIn};
@@ -104,7 +104,7 @@ impl Sandbox {
             if let ComponentSource::Bytes(_) = source {
                 cache::mark_as_used(&cache_file);
             }
-            return Plugin::new(self.link(&component)?, manifest);
+            return Ok(Plugin::new(self.link(&component)?, manifest));
         }
 
         let component = self.compile(source)?;
@@ -137,7 +137,7 @@ impl Sandbox {
         let mut linker = Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-        CompleteProvider::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+        AnyPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         Ok(self.linker.get_or_init(|| linker))
     }
 
@@ -186,7 +186,7 @@ impl Sandbox {
         for digest in installed_digests {
             files_in_use.push(self.cache_file(digest));
         }
-        for plugin in built_in::ALL {
+        for plugin in built_in::all() {
             files_in_use.push(self.cache_file(&plugin.cache_key()));
         }
         cache::prune(&self.cache_dir, &files_in_use, SystemTime::now())

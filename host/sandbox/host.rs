@@ -9,6 +9,7 @@ use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::facts::SourceFile;
 use super::grant_checker::GrantChecker;
 use super::limits::{MAX_HANDLES, MemoryLimiter, Stopwatch};
 use super::sessions::McpSessions;
@@ -34,6 +35,8 @@ pub struct Host {
     pub tool_answer: ToolAnswer,
     /// The size of `tool_answer` so far, as counted against its limit.
     pub tool_answer_bytes: usize,
+    /// The file of a language's `parse` call. It is empty in other calls.
+    pub source_file: SourceFile,
     pub log: ProviderLog,
     pub progress: Progress,
     /// The message of the guest's last progress report, which shows where a crash happened.
@@ -44,7 +47,7 @@ pub struct Host {
     /// Has an entry for each handle that the guest holds.
     pub table: ResourceTable,
     pub sessions: McpSessions,
-    /// How many `TextReader`s the guest holds.
+    /// How many `TextReader`s and `FactReader`s the guest holds.
     pub open_readers: usize,
     pub grant_checker: GrantChecker,
     pub stdout: GuestOutput,
@@ -82,6 +85,7 @@ impl Host {
             manifest: Manifest::default(),
             tool_answer: ToolAnswer::default(),
             tool_answer_bytes: 0,
+            source_file: SourceFile::default(),
             progress: call
                 .progress
                 .clone()

@@ -1,4 +1,4 @@
-//! Checks that a file is a provider component without compiling it, so that a wrong file gets a
+//! Checks that a file is a plugin's component without compiling it, so that a wrong file gets a
 //! quick and specific error.
 
 use anyhow::{Result, anyhow};
@@ -23,8 +23,8 @@ pub fn too_large_error() -> anyhow::Error {
     )
 }
 
-/// Fails unless `bytes` is a component that exports `indexer`, and uses a version of the WIT that
-/// this host supports.
+/// Fails unless `bytes` is a component that exports `indexer` or `parser`, and uses a version of the
+/// WIT that this host supports.
 pub fn check_component(bytes: &[u8]) -> Result<()> {
     if Parser::is_core_wasm(bytes) {
         return Err(problem(
@@ -51,7 +51,7 @@ pub fn check_component(bytes: &[u8]) -> Result<()> {
             check_wit_version(interface)?;
         }
     }
-    check_exports_indexer(&exports)
+    check_world(&exports)
 }
 
 /// Fails unless this host supports the version in a name such as `codeindex:sync/log@1.2.0`.
@@ -89,9 +89,18 @@ fn parse_major_and_minor(version: &str) -> Option<(u64, u64)> {
     Some((major, minor))
 }
 
-fn check_exports_indexer(exports: &[String]) -> Result<()> {
-    let indexer_prefix = format!("{WIT_PACKAGE}/indexer@");
-    if exports.iter().any(|name| name.starts_with(&indexer_prefix)) {
+fn check_world(exports: &[String]) -> Result<()> {
+    let has_export = |interface: &str| {
+        let prefix = format!("{WIT_PACKAGE}/{interface}@");
+        exports.iter().any(|name| name.starts_with(&prefix))
+    };
+    if has_export("indexer") && has_export("parser") {
+        return Err(problem(
+            "the component is both a provider and a language",
+            "build two plugins: one that exports indexer, and one that exports parser",
+        ));
+    }
+    if has_export("indexer") || has_export("parser") {
         return Ok(());
     }
 
@@ -104,7 +113,7 @@ fn check_exports_indexer(exports: &[String]) -> Result<()> {
         format!(
             "the component was built for another world: it exports {export_list}, and no {WIT_PACKAGE}/indexer"
         ),
-        "the plugin must be rebuilt against the world codeindex:sync/provider; `plugin new` shows how",
+        "the plugin must be rebuilt against the world codeindex:sync/provider or codeindex:sync/language; `plugin new` shows how",
     ))
 }
 

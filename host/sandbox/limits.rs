@@ -2,6 +2,7 @@
 //! code is called the *guest*.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -75,23 +76,77 @@ impl fmt::Display for LimitExceeded {
 
 impl std::error::Error for LimitExceeded {}
 
+/// The memory that one guest, or several together, may use. Clones share one count.
+#[derive(Clone)]
+pub struct MemoryBudget {
+    max_bytes: u64,
+    used_bytes: Arc<AtomicU64>,
+}
+
+impl MemoryBudget {
+    pub fn new(max_bytes: u64) -> Self {
+        Self {
+            max_bytes,
+            used_bytes: Arc::default(),
+        }
+    }
+
+    /// Counts `bytes` as used, unless that would exceed the budget. Returns whether it did.
+    fn try_take(&self, bytes: u64) -> bool {
+        let add_if_it_fits = |used: u64| {
+            let total = used.saturating_add(bytes);
+            if total > self.max_bytes {
+                return None;
+            }
+            Some(total)
+        };
+        self.used_bytes
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add_if_it_fits)
+            .is_ok()
+    }
+}
+
 /// Limits the total size of all of a component's memories, and the total size of all of its tables.
 ///
 /// Growth past a limit is an error rather than `Ok(false)`, so that the call ends with a message
 /// that names the limit.
 pub struct MemoryLimiter {
-    max_bytes: u64,
+    budget: MemoryBudget,
+    /// This component's share of `budget`, which is given back when the limiter is dropped.
     used_bytes: u64,
     used_table_elements: usize,
+    has_run_out: bool,
 }
 
 impl MemoryLimiter {
     pub fn new(max_bytes: u64) -> Self {
+        Self::sharing(&MemoryBudget::new(max_bytes))
+    }
+
+    pub fn sharing(budget: &MemoryBudget) -> Self {
         Self {
-            max_bytes,
+            budget: budget.clone(),
             used_bytes: 0,
             used_table_elements: 0,
+            has_run_out: false,
         }
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        self.used_bytes
+    }
+
+    /// Returns whether the component has asked for more memory than the budget had left.
+    pub fn has_run_out(&self) -> bool {
+        self.has_run_out
+    }
+}
+
+impl Drop for MemoryLimiter {
+    fn drop(&mut self) {
+        self.budget
+            .used_bytes
+            .fetch_sub(self.used_bytes, Ordering::Relaxed);
     }
 }
 
@@ -103,13 +158,14 @@ impl wasmtime::ResourceLimiter for MemoryLimiter {
         _maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
         let added_bytes = desired.saturating_sub(current) as u64;
-        self.used_bytes = self.used_bytes.saturating_add(added_bytes);
-        if self.used_bytes > self.max_bytes {
-            let limit = to_mebibytes(self.max_bytes);
+        if !self.budget.try_take(added_bytes) {
+            self.has_run_out = true;
+            let limit = to_mebibytes(self.budget.max_bytes);
             let reason =
                 format!("the plugin went over its memory limit of {limit} MiB (maxMemoryMb)");
             return Err(LimitExceeded::new(reason).into());
         }
+        self.used_bytes += added_bytes;
         Ok(true)
     }
 
@@ -251,6 +307,17 @@ mod tests {
         // The second memory has room for 40.
         assert!(limiter.memory_growing(0, 40, None).is_ok());
         assert!(limiter.memory_growing(40, 41, None).is_err());
+    }
+
+    #[test]
+    fn components_share_a_budget_until_they_are_dropped() {
+        let budget = MemoryBudget::new(100);
+        let mut first = MemoryLimiter::sharing(&budget);
+        let mut second = MemoryLimiter::sharing(&budget);
+        assert!(first.memory_growing(0, 60, None).is_ok());
+        assert!(second.memory_growing(0, 41, None).is_err());
+        drop(first);
+        assert!(second.memory_growing(0, 100, None).is_ok());
     }
 
     #[test]

@@ -1,14 +1,16 @@
 //! Runs plugins as WASM components. No other module uses wasmtime.
 //!
 //! A running plugin is the *guest*, and this program is the *host*. `Sandbox` loads a `Plugin`.
-//! Each call into the plugin gets a new instance, and a `PluginCall` with its inputs, grants
-//! (permissions from the user) and limits.
+//! Each call into a provider gets a new instance, and a `PluginCall` with its inputs, grants
+//! (permissions from the user) and limits. A plugin that is a language runs in a `LanguagePool`.
 //!
 //! The order of the `mod` lines matters: a submodule may use only those that are declared after it.
 
 // Loading a plugin, and calling it.
 mod engine;
 mod cache;
+mod language_pool;
+mod language_instance;
 mod plugin;
 pub mod inspect;
 
@@ -22,6 +24,8 @@ mod stdio;
 
 // The inputs and results of a call.
 mod call;
+mod fact_reader;
+pub mod facts;
 mod checkout_view;
 mod limits;
 mod answers;
@@ -35,6 +39,7 @@ pub use call::{Access, DataAccess, FileAccess, PluginCall, RefusedGrants, Search
 pub use checkout_view::CheckoutView;
 pub use engine::{ComponentSource, Sandbox, limit_malloc_arenas, sha256};
 pub use grant::{Endpoint, Grant};
+pub use language_pool::{LanguagePool, decode_if_utf16};
 pub use limits::Limits;
 pub use manifest::Manifest;
 pub use plugin::{Export, Plugin};
@@ -50,17 +55,26 @@ pub use bindings::exports::codeindex::sync::verification::{
 mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
-        world: "complete-provider",
+        inline: "
+            package host:bindings;
+            world any-plugin {
+                include codeindex:sync/complete-provider@1.2.0;
+                include codeindex:sync/language@1.2.0;
+            }
+        ",
+        world: "host:bindings/any-plugin",
         // A `trappable` host function may return an error that aborts the guest.
         imports: {
+            "codeindex:sync/files.[method]fact-reader.next": async | trappable,
             "codeindex:sync/mcp.[method]session.call-tool": async | trappable,
             "codeindex:sync/mcp.[method]session.list-tools": async | trappable,
             "codeindex:sync/types.[method]request.open-mcp": async | trappable,
             default: trappable,
         },
         exports: { default: async },
-        // The Rust type that the host keeps for each `reader` handle of a guest.
+        // The Rust types that the host keeps for a guest's readers.
         with: {
+            "codeindex:sync/files.fact-reader": super::fact_reader::FactReader,
             "codeindex:sync/files.reader": super::checkout_view::TextReader,
         },
     });

@@ -12,7 +12,7 @@ use wasmtime::{Store, Trap, WasmBacktrace};
 
 use super::bindings::codeindex::sync::types::Error as GuestError;
 use super::bindings::exports::codeindex::sync::{
-    health, indexer, inventory, removal, search, status, tools, verification,
+    health, indexer, inventory, parser, removal, search, status, tools, verification,
 };
 use super::host::Host;
 use super::inspect::WIT_VERSION;
@@ -30,7 +30,7 @@ use crate::model::PluginFailure;
 
 const MAX_BACKTRACE_FRAMES: usize = 24;
 
-/// An optional WIT interface that a plugin may export.
+/// An optional WIT interface that a provider may export.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Export {
     Status,
@@ -72,35 +72,35 @@ impl Export {
 /// A compiled and linked plugin, ready to be called.
 pub struct Plugin {
     pub manifest: Manifest,
-    instance_pre: InstancePre<Host>,
-    /// Where to find the functions of `indexer`, the one interface that every plugin exports.
-    indexer_indices: indexer::GuestIndices,
+    pub(super) instance_pre: InstancePre<Host>,
 }
 
 impl Plugin {
-    /// Creates a plugin whose manifest is known already. Fails if the component lacks `indexer`.
-    pub(super) fn new(instance_pre: InstancePre<Host>, manifest: Manifest) -> anyhow::Result<Self> {
-        let indexer_indices = indexer::GuestIndices::new(&instance_pre).map_err(|error| {
-            problem(
-                format!("the component is not a provider: {error:#}"),
-                "build it against the world codeindex:sync/provider",
-            )
-        })?;
-        Ok(Self {
+    /// Creates a plugin whose manifest is known already.
+    pub(super) fn new(instance_pre: InstancePre<Host>, manifest: Manifest) -> Self {
+        Self {
             manifest,
             instance_pre,
-            indexer_indices,
-        })
+        }
     }
 
     /// Creates a plugin, and calls its `describe` function to get the manifest. Fails if the
-    /// manifest declares tools and the component does not export `tools`.
+    /// manifest does not fit what the component exports.
     pub(super) fn from_describe_call(instance_pre: InstancePre<Host>) -> anyhow::Result<Self> {
-        let mut plugin = Self::new(instance_pre, Manifest::default())?;
+        let mut plugin = Self::new(instance_pre, Manifest::default());
+        if !plugin.is_language()
+            && let Err(error) = indexer::GuestIndices::new(&plugin.instance_pre)
+        {
+            return Err(problem(
+                format!("the component is not a provider: {error:#}"),
+                "build it against the world codeindex:sync/provider",
+            ));
+        }
         plugin.manifest = plugin.describe().map_err(|failure| {
             anyhow!("the plugin could not describe itself: {}", failure.reason)
         })?;
 
+        plugin.manifest.check_languages(plugin.is_language())?;
         if !plugin.manifest.tools.is_empty() && !plugin.has_export(Export::Tools) {
             return Err(problem(
                 "the plugin declares tools, but exports no function to call them",
@@ -119,8 +119,15 @@ impl Plugin {
         };
         let finished = self.run(call, async |store, instance| {
             let manifest_handle = store.data_mut().new_handle()?;
-            let guest = self.indexer_indices.load(&mut *store, instance)?;
-            guest.call_describe(&mut *store, manifest_handle).await?;
+            if self.is_language() {
+                let indices = parser::GuestIndices::new(&self.instance_pre)?;
+                let guest = indices.load(&mut *store, instance)?;
+                guest.call_describe(&mut *store, manifest_handle).await?;
+            } else {
+                let indices = indexer::GuestIndices::new(&self.instance_pre)?;
+                let guest = indices.load(&mut *store, instance)?;
+                guest.call_describe(&mut *store, manifest_handle).await?;
+            }
 
             // The guest has filled in the host's `manifest` through `manifest_handle`.
             Ok(store.data().manifest.clone())
@@ -128,8 +135,17 @@ impl Plugin {
         finished.result
     }
 
+    /// Returns whether the plugin is a language, and not a provider.
+    pub fn is_language(&self) -> bool {
+        self.exports_interface("parser")
+    }
+
     pub fn has_export(&self, export: Export) -> bool {
-        let name = format!("codeindex:sync/{}@{WIT_VERSION}", export.name());
+        self.exports_interface(export.name())
+    }
+
+    fn exports_interface(&self, interface: &str) -> bool {
+        let name = format!("codeindex:sync/{interface}@{WIT_VERSION}");
         let component = self.instance_pre.component();
         component.get_export_index(None, &name).is_some()
     }
@@ -138,7 +154,8 @@ impl Plugin {
     pub fn index(&self, call: PluginCall) -> IndexOutcome {
         let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
-            let guest = self.indexer_indices.load(&mut *store, instance)?;
+            let indices = indexer::GuestIndices::new(&self.instance_pre)?;
+            let guest = indices.load(&mut *store, instance)?;
             guest.call_index(store, request).await
         });
 
@@ -364,7 +381,7 @@ impl Plugin {
 
     /// Creates a store that limits the guest's memory. The store also makes the guest yield at
     /// every tick of the `EpochTicker`, so that the other limits can be checked.
-    fn create_store(&self, host: Host) -> Store<Host> {
+    pub(super) fn create_store(&self, host: Host) -> Store<Host> {
         let mut store = Store::new(self.instance_pre.engine(), host);
         store.limiter(|host| &mut host.memory_limiter);
         let ticks_between_yields = 1;
@@ -479,7 +496,7 @@ fn optional_export_result<T>(
 }
 
 /// Describes the exceeded limit or the crash that ended a call. Also logs a crash's backtrace.
-fn describe_limit_or_crash(
+pub(super) fn describe_limit_or_crash(
     error: &wasmtime::Error,
     stderr_tail: &str,
     host: &Host,

@@ -7,6 +7,8 @@
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure, format_err};
 
+use crate::config::pin::is_valid_name;
+use crate::language_table::{LanguageSpec, NO_LANGUAGE};
 use crate::log;
 use crate::sandbox::bindings::codeindex::sync::description as wit;
 use crate::sandbox::host::Host;
@@ -16,6 +18,9 @@ const MAX_GRANTS: usize = 64;
 const MAX_IGNORED_SETTINGS: usize = 64;
 const MAX_SETTING_NAME_BYTES: usize = 200;
 const MAX_TOOLS: usize = 32;
+const MAX_LANGUAGES: usize = 16;
+const MAX_PATTERNS: usize = 256;
+const MAX_PATTERN_BYTES: usize = 100;
 const MAX_NAME_CHARS: usize = 200;
 const MAX_VERSION_CHARS: usize = 40;
 const MAX_SUMMARY_CHARS: usize = 200;
@@ -135,6 +140,69 @@ impl wit::HostManifest for Host {
         Ok(())
     }
 
+    fn use_languages(&mut self, _: ManifestHandle) -> Result<()> {
+        self.manifest.uses_languages = true;
+        Ok(())
+    }
+
+    fn add_language(&mut self, _: ManifestHandle, name: String) -> Result<()> {
+        let languages = &mut self.manifest.languages;
+        ensure!(
+            languages.len() < MAX_LANGUAGES,
+            "it has more than {MAX_LANGUAGES} languages"
+        );
+        ensure!(
+            is_valid_name(&name) && name != NO_LANGUAGE,
+            "{:?} is not a valid name for a language",
+            truncate(&name, MAX_NAME_CHARS)
+        );
+        ensure!(
+            languages.iter().all(|other| other.name != name),
+            "it has two languages named {name}"
+        );
+        languages.push(LanguageSpec {
+            name,
+            ..LanguageSpec::default()
+        });
+        Ok(())
+    }
+
+    fn add_pattern(
+        &mut self,
+        _: ManifestHandle,
+        language: String,
+        pattern: wit::FilePattern,
+    ) -> Result<()> {
+        let spec = declared_language(&mut self.manifest, &language)?;
+        ensure!(
+            spec.patterns().len() < MAX_PATTERNS,
+            "{language} has more than {MAX_PATTERNS} patterns"
+        );
+        let (list, text) = match pattern {
+            wit::FilePattern::FileName(name) => (&mut spec.file_names, name),
+            wit::FilePattern::Interpreter(program) => (&mut spec.interpreters, program),
+            wit::FilePattern::Extension(extension) => {
+                (&mut spec.extensions, normalize_extension(&extension))
+            }
+            wit::FilePattern::SharedExtension(extension) => {
+                (&mut spec.shared_extensions, normalize_extension(&extension))
+            }
+        };
+        let is_plain = !text.contains(['/', '*']) && !text.contains(log::is_unprintable);
+        ensure!(
+            is_plain && (1..=MAX_PATTERN_BYTES).contains(&text.len()),
+            "the pattern {:?} of {language} must have 1 to {MAX_PATTERN_BYTES} bytes, and no / or *",
+            truncate(&text, MAX_NAME_CHARS)
+        );
+        list.push(text);
+        Ok(())
+    }
+
+    fn accept_large_files(&mut self, _: ManifestHandle, language: String) -> Result<()> {
+        declared_language(&mut self.manifest, &language)?.accepts_large_files = true;
+        Ok(())
+    }
+
     fn drop(&mut self, handle: ManifestHandle) -> Result<()> {
         self.drop_handle(handle)
     }
@@ -152,6 +220,21 @@ fn add_needed_grant(manifest: &mut Manifest, grant_text: &str) -> Result<()> {
         .map_err(|error| format_err!(log::clean(&error)))?;
     manifest.needs.insert(grant);
     Ok(())
+}
+
+fn declared_language<'a>(manifest: &'a mut Manifest, name: &str) -> Result<&'a mut LanguageSpec> {
+    match manifest.languages.iter_mut().find(|spec| spec.name == name) {
+        Some(spec) => Ok(spec),
+        None => Err(format_err!(
+            "it uses the language {:?} before add-language",
+            truncate(name, MAX_NAME_CHARS)
+        )),
+    }
+}
+
+/// Returns `rb` for `.RB`.
+fn normalize_extension(extension: &str) -> String {
+    extension.trim_start_matches('.').to_ascii_lowercase()
 }
 
 fn truncate(text: &str, max_chars: usize) -> String {

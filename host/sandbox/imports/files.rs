@@ -10,6 +10,7 @@ use crate::model::{Change, ChangeKind};
 use crate::sandbox::CheckoutView;
 use crate::sandbox::bindings::codeindex::sync::files as wit;
 use crate::sandbox::checkout_view::TextReader;
+use crate::sandbox::fact_reader::{FactReader, FactRequest};
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
 
@@ -65,24 +66,29 @@ impl wit::HostCheckout for Host {
         paths: Vec<String>,
         max_bytes: u64,
     ) -> Result<Resource<TextReader>> {
-        if self.open_readers == MAX_OPEN_READERS {
-            let reason = format!("the plugin holds more than {MAX_OPEN_READERS} readers at once");
-            return Err(LimitExceeded::new(reason).into());
-        }
-        self.open_readers += 1;
+        count_new_reader(self, paths.len())?;
+        let reader = granted_view(self)?.read_ahead(paths, cap_max_bytes(self, max_bytes));
+        Ok(self.table.push(reader)?)
+    }
 
-        // Listing this many files has left the host with much freed memory, and the guest is about
-        // to need much memory to index them.
-        if paths.len() >= MIN_PATHS_TO_TRIM_HEAP {
-            trim_heap();
-        }
-
-        // A file that is too large for the guest's memory must not be loaded into the host's
-        // either.
-        let max_bytes = max_bytes
-            .min(MAX_TEXT_BYTES)
-            .min(self.call.limits.memory_bytes);
-        let reader = granted_view(self)?.read_ahead(paths, max_bytes);
+    fn read_facts(
+        &mut self,
+        _: CheckoutHandle,
+        paths: Vec<String>,
+        max_bytes: u64,
+        max_parsed_bytes: u64,
+    ) -> Result<Resource<FactReader>> {
+        let Some(parser) = self.call.access.parser.clone() else {
+            let reason = "the plugin calls read-facts, but its manifest lacks use-languages";
+            return Err(LimitExceeded::new(reason.into()).into());
+        };
+        count_new_reader(self, paths.len())?;
+        let request = FactRequest {
+            paths,
+            max_bytes: cap_max_bytes(self, max_bytes),
+            max_parsed_bytes,
+        };
+        let reader = FactReader::start(granted_view(self)?, parser, request)?;
         Ok(self.table.push(reader)?)
     }
 
@@ -102,6 +108,30 @@ impl wit::HostReader for Host {
         self.table.delete(handle)?;
         Ok(())
     }
+}
+
+/// Counts a reader of this many files towards `MAX_OPEN_READERS`, and fails if it is one too many.
+fn count_new_reader(host: &mut Host, path_count: usize) -> Result<()> {
+    if host.open_readers == MAX_OPEN_READERS {
+        let reason = format!("the plugin holds more than {MAX_OPEN_READERS} readers at once");
+        return Err(LimitExceeded::new(reason).into());
+    }
+    host.open_readers += 1;
+
+    // Listing this many files has left the host with much freed memory, and the guest is about to
+    // need much memory to index them.
+    if path_count >= MIN_PATHS_TO_TRIM_HEAP {
+        trim_heap();
+    }
+    Ok(())
+}
+
+/// Lowers the size limit that a guest has given for a reader. A file that is too large for the
+/// guest's memory must not be loaded into the host's either.
+fn cap_max_bytes(host: &Host, max_bytes: u64) -> u64 {
+    max_bytes
+        .min(MAX_TEXT_BYTES)
+        .min(host.call.limits.memory_bytes)
 }
 
 /// Returns the files that the guest may read. A guest that holds a `CheckoutHandle` was granted

@@ -13,6 +13,7 @@
 //!   handle, since the resource's state is in `Host`.
 
 mod description;
+mod facts;
 mod files;
 mod mcp;
 mod request;

@@ -35,7 +35,8 @@ impl Config {
     }
 
     /// Completes the config with what depends on the installed plugins. Adds the on-demand
-    /// providers, and sets each entry's `plugin` id, `is_exact_search` and `inherits_ignore_from`.
+    /// providers, and sets each entry's `plugin` id, `is_exact_search`, `inherits_ignore_from` and
+    /// `language_config`.
     pub fn resolve_plugins(&mut self, catalog: &dyn PluginCatalog) {
         for built_in in TOOL_PLUGINS {
             self.resolve_built_in_name(built_in, catalog);
@@ -59,6 +60,7 @@ impl Config {
             if entry.has_built_in_tools() {
                 entry.inherits_ignore_from = search_entries.clone();
             }
+            entry.language_config = self.languages.clone();
         }
     }
 

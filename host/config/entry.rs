@@ -1,6 +1,7 @@
 //! One provider's entry in the config, parsed into the form that the rest of the program uses.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::LanguageConfig;
 use super::backend::Backend;
 use super::marker::Marker;
 use super::path_map::PathMap;
@@ -42,6 +44,8 @@ pub struct ProviderEntry {
     pub settings: Map<String, Value>,
     pub env: BTreeMap<String, String>,
     pub limits: EntryLimits,
+    /// The same for all entries of a config.
+    pub language_config: Arc<LanguageConfig>,
 
     pub backend: Backend,
     pub path_map: PathMap,
@@ -149,8 +153,9 @@ impl ProviderEntry {
             plugin: plugin.into(),
             // `Config::parse` sets this.
             pinned_digest: None,
-            // `Config::resolve_plugins` sets this.
+            // `Config::resolve_plugins` sets these two.
             is_exact_search: false,
+            language_config: Arc::default(),
             settings: plugin_settings(raw, raw.tools.clone()),
             env,
             limits,

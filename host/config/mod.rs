@@ -21,6 +21,7 @@ mod routing;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -54,6 +55,7 @@ pub struct Config {
     pub on_demand: Vec<ProviderEntry>,
     /// The source and SHA-256 of each plugin that the config lists, by the plugin's name.
     pub plugins: BTreeMap<String, Pin>,
+    pub languages: Arc<LanguageConfig>,
     pub max_attempts: u32,
     backoff_seconds: f64,
     pub log_max_bytes: u64,
@@ -63,6 +65,15 @@ pub struct Config {
     /// The warning that every command prints if the config file is empty, or if
     /// `CODEINDEX_SYNC_CONFIG` names a missing file.
     pub missing_file_warning: Option<ConfigWarning>,
+}
+
+/// What the config says about language plugins.
+#[derive(Default)]
+pub struct LanguageConfig {
+    /// The key `languages`: for each glob, the name of a language.
+    pub names_by_glob: BTreeMap<String, String>,
+    /// The SHA-256 that each pinned plugin must have, by the plugin's name.
+    pub pinned_digests: BTreeMap<String, String>,
 }
 
 #[derive(Clone)]
@@ -102,12 +113,22 @@ impl Config {
     }
 
     fn without_providers(raw: &RawConfig) -> Self {
+        let mut languages = LanguageConfig::default();
+        for (glob, name) in &raw.languages {
+            // People write `Python` as readily as `python`.
+            let name = name.to_ascii_lowercase();
+            languages.names_by_glob.insert(glob.clone(), name);
+        }
+        for (name, pin) in &raw.plugins {
+            languages.pinned_digests.insert(name.clone(), pin.digest());
+        }
         Self {
             root: raw.root.clone(),
             exclude_paths: raw.exclude_paths.clone(),
             providers: Vec::new(),
             on_demand: Vec::new(),
             plugins: raw.plugins.clone(),
+            languages: Arc::new(languages),
             // The file may hold any number, such as 2.5 or 0, but a job is tried at least once.
             max_attempts: (raw.max_attempts.ceil() as u32).max(1),
             backoff_seconds: raw.backoff_seconds,

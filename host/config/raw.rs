@@ -29,6 +29,9 @@ pub struct RawConfig {
     pub providers: Vec<RawEntry>,
     /// The plugins that `plugin install` fetches, by name. `plugin add` and `plugin update` write these.
     pub plugins: BTreeMap<String, Pin>,
+    /// For each glob, such as `*.tpl` or `scripts/*`, the language of the files that match, or `none`.
+    /// The longest glob that matches decides. `codeindex-sync languages` lists the names.
+    pub languages: BTreeMap<String, String>,
     /// How often a failing job is tried before it is parked.
     pub max_attempts: f64,
     /// The pause after the first failure. It doubles with each further one.
@@ -52,6 +55,7 @@ impl Default for RawConfig {
             ],
             providers: Vec::new(),
             plugins: BTreeMap::new(),
+            languages: BTreeMap::new(),
             max_attempts: 3.0,
             backoff_seconds: 10.0,
             log_max_bytes: log::DEFAULT_MAX_BYTES as f64,

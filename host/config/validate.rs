@@ -10,7 +10,7 @@ use super::raw::{RawConfig, RawEntry};
 use super::recipe::{self, Condition, HitPointers, Recipe, Step, Tools};
 use super::{Backend, Config, ConfigWarning, ExposureRules, MCP_REVISIONS, routing};
 use crate::checkout::Ignore;
-use crate::{built_in, paths};
+use crate::{built_in, language_table, paths};
 
 const NOT_A_POINTER: &str = "a JSON pointer starts with a slash, as in /status";
 const MUST_NOT_BE_EMPTY: &str = "it must not be empty";
@@ -67,6 +67,10 @@ pub fn check_config(config: &RawConfig) -> Result<(), ConfigError> {
         pin.check(name)
             .map_err(|cause| ConfigError::new(name, cause).under("plugins"))?;
     }
+    for glob in config.languages.keys() {
+        check_language_glob(glob)
+            .map_err(|cause| ConfigError::new(glob, cause).under("languages"))?;
+    }
 
     let mut names = HashSet::new();
     for (index, entry) in config.providers.iter().enumerate() {
@@ -91,6 +95,16 @@ fn check_list(
         check(item).map_err(|cause| ConfigError::new(index, cause).under(key))?;
     }
     Ok(())
+}
+
+fn check_language_glob(glob: &str) -> Result<(), String> {
+    if glob.is_empty() || glob.ends_with('/') {
+        return Err("it must match files, as `*.tpl` and `scripts/**` do".into());
+    }
+    match language_table::compile_glob(glob) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(error.kind().to_string()),
+    }
 }
 
 fn check_exclude_pattern(pattern: &str) -> Result<(), String> {

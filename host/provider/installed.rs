@@ -14,6 +14,7 @@ use crate::built_in;
 use crate::config::PluginCatalog;
 use crate::config::pin::is_valid_name;
 use crate::error::problem;
+use crate::language_table::LanguageSpec;
 use crate::sandbox::{self, Grant, Manifest, Tool};
 use crate::state::State;
 use crate::state::files::{self, Keyed};
@@ -40,6 +41,9 @@ pub struct InstalledPlugin {
     /// The tools that the user has seen.
     #[serde(default)]
     pub tools: Vec<Tool>,
+    /// The languages that the plugin reads. Empty for a provider.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub languages: Vec<LanguageSpec>,
     /// Whether the source is a local file that is loaded again whenever it is rebuilt.
     #[serde(default, rename = "linked", skip_serializing_if = "std::ops::Not::not")]
     pub is_linked: bool,
@@ -77,6 +81,7 @@ impl InstalledPlugin {
             needs: manifest.needs.clone(),
             grants: manifest.needs.clone(),
             tools: manifest.tools.clone(),
+            languages: manifest.languages.clone(),
             is_linked: false,
         }
     }
@@ -123,6 +128,10 @@ impl InstalledPlugin {
             needs: new_needs,
             tools: new_tools,
         }
+    }
+
+    pub fn is_language(&self) -> bool {
+        !self.languages.is_empty()
     }
 
     /// Returns whether the stored component still has the recorded digest.

@@ -5,20 +5,21 @@
 //! file whenever its author rebuilds it. Where a method takes a plugin's `name`, a built-in is
 //! called by its id.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
 use super::installed::{self, InstalledPlugin};
 use super::{Provider, link};
+use crate::built_in::{self, BuiltIn};
 use crate::config::ProviderEntry;
-use crate::error::problem;
+use crate::error::{self, problem};
 use crate::events::Events;
+use crate::language_table::Language;
 use crate::mcp::pool::SessionPool;
 use crate::sandbox::{ComponentSource, Plugin, PluginError, Sandbox};
 use crate::state::{State, files};
-use crate::{built_in, error};
 
 /// Loads providers. The WASM engine starts on first use, and each plugin is loaded once. Clones of
 /// a `Loader` share the engine and the loaded plugins.
@@ -29,6 +30,8 @@ pub struct Loader {
     sandbox: Arc<OnceLock<Sandbox>>,
     /// Keyed by a built-in's id, or by an installed plugin's digest.
     plugins: Arc<Mutex<HashMap<String, Arc<Plugin>>>>,
+    /// The messages that `warn_once` has shown.
+    shown_warnings: Arc<Mutex<HashSet<String>>>,
     /// Keeps MCP sessions open between searches and tool calls. Only `serve` has a pool.
     pub(super) pool: Option<Arc<SessionPool>>,
 }
@@ -40,6 +43,7 @@ impl Loader {
             events,
             sandbox: Arc::default(),
             plugins: Arc::default(),
+            shown_warnings: Arc::default(),
             pool: None,
         }
     }
@@ -78,18 +82,16 @@ impl Loader {
     /// Returns a provider that has this entry, but runs the plugin called `name`, which need not be
     /// `entry.plugin`. The entry's pin is not checked.
     pub(super) fn load_with_plugin(&self, entry: &ProviderEntry, name: &str) -> Result<Provider> {
-        // A built-in is granted all that it asks for.
         if let Some(built_in) = built_in::by_id(name) {
-            let plugin = self
-                .load_once(name, ComponentSource::BuiltIn(built_in))
-                .with_context(|| cannot_load(name))?;
+            let plugin = self.load_built_in(built_in)?;
+            // A built-in is granted all that it asks for.
             let grants = plugin.manifest.needs.clone();
-            return Ok(Provider::new(self, entry, plugin, grants));
+            return Provider::new(self, entry, plugin, grants);
         }
 
         let record = self.record(name)?;
-        let plugin = self.load_installed(&record)?;
-        let mut provider = Provider::new(self, entry, plugin, record.grants);
+        let plugin = self.load_installed(&record.name, &record.digest)?;
+        let mut provider = Provider::new(self, entry, plugin, record.grants)?;
         if record.is_linked {
             // With this digest, each rebuild of the plugin makes its indexes start over.
             provider.linked_build = Some(record.digest);
@@ -99,18 +101,43 @@ impl Loader {
 
     /// Loads the built-in or installed plugin called `name`, without a provider.
     pub fn load_plugin(&self, name: &str) -> Result<Arc<Plugin>> {
-        // Only the provider's plugin is returned, so a minimal entry will do.
-        let entry = ProviderEntry::for_plugin(name, name);
-        Ok(self.load_with_plugin(&entry, name)?.plugin)
+        if let Some(built_in) = built_in::by_id(name) {
+            return self.load_built_in(built_in);
+        }
+        self.load_installed(name, &self.record(name)?.digest)
     }
 
-    fn load_installed(&self, record: &InstalledPlugin) -> Result<Arc<Plugin>> {
+    /// Loads the very build that `language` names, even if a linked plugin has a newer one.
+    pub(super) fn load_language(&self, language: &Language) -> Result<Arc<Plugin>> {
+        match built_in::by_id(&language.plugin) {
+            Some(built_in) => self.load_built_in(built_in),
+            None => self.load_installed(&language.plugin, &language.digest),
+        }
+    }
+
+    /// Shows a warning, unless this loader has shown it before. A command loads its provider several
+    /// times.
+    pub(super) fn warn_once(&self, message: String) {
+        let shown_warnings = self.shown_warnings.lock();
+        let mut shown_warnings = shown_warnings.unwrap_or_else(PoisonError::into_inner);
+        if !shown_warnings.contains(&message) {
+            self.events.warning(&message);
+            shown_warnings.insert(message);
+        }
+    }
+
+    fn load_built_in(&self, built_in: &BuiltIn) -> Result<Arc<Plugin>> {
+        self.load_once(built_in.id, ComponentSource::BuiltIn(built_in))
+            .with_context(|| cannot_load(built_in.id))
+    }
+
+    fn load_installed(&self, name: &str, digest: &str) -> Result<Arc<Plugin>> {
         let source = ComponentSource::File {
-            path: &installed::component_file(&self.state, &record.digest),
-            digest: &record.digest,
+            path: &installed::component_file(&self.state, digest),
+            digest,
         };
-        self.load_once(&record.digest, source)
-            .with_context(|| cannot_load(&record.name))
+        self.load_once(digest, source)
+            .with_context(|| cannot_load(name))
     }
 
     /// Fails unless the entry's plugin is built in, or installed as the config pins it. Nothing is

@@ -8,6 +8,7 @@
 
 pub mod exposed;
 pub mod installed;
+pub mod languages;
 pub mod link;
 mod loader;
 pub mod removal;
@@ -25,6 +26,7 @@ use camino::Utf8Path;
 
 use crate::checkout::Ignore;
 use crate::config::ProviderEntry;
+use crate::error::problem;
 use crate::events::Events;
 use crate::git::Repository;
 use crate::mcp::pool::{PoolRequest, SessionPool};
@@ -38,6 +40,7 @@ use crate::sandbox::{
 use crate::state::{State, data_folder};
 use crate::track::{IndexDir, inventory};
 use crate::{log, paths};
+use languages::Languages;
 pub use loader::Loader;
 pub use removal::Removal;
 pub use upstream::Upstream;
@@ -65,6 +68,8 @@ pub struct Provider {
     /// Collects the plugin's requests that the sandbox refused for lack of a grant. Only
     /// `plugin test` sets this, to report the refusals itself.
     pub refused_grants: Option<RefusedGrants>,
+    /// The language plugins that parse files for this provider. None if it asks for no facts.
+    pub languages: Option<Languages>,
     pub state: State,
     pub events: Arc<dyn Events>,
     /// Keeps MCP sessions between questions. Only `serve` has a pool.
@@ -72,13 +77,31 @@ pub struct Provider {
 }
 
 impl Provider {
+    /// Fails if the plugin is a language.
     pub fn new(
         loader: &Loader,
         entry: &ProviderEntry,
         plugin: Arc<Plugin>,
         grants: BTreeSet<Grant>,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        if plugin.is_language() {
+            return Err(problem(
+                format!(
+                    "the plugin \"{}\" is a language, and no provider",
+                    entry.plugin
+                ),
+                format!(
+                    "a language needs no entry; remove \"{}\" from providers",
+                    entry.name
+                ),
+            ));
+        }
+        let mut languages = None;
+        if plugin.manifest.uses_languages {
+            languages = Some(Languages::find(loader, &entry.language_config)?);
+        }
+        Ok(Self {
+            languages,
             entry: entry.clone(),
             plugin,
             grants,
@@ -87,7 +110,7 @@ impl Provider {
             state: loader.state.clone(),
             events: loader.events.clone(),
             pool: loader.pool.clone(),
-        }
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -194,6 +217,10 @@ impl Provider {
             withheld_grants: self.missing_grants(),
             ..Access::default()
         };
+        if let Some(languages) = &self.languages {
+            let pool = languages.new_pool(self.entry.limits.memory_bytes);
+            access.parser = Some(Arc::new(pool));
+        }
         for grant in &self.grants {
             match grant {
                 Grant::Checkout => access.files = Some(self.file_access(project)),

@@ -8,23 +8,41 @@ use serde_json::{Value, json};
 
 use super::Provider;
 use crate::config::{Backend, ProviderEntry};
+use crate::language_table::LanguageTable;
 use crate::sandbox;
 use crate::track::{Baseline, IndexConfig, IndexDir, LastJob, StoredBaseline};
 
 /// Loads the stored [`Baseline`], which says what the index holds. It is unusable if the provider's
-/// config, or the index's own files, have changed since it was stored.
+/// config, or the index's own files, have changed since it was stored. The files whose language has
+/// changed since then are marked dirty.
 pub fn load_baseline(provider: &Provider, index_dir: &IndexDir) -> Result<StoredBaseline> {
-    let baseline = match index_dir.load_baseline()? {
+    // A job stores the baseline and then the languages, so they are read in the opposite order. Old
+    // languages with a new baseline only mark too many files.
+    let mut indexed_languages = LanguageTable::default();
+    if provider.languages.is_some() {
+        indexed_languages = index_dir.load_languages()?;
+    }
+
+    let mut baseline = match index_dir.load_baseline()? {
         StoredBaseline::Usable(baseline) => baseline,
         other => return Ok(other),
     };
-    match reason_to_start_over(provider, index_dir, &baseline)? {
-        Some(reason) => Ok(StoredBaseline::Unusable {
+    if let Some(reason) = reason_to_start_over(provider, index_dir, &baseline)? {
+        return Ok(StoredBaseline::Unusable {
             reason,
             outdated: baseline,
-        }),
-        None => Ok(StoredBaseline::Usable(baseline)),
+        });
     }
+
+    if let Some(languages) = &provider.languages
+        && *languages.table() != indexed_languages
+    {
+        let project = &index_dir.target().project;
+        let paths = languages.affected_paths(indexed_languages, project, &baseline.snapshot)?;
+        baseline.dirty.extend(paths);
+        baseline.has_outdated_languages = true;
+    }
+    Ok(StoredBaseline::Usable(baseline))
 }
 
 fn reason_to_start_over(

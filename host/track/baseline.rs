@@ -85,6 +85,9 @@ pub struct Baseline {
     /// The files in which the index itself is stored, to notice if they are deleted or replaced.
     pub index_files: IndexFiles,
     pub last_job: LastJob,
+    /// Whether the index was built with other language plugins than today's. This is not stored, but
+    /// is set by `provider::validity`.
+    pub has_outdated_languages: bool,
 }
 
 /// The result of loading a baseline from an index directory.

@@ -133,6 +133,7 @@ fn decode(
         unread: stored.unread.into_owned(),
         index_files: stored.index_files.into_owned(),
         last_job: stored.last_job,
+        has_outdated_languages: false,
     };
     let acknowledgements = journal::parse(journal_bytes.unwrap_or_default(), checksum);
     baseline.apply_acknowledgements(acknowledgements)?;

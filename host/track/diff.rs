@@ -28,6 +28,7 @@ pub struct Diff {
     pub changes: Vec<Change>,
     has_head_moved: bool,
     is_last_job_unfinished: bool,
+    has_outdated_languages: bool,
     /// Set if a watcher can later tell what has changed since `working_tree` was scanned. Only then
     /// may `working_tree` be stored as the [`SavedScan`], which spares later queries a full scan.
     pub(super) scan_origin: Option<ScanOrigin>,
@@ -67,6 +68,7 @@ impl Diff {
             changes,
             has_head_moved,
             is_last_job_unfinished: baseline.last_job != LastJob::Succeeded,
+            has_outdated_languages: baseline.has_outdated_languages,
             scan_origin: None,
         })
     }
@@ -78,6 +80,7 @@ impl Diff {
             changes: Vec::new(),
             has_head_moved: false,
             is_last_job_unfinished: false,
+            has_outdated_languages: false,
             scan_origin: None,
         }
     }
@@ -109,6 +112,9 @@ impl Diff {
     pub fn reason_to_sync(&self) -> Option<String> {
         if let Some(reason) = self.unfinished_job_reason() {
             return Some(reason);
+        }
+        if self.has_outdated_languages {
+            return Some("the languages have changed".into());
         }
         if !self.changes.is_empty() {
             let file_count = formatting::pluralize(self.changes.len(), "file");

@@ -8,11 +8,13 @@
 //! | `<checksum>.files` | The baseline's file table               | `file_table`    |
 //! | `journal`          | The files that a job has finished       | `journal`       |
 //! | `bookmark`         | A saved scan, to speed up later scans   | `saved_scan`    |
+//! | `languages.json`   | The languages that parsed the files     | `provider`      |
 //! | `record.json`      | A summary of the last successful job    | `index_record`  |
 //! | `removal.json`     | The error of a failed removal           | `index_record`  |
 //! | `headway`          | The progress of the running job         | `job_progress`  |
 //! | `data/`            | The plugin's own files                  |                 |
 
+use std::io::Write;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -27,6 +29,7 @@ use super::{
     baseline_file, inventory,
 };
 use crate::events::{Events, Progress};
+use crate::language_table::LanguageTable;
 use crate::log;
 use crate::model::Target;
 use crate::state::lock::Lock;
@@ -35,6 +38,7 @@ use crate::state::{State, data_folder, files, target_key};
 pub(super) const SNAPSHOT_FILE: &str = "snapshot";
 pub(super) const RECORD_FILE: &str = "record.json";
 pub(super) const FAILED_REMOVAL_FILE: &str = "removal.json";
+const LANGUAGES_FILE: &str = "languages.json";
 const JOURNAL_FILE: &str = "journal";
 const SAVED_SCAN_FILE: &str = "bookmark";
 const JOB_PROGRESS_FILE: &str = "headway";
@@ -105,6 +109,13 @@ impl IndexDir {
     /// index's files, use `provider::validity::load_baseline`.
     pub fn load_baseline(&self) -> Result<StoredBaseline> {
         baseline_file::load(self)
+    }
+
+    /// Loads the languages with which the baseline's files were parsed. If they are missing or
+    /// damaged, the table is empty, so that every file that has a language is parsed again.
+    pub fn load_languages(&self) -> Result<LanguageTable> {
+        let bytes = files::read(&self.path.join(LANGUAGES_FILE))?.unwrap_or_default();
+        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
     }
 
     /// Loads the summary of the last successful job. Returns `None` if it is missing or damaged.
@@ -184,6 +195,20 @@ impl LockedIndexDir {
     /// keeps the directory locked until the server has exited.
     pub fn share_lock(&self) -> Arc<Lock> {
         Arc::clone(&self.lock)
+    }
+
+    /// Stores the languages that a job is about to use, unless they are stored already. The stored
+    /// baseline must already have the files that they affect as dirty.
+    pub fn store_languages(&self, table: &LanguageTable) -> Result<()> {
+        if self.load_languages()? == *table {
+            return Ok(());
+        }
+        let bytes = serde_json::to_vec(table)?;
+        // Without the flush, a power cut could bring back the old table beside newer facts.
+        files::replace(&self.path.join(LANGUAGES_FILE), |file| {
+            file.write_all(&bytes)?;
+            file.sync_data()
+        })
     }
 
     /// Stores the result of a job's scan, in two steps:

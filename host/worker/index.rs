@@ -272,6 +272,9 @@ fn run_plugin(
         LastJob::Unfinished
     };
     let (journal, carried_over) = begin_job(index_dir, old_baseline, &view.diff)?;
+    if let Some(languages) = &provider.languages {
+        index_dir.store_languages(languages.table())?;
+    }
 
     let working_tree = view.diff.working_tree;
     let changes = remote_changes.unwrap_or(view.diff.changes);
@@ -351,10 +354,11 @@ fn baseline_after_success(
     let mut baseline = Baseline {
         index_config: validity::index_config(provider),
         snapshot: checkout_view.snapshot.clone(),
-        dirty: checkout_view.changed_since_snapshot(),
+        dirty: checkout_view.dirty_paths(),
         unread,
         index_files: current_index_files(provider, index_dir, &carried_over.index_files),
         last_job: LastJob::Succeeded,
+        has_outdated_languages: false,
     };
 
     // A server may have read either version of a file that was touched during the job, so scan

@@ -1,13 +1,14 @@
-//! Checks the config file and git's version, and finds the installed plugins that a teammate could
-//! not get from the config.
+//! Checks the config file, its languages and git's version, and finds the installed plugins that a
+//! teammate could not get from the config.
 
 use anyhow::Result;
 
 use super::{Finding, Severity};
 use crate::app::App;
-use crate::config::{Config, ConfigWarning};
+use crate::config::{Config, ConfigWarning, ProviderEntry};
 use crate::git;
 use crate::provider::installed::InstalledPlugin;
+use crate::provider::languages::Languages;
 
 pub fn check(app: &App) -> Result<Vec<Finding>> {
     let config = &app.config;
@@ -29,6 +30,34 @@ pub fn check(app: &App) -> Result<Vec<Finding>> {
         if let Some(finding) = check_plugin_source(config, &plugin) {
             findings.push(finding);
         }
+    }
+    findings.extend(check_languages(app)?);
+    Ok(findings)
+}
+
+/// Returns a finding for each language that the config needs, and that cannot be used.
+fn check_languages(app: &App) -> Result<Vec<Finding>> {
+    let config = &app.config;
+    let mut findings = Vec::new();
+    for name in config.plugins.keys() {
+        // The pin of a provider's plugin is checked along with that provider.
+        if !config.providers_of_plugin(name).is_empty() {
+            continue;
+        }
+        let mut entry = ProviderEntry::for_plugin(name, name);
+        entry.pinned_digest = config.languages.pinned_digests.get(name).cloned();
+        if let Err(failure) = app.loader.check_pin(&entry) {
+            findings.push(Finding::from_error(&failure));
+        }
+    }
+
+    let languages = Languages::find(&app.loader, &config.languages)?;
+    for (glob, name) in languages.table().unknown_names() {
+        findings.push(Finding::with_remedy(
+            Severity::Error,
+            format!("languages gives {glob} the language {name}, which no plugin reads"),
+            "use a name that `codeindex-sync languages` lists, or add a plugin for it",
+        ));
     }
     Ok(findings)
 }

@@ -153,10 +153,11 @@ impl TagCollector {
     }
 }
 
-/// Returns whether the symbol gets a tag. An `impl` block defines no name, and Vim would read a
-/// name such as `!_TAG_FILE_ENCODING` as a setting.
+/// Returns whether the symbol gets a tag. An `impl` block or an extension defines no name, and Vim
+/// would read a name such as `!_TAG_FILE_ENCODING` as a setting.
 fn is_tag(hit: &ToolHit) -> bool {
-    hit.text_field("kind") != "impl" && !hit.text_field("name").starts_with(VIM_PSEUDO_TAG_PREFIX)
+    let defines_name = !matches!(hit.text_field("kind"), "impl" | "extension");
+    defines_name && !hit.text_field("name").starts_with(VIM_PSEUDO_TAG_PREFIX)
 }
 
 /// Replaces control characters with spaces. In a symbol's name, they could end a field or a line.

@@ -50,6 +50,7 @@ macro_rules! world {
                 world: $world,
                 with: {
                     "codeindex:sync/description@1.2.0": crate::host::description,
+                    "codeindex:sync/facts@1.2.0": crate::host::facts,
                     "codeindex:sync/files@1.2.0": crate::host::files,
                     "codeindex:sync/log@1.2.0": crate::host::log,
                     "codeindex:sync/mcp@1.2.0": crate::host::mcp,

@@ -6,8 +6,9 @@
 //! and *acknowledges* its files (tells the host that they are indexed). So a job that is killed
 //! loses the work on one segment at most.
 
+use crate::facts::{self, SourceFile};
 use crate::gap::{self, GapKind};
-use crate::host::files::{Change, ChangeKind, File};
+use crate::host::files::{Change, ChangeKind};
 use crate::host::progress;
 use crate::segments::{self, Catalog, Segment, Storage};
 use crate::{
@@ -34,8 +35,13 @@ pub trait Indexer: Sized {
     /// Returns the size above which a file arrives as `Content::TooLarge`.
     fn max_read_bytes(&self) -> u64;
 
+    /// Returns the size above which a file is not parsed, or None if the indexer needs no facts.
+    fn max_parsed_bytes(&self) -> Option<u64> {
+        None
+    }
+
     /// Adds one file to the next segment. Files arrive in order of path.
-    fn add(&mut self, path: String, content: Content);
+    fn add(&mut self, file: SourceFile);
 
     /// Returns whether the next segment should be written now.
     fn is_full(&self) -> bool;
@@ -53,12 +59,14 @@ pub trait Indexer: Sized {
     }
 }
 
+type SourceFiles<'a> = Box<dyn Iterator<Item = SourceFile> + 'a>;
+
 /// What a job needs from the host. It is a trait so that tests can run a job without a host.
 trait JobHost {
     fn changes(&self) -> Vec<Change>;
     fn starts_over(&self) -> bool;
     fn all_paths(&self) -> Vec<String>;
-    fn read(&self, paths: &[String], max_bytes: u64) -> impl Iterator<Item = File>;
+    fn read<'a>(&'a self, paths: &'a [String], indexer: &impl Indexer) -> SourceFiles<'a>;
     fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError>;
     fn report_progress(&self, done: usize, total: usize, path: &str);
     fn warn(&self, text: &str);
@@ -82,8 +90,8 @@ impl JobHost for RealHost<'_> {
         self.checkout.paths()
     }
 
-    fn read(&self, paths: &[String], max_bytes: u64) -> impl Iterator<Item = File> {
-        files::read_all(&self.checkout, paths, max_bytes)
+    fn read<'a>(&'a self, paths: &'a [String], indexer: &impl Indexer) -> SourceFiles<'a> {
+        read_for_indexer(&self.checkout, paths, indexer)
     }
 
     fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError> {
@@ -96,6 +104,24 @@ impl JobHost for RealHost<'_> {
 
     fn warn(&self, text: &str) {
         log(Level::Warn, text);
+    }
+}
+
+/// Reads the files within the indexer's limits, with their facts if it needs them.
+fn read_for_indexer<'a>(
+    checkout: &'a Checkout,
+    paths: &'a [String],
+    indexer: &impl Indexer,
+) -> SourceFiles<'a> {
+    let max_bytes = indexer.max_read_bytes();
+    match indexer.max_parsed_bytes() {
+        Some(max_parsed_bytes) => Box::new(facts::read_all(
+            checkout,
+            paths,
+            max_bytes,
+            max_parsed_bytes,
+        )),
+        None => Box::new(files::read_all(checkout, paths, max_bytes).map(SourceFile::from)),
     }
 }
 
@@ -235,7 +261,7 @@ fn add_segments(
     segments: &mut Vec<Segment>,
     publish: Publish,
 ) -> Result<(), PluginError> {
-    let mut reader = host.read(paths, indexer.max_read_bytes());
+    let mut reader = host.read(paths, &indexer);
     let mut first_unacknowledged = 0;
     for (position, path) in paths.iter().enumerate() {
         host.report_progress(position, paths.len(), path);
@@ -245,7 +271,7 @@ fn add_segments(
         if let Content::Unreadable(reason) = &file.content {
             host.warn(reason);
         }
-        indexer.add(file.path, file.content);
+        indexer.add(file);
         if !indexer.is_full() {
             continue;
         }
@@ -314,7 +340,7 @@ pub fn open_fresh_index<I: Indexer>(
     to_read.retain(|path| folders.iter().any(|folder| paths::is_within(path, folder)));
     let mut indexer = I::new(request)?;
     let mut text_bytes = 0;
-    let changed_files = files::read_all(&checkout, &to_read, indexer.max_read_bytes());
+    let changed_files = read_for_indexer(&checkout, &to_read, &indexer);
     for (position, file) in changed_files.enumerate() {
         if text_bytes > MAX_IN_MEMORY_TEXT_BYTES {
             let reason = "too much to read without an index";
@@ -324,7 +350,7 @@ pub fn open_fresh_index<I: Indexer>(
         if let Content::Text(bytes) = &file.content {
             text_bytes += bytes.len();
         }
-        indexer.add(file.path, file.content);
+        indexer.add(file);
         if indexer.is_full() {
             write_segment(&mut indexer, Storage::Memory, &mut segments)?;
         }
@@ -338,6 +364,7 @@ mod tests {
     use std::cell::RefCell;
 
     use super::*;
+    use crate::host::files::File;
     use crate::segments::{Document, SegmentWriter};
 
     /// Stores nothing but paths, two to a segment.
@@ -358,8 +385,8 @@ mod tests {
             0
         }
 
-        fn add(&mut self, path: String, _content: Content) {
-            self.paths.push(path);
+        fn add(&mut self, file: SourceFile) {
+            self.paths.push(file.path);
         }
 
         fn is_full(&self) -> bool {
@@ -412,12 +439,14 @@ mod tests {
             ["a", "b", "c", "d", "e"].map(String::from).into()
         }
 
-        fn read(&self, paths: &[String], _max_bytes: u64) -> impl Iterator<Item = File> {
+        fn read<'a>(&'a self, paths: &'a [String], _indexer: &impl Indexer) -> SourceFiles<'a> {
             let readable = paths.iter().take_while(|path| *path != self.fails_at);
-            readable.map(|path| File {
-                path: path.clone(),
-                content: Content::Binary,
-            })
+            Box::new(readable.map(|path| {
+                SourceFile::from(File {
+                    path: path.clone(),
+                    content: Content::Binary,
+                })
+            }))
         }
 
         fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError> {

@@ -4,6 +4,7 @@
 //! names those interfaces in [`export!`]. Everything else here is optional:
 //!
 //! - [`files`] reads the project's files.
+//! - [`facts`] reads their definitions and uses too, in any language.
 //! - [`segments`] stores an index in immutable files, which worktrees can share.
 //! - [`job`] keeps such an index up to date, and resumes after an interruption.
 //! - [`page`] splits a tool's results into pages.
@@ -11,6 +12,7 @@
 //! - [`paths`] normalizes and classifies the paths that tools are given.
 
 mod bindings;
+pub mod facts;
 pub mod files;
 pub mod gap;
 pub mod job;

@@ -19,6 +19,17 @@ const ENGLISH_WORDS_ENDING_IN_TEST: [&str; 7] = [
     "latest", "contest", "attest", "protest", "fastest", "shortest", "greatest",
 ];
 
+/// The names of the folders that hold copies of other projects.
+const VENDORED_FOLDERS: [&str; 7] = [
+    "deps",
+    "node_modules",
+    "third-party",
+    "third_party",
+    "thirdparty",
+    "vendor",
+    "vendored",
+];
+
 /// A list of extensions, separated by spaces.
 const SOURCE_EXTENSIONS: &str = "asm astro bash c cc cjs clj cmake cpp cr cs cu cuh cxx dart def \
     ex exs erl fs go groovy h hpp hs htm html inc java jl js jsx kt kts lua m mjs ml mm nim pas \
@@ -69,6 +80,16 @@ pub fn not_indexed_message(path: &str) -> String {
         "the project has no file at or under {path} that git shows; \
          name one that is not ignored, by its path from the project's top"
     )
+}
+
+/// Returns whether the file is in a folder that holds copies of other projects.
+pub fn is_vendored(path: &str) -> bool {
+    let (folders, _file_name) = path.rsplit_once('/').unwrap_or_default();
+    folders.split('/').any(|folder| {
+        VENDORED_FOLDERS
+            .iter()
+            .any(|known| folder.eq_ignore_ascii_case(known))
+    })
 }
 
 /// Returns whether the path is that of a test, by the conventions of the common languages.

@@ -4,6 +4,7 @@
 //! with three bytes on each side). A skip reason is stored as a special term. A *segment* is one
 //! file of the index, and lists for each term the *documents* (indexed files) that have it.
 
+use guest::facts::SourceFile;
 use guest::host::files::Change;
 use guest::job::Indexer;
 use guest::segments::{Segment, Storage};
@@ -41,7 +42,7 @@ impl Indexer for TermIndexer {
         self.max_file_bytes
     }
 
-    fn add(&mut self, path: String, content: Content) {
+    fn add(&mut self, SourceFile { path, content, .. }: SourceFile) {
         let checksum = checksum(&content);
         let skip_reason = match content {
             Content::Text(bytes) => {

@@ -8,17 +8,7 @@ const GENERATED_MARKERS: &[&str] = &["DO NOT EDIT", "@generated", "<auto-generat
 /// How much of the start of a file is searched for `GENERATED_MARKERS`.
 const HEADER_BYTES: usize = 1000;
 
-const VENDORED_OR_GENERATED_FOLDERS: &[&str] = &[
-    "vendor",
-    "vendored",
-    "third_party",
-    "third-party",
-    "thirdparty",
-    "node_modules",
-    "deps",
-    "dist",
-    "generated",
-];
+const GENERATED_FOLDERS: &[&str] = &["dist", "generated"];
 const GENERATED_EXTENSIONS: &[&str] = &["lock", "map", "svg", "snap", "po", "sum"];
 const GENERATED_STEM_SUFFIXES: &[&str] = &[".min", ".pb", "_pb2", ".generated", "-lock"];
 
@@ -151,7 +141,8 @@ impl<'a> PathParts<'a> {
     }
 
     fn is_vendored_or_generated(&self) -> bool {
-        self.is_under_any(VENDORED_OR_GENERATED_FOLDERS)
+        paths::is_vendored(self.path)
+            || self.is_under_any(GENERATED_FOLDERS)
             || GENERATED_EXTENSIONS.contains(&self.extension)
             || GENERATED_STEM_SUFFIXES
                 .iter()

@@ -3,6 +3,7 @@
 //! A *passage* is a run of lines that is scored and returned as one result. A *term* is the stem of
 //! a word's part, or a whole word. `parseHeaders` gives two stems and one whole word.
 
+use guest::facts::SourceFile;
 use guest::job::Indexer;
 use guest::segments::{Segment, Storage};
 use guest::{Content, PluginError, Request};
@@ -43,7 +44,7 @@ impl Indexer for PassageIndexer {
         self.max_file_bytes
     }
 
-    fn add(&mut self, path: String, content: Content) {
+    fn add(&mut self, SourceFile { path, content, .. }: SourceFile) {
         match content {
             Content::Text(bytes) if bytes.starts_with(UTF_32_BYTE_ORDER_MARK) => {
                 self.add_skipped_file(path, ReadStatus::Binary);

@@ -5,86 +5,109 @@
 
 use std::ops::Range;
 
-use tree_sitter::Node;
+use guest::facts::{Region, RegionKind};
 
 use crate::mention::Mention;
-use crate::symbol::Symbol;
 use crate::words::{words, words_after_escapes};
-
-/// The kinds of C and C++ node that hold declarations. An error in one declaration leaves its
-/// neighbours intact.
-const C_CONTAINER_KINDS: [&str; 8] = [
-    "class_specifier",
-    "declaration_list",
-    "field_declaration_list",
-    "linkage_specification",
-    "namespace_definition",
-    "struct_specifier",
-    "template_declaration",
-    "translation_unit",
-];
 
 /// The parts of a file that are not plain code. The ranges in each list are sorted, and do not
 /// overlap.
 #[derive(Default)]
 pub struct TextRegions {
-    pub strings: Vec<Range<usize>>,
-    pub comments: Vec<Range<usize>>,
+    strings: Vec<Range<usize>>,
+    comments: Vec<Range<usize>>,
     /// Code in another language, such as the HTML of a PHP page.
-    pub embedded_code: Vec<Range<usize>>,
+    embedded_code: Vec<Range<usize>>,
     /// The branches of an `#if` that were not parsed.
-    pub skipped_branches: Vec<Range<usize>>,
-    /// Where a syntax error may have misled the parser.
-    pub near_errors: Vec<Range<usize>>,
+    skipped_branches: Vec<Range<usize>>,
+    /// Code that the parser could not make sense of.
+    lost: Vec<Range<usize>>,
+    /// The `lost` code, and wherever else a syntax error may have misled the parser.
+    near_errors: Vec<Range<usize>>,
+    pub has_errors: bool,
 }
 
-/// Returns the end of the last top-level definition or statement before the first error, or 0 if
-/// there is none. All the text after that may be parsed wrongly, since one open quote, bracket or
-/// comment can change its meaning without causing another error.
-pub fn end_of_error_free_prefix(root: Node) -> usize {
-    if root.is_error() {
-        return 0;
-    }
+impl TextRegions {
+    pub fn new(regions: &[Region]) -> Self {
+        let mut sorted = regions.to_vec();
+        sorted.sort_by_key(|region| region.span.start);
 
-    let mut end = 0;
-    for node in root.children(&mut root.walk()) {
-        if node.has_error() {
-            break;
+        let mut lists = Self::default();
+        for region in sorted {
+            let range = region.span.range();
+            let list = match region.kind {
+                RegionKind::Comment => &mut lists.comments,
+                RegionKind::String => &mut lists.strings,
+                RegionKind::OtherLanguage => &mut lists.embedded_code,
+                RegionKind::SkippedBranch => &mut lists.skipped_branches,
+                RegionKind::Lost => {
+                    push_without_overlap(&mut lists.lost, range.clone());
+                    &mut lists.near_errors
+                }
+                RegionKind::NearError => &mut lists.near_errors,
+            };
+            push_without_overlap(list, range);
         }
-        // "Extra" nodes, such as comments, are not statements.
-        if !node.is_extra() {
-            end = node.end_byte();
-        }
+        lists.has_errors = !lists.near_errors.is_empty();
+        lists
     }
-    end
 }
 
-/// Returns the sorted ranges of the C or C++ declarations that have an error. Function bodies were
-/// emptied before parsing, so an error does not spread as it does in other languages.
-pub fn c_declarations_with_errors(root: Node) -> Vec<Range<usize>> {
-    let mut ranges = Vec::new();
-    let mut nodes_with_errors = vec![root];
-    while let Some(node) = nodes_with_errors.pop() {
-        if C_CONTAINER_KINDS.contains(&node.kind()) {
-            // Narrow the error down, as from a namespace to the declarations in it that have one.
-            nodes_with_errors.extend(node.children(&mut node.walk()).filter(Node::has_error));
-        } else {
-            ranges.push(node.byte_range());
-        }
+/// Appends a range that starts no earlier than the last one. Merges the two if they overlap.
+fn push_without_overlap(ranges: &mut Vec<Range<usize>>, range: Range<usize>) {
+    match ranges.last_mut() {
+        Some(last) if range.start < last.end => last.end = last.end.max(range.end),
+        _ => ranges.push(range),
     }
-    ranges.sort_by_key(|range| range.start);
-    ranges
 }
 
-/// Returns the mentions in a file whose uses come from its syntax tree. `uses` must be sorted.
+/// The sorted ranges of the names that are known to be a definition or a use.
+pub struct KnownNames {
+    definitions: Vec<Range<usize>>,
+    uses: Vec<Range<usize>>,
+}
+
+impl KnownNames {
+    pub fn new(mut definitions: Vec<Range<usize>>, mut uses: Vec<Range<usize>>) -> Self {
+        definitions.sort_by_key(|range| range.start);
+        uses.sort_by_key(|range| range.start);
+        Self { definitions, uses }
+    }
+
+    /// Counts each further word in the code that the parser has lost as a use, unless it is in a
+    /// comment. Returns those words.
+    pub fn add_lost_words(&mut self, text: &[u8], regions: &TextRegions) -> Vec<Range<usize>> {
+        let mut lost_words = Vec::new();
+        for word in words_in_ranges(text, &regions.lost) {
+            if !self.contains(&word) && !covers(&regions.comments, word.start) {
+                lost_words.push(word);
+            }
+        }
+        if !lost_words.is_empty() {
+            self.uses.extend_from_slice(&lost_words);
+            self.uses.sort_by_key(|range| range.start);
+        }
+        lost_words
+    }
+
+    fn is_definition(&self, word: &Range<usize>) -> bool {
+        covers(&self.definitions, word.start)
+    }
+
+    fn is_use(&self, word: &Range<usize>) -> bool {
+        covers(&self.uses, word.start)
+    }
+
+    fn contains(&self, word: &Range<usize>) -> bool {
+        self.is_use(word) || self.is_definition(word)
+    }
+}
+
 pub fn find_mentions(
     text: &[u8],
     regions: &TextRegions,
-    uses: &[Range<usize>],
-    symbols: &[Symbol],
+    known: &KnownNames,
 ) -> Vec<(Range<usize>, Mention)> {
-    let definitions = defined_name_ranges(symbols);
-
     let mut mentions = mentions_in_strings(text, &regions.strings);
     for word in words_in_ranges(text, &regions.comments) {
         mentions.push((word, Mention::InComment));
@@ -92,76 +115,27 @@ pub fn find_mentions(
     for word in words_in_ranges(text, &regions.embedded_code) {
         mentions.push((word, Mention::InEmbeddedCode));
     }
-    for word in words_in_ranges(text, &regions.skipped_branches) {
-        mentions.push((word, Mention::InSkippedBranch));
-    }
     // Drop the words that are known to be a use or a definition. Even a string can hold those:
     // Rust's `"{total}"` is a use, and the quoted key of a JavaScript method is a definition.
-    mentions.retain(|(word, _)| !covers(uses, word.start) && !covers(&definitions, word.start));
+    mentions.retain(|(word, _)| !known.contains(word));
 
+    for word in words_in_ranges(text, &regions.skipped_branches) {
+        if known.is_use(&word) {
+            mentions.push((word, Mention::UseInSkippedBranch));
+        } else if !known.is_definition(&word) {
+            mentions.push((word, Mention::InSkippedBranch));
+        }
+    }
     for word in words_in_ranges(text, &regions.near_errors) {
-        if covers(&definitions, word.start) {
+        if known.is_definition(&word) {
             mentions.push((word, Mention::DefinitionNearError));
-        } else if covers(uses, word.start) {
+        } else if known.is_use(&word) {
             mentions.push((word, Mention::UseNearError));
         } else {
             mentions.push((word, Mention::NearError));
         }
     }
     mentions
-}
-
-/// Returns the mentions in C or C++. In these languages every name outside strings and comments
-/// counts as a use, even in a skipped branch.
-///
-/// `simplified_text` is what the grammar parsed: `original_text` with its directives, its skipped
-/// branches and most function bodies overwritten by spaces. Both texts have the same offsets.
-pub fn find_c_mentions(
-    original_text: &[u8],
-    simplified_text: &[u8],
-    regions: &TextRegions,
-    symbols: &[Symbol],
-) -> Vec<(Range<usize>, Mention)> {
-    let definitions = defined_name_ranges(symbols);
-    let bodies = function_body_ranges(symbols);
-
-    let mut mentions = mentions_in_strings(original_text, &regions.strings);
-    for word in words_in_ranges(original_text, &regions.skipped_branches) {
-        // The word is a use already, so it needs a mention only if it may be a missed definition.
-        // That is unlikely in a function's body.
-        let may_be_definition = match covering_range(&bodies, word.start) {
-            Some(body) => is_in_alternative_signature(original_text, body, word.start),
-            None => true,
-        };
-        let is_known_definition = covers(&definitions, word.start);
-        if may_be_definition && !is_known_definition {
-            mentions.push((word, Mention::UseInSkippedBranch));
-        }
-    }
-    // A syntax error can affect only the words that the grammar saw.
-    for word in words_in_ranges(simplified_text, &regions.near_errors) {
-        if covers(&definitions, word.start) {
-            mentions.push((word, Mention::DefinitionNearError));
-        } else if !covers(&regions.comments, word.start) {
-            mentions.push((word, Mention::UseNearError));
-        }
-    }
-    mentions
-}
-
-/// Returns whether `offset`, though inside a function's `body`, may be in another signature for
-/// that function. This happens when each branch of an `#if` has a signature and the opening brace.
-fn is_in_alternative_signature(text: &[u8], body: &Range<usize>, offset: usize) -> bool {
-    let is_after_statement = memchr::memchr(b';', &text[body.start..offset]).is_some();
-    if is_after_statement {
-        return false;
-    }
-    // A signature reaches a `{` before any `;`.
-    let remaining_text = &text[offset..];
-    match memchr::memchr2(b';', b'{', remaining_text) {
-        Some(position) => remaining_text[position] == b'{',
-        None => false,
-    }
 }
 
 fn mentions_in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Mention)> {
@@ -202,41 +176,9 @@ fn words_in_ranges(text: &[u8], ranges: &[Range<usize>]) -> impl Iterator<Item =
         .flat_map(move |range| words_in_range(text, range))
 }
 
-/// Returns the sorted ranges of the names that the symbols define.
-fn defined_name_ranges(symbols: &[Symbol]) -> Vec<Range<usize>> {
-    let mut ranges = Vec::new();
-    for symbol in symbols {
-        if symbol.kind.defines_name() {
-            ranges.push(symbol.name_range());
-        }
-    }
-    ranges.sort_by_key(|range| range.start);
-    ranges
-}
-
-/// Returns the sorted ranges of the functions' bodies.
-fn function_body_ranges(symbols: &[Symbol]) -> Vec<Range<usize>> {
-    let mut bodies = Vec::new();
-    for symbol in symbols {
-        if symbol.kind.is_callable() {
-            bodies.push(symbol.signature.end as usize..symbol.whole.end as usize);
-        }
-    }
-    bodies.sort_by_key(|range| range.start);
-    bodies
-}
-
-/// Returns the last range that starts at or before `offset`, provided that it contains `offset`.
-fn covering_range(sorted_ranges: &[Range<usize>], offset: usize) -> Option<&Range<usize>> {
-    let started_count = sorted_ranges.partition_point(|range| range.start <= offset);
-    let range = sorted_ranges[..started_count].last()?;
-    if range.contains(&offset) {
-        Some(range)
-    } else {
-        None
-    }
-}
-
+/// Returns whether the last range that starts at or before `offset` contains it.
 fn covers(sorted_ranges: &[Range<usize>], offset: usize) -> bool {
-    covering_range(sorted_ranges, offset).is_some()
+    let started_count = sorted_ranges.partition_point(|range| range.start <= offset);
+    let last_started = sorted_ranges[..started_count].last();
+    last_started.is_some_and(|range| range.contains(&offset))
 }

@@ -13,18 +13,18 @@
 
 use std::ops::Range;
 
+use guest::facts::{self, Facts, SourceFile};
 use guest::job::Indexer;
 use guest::segments::{Segment, Storage};
 use guest::{Content, PluginError, Request};
 use rustc_hash::FxHashSet;
-use tree_sitter::Parser;
 
 use crate::index::{
     self, FileRecord, MAX_WEIGHT, NON_UTF8_FILE_HASH, ParseStatus, SegmentBuilder,
     UNREAD_FILE_HASH, UseEntry,
 };
 use crate::mention::Mention;
-use crate::parse::{self, Language, ParsedFile};
+use crate::parsed_file::{NameUse, ParsedFile};
 use crate::spellings;
 use crate::words::{words, words_after_escapes};
 
@@ -47,7 +47,6 @@ const PROSE_AND_DATA_NAMES: &str = ".dockerignore .editorconfig .gitattributes .
 pub struct SymbolIndexer {
     /// The `maxFileBytes` setting. Of a larger file, only the words are indexed.
     max_parsed_bytes: u64,
-    parser: Parser,
     builder: SegmentBuilder,
 }
 
@@ -60,7 +59,6 @@ impl Indexer for SymbolIndexer {
     fn new(request: &Request) -> Result<Self, PluginError> {
         Ok(Self {
             max_parsed_bytes: crate::max_file_bytes(request)?,
-            parser: Parser::new(),
             builder: SegmentBuilder::default(),
         })
     }
@@ -69,12 +67,18 @@ impl Indexer for SymbolIndexer {
         MAX_READ_BYTES.max(self.max_parsed_bytes)
     }
 
-    fn add(&mut self, path: String, content: Content) {
-        let record = match content {
-            Content::Text(bytes) => self.record_for_text(path, bytes),
+    fn max_parsed_bytes(&self) -> Option<u64> {
+        Some(self.max_parsed_bytes)
+    }
+
+    fn add(&mut self, file: SourceFile) {
+        let path = file.path;
+        let has_language = !matches!(file.status, facts::ParseStatus::NoLanguage);
+        let record = match file.content {
+            Content::Text(bytes) => record_for_text(path, bytes, file.status, &file.facts),
             // A binary file with the name of a source file may hold code, so it is a gap. Any other
             // binary file, such as an image, is not.
-            Content::Binary if is_named_like_source(&path) => {
+            Content::Binary if has_language || guest::paths::has_source_extension(&path) => {
                 record_for_unread_file(path, ParseStatus::Binary)
             }
             Content::Binary => FileRecord::new(path, ParseStatus::NoText),
@@ -97,33 +101,41 @@ impl Indexer for SymbolIndexer {
     }
 }
 
-impl SymbolIndexer {
-    /// Returns the record of a text file, which is parsed if its language and size allow.
-    fn record_for_text(&mut self, path: String, bytes: Vec<u8>) -> FileRecord {
-        let checksum = guest::files::checksum(&bytes);
-        let is_too_large = bytes.len() as u64 > self.max_parsed_bytes;
-        let text = guest::files::decode_if_utf16(bytes);
+fn record_for_text(
+    path: String,
+    bytes: Vec<u8>,
+    status: facts::ParseStatus,
+    facts: &Facts,
+) -> FileRecord {
+    let checksum = guest::files::checksum(&bytes);
+    let text = guest::files::decode_if_utf16(bytes);
 
-        let mut record = match Language::for_path(&path) {
-            None if text.trim_ascii().is_empty() => FileRecord::new(path, ParseStatus::NoText),
-            None if is_prose_or_data(&path, &text) => {
-                record_for_unparsed_file(path, ParseStatus::ProseOrData, &text)
-            }
-            None => record_for_unparsed_file(path, ParseStatus::OtherLanguage, &text),
-            Some(_) if is_too_large => record_for_unparsed_file(path, ParseStatus::TooLarge, &text),
-            Some(language) => match parse::parse(&mut self.parser, language, &text) {
-                Some(parsed) => record_for_parsed_file(path, parsed, &text),
-                None => record_for_unparsed_file(path, ParseStatus::BeyondParserLimits, &text),
-            },
-        };
-        record.checksum = checksum;
-        // In another encoding, a name that is not ASCII has other bytes, so no lookup would find
-        // it. Mark the file, so that it is a gap for every such name.
-        if str::from_utf8(&text).is_err() {
-            record.uses.push(UseEntry::for_marker(NON_UTF8_FILE_HASH));
+    let mut record = match status {
+        facts::ParseStatus::Parsed(language) => {
+            record_for_parsed_file(path, &language, ParsedFile::new(facts, &text), &text)
         }
-        record
+        facts::ParseStatus::NoLanguage if text.trim_ascii().is_empty() => {
+            FileRecord::new(path, ParseStatus::NoText)
+        }
+        facts::ParseStatus::NoLanguage if is_prose_or_data(&path, &text) => {
+            record_for_unparsed_file(path, ParseStatus::ProseOrData, &text)
+        }
+        facts::ParseStatus::NoLanguage => {
+            record_for_unparsed_file(path, ParseStatus::OtherLanguage, &text)
+        }
+        facts::ParseStatus::Skipped => record_for_unparsed_file(path, ParseStatus::TooLarge, &text),
+        facts::ParseStatus::Failed(reason) => FileRecord {
+            failure: Some(reason),
+            ..record_for_unparsed_file(path, ParseStatus::Failed, &text)
+        },
+    };
+    record.checksum = checksum;
+    // In another encoding, a name that is not ASCII has other bytes, so no lookup would find it.
+    // Mark the file, so that it is a gap for every such name.
+    if str::from_utf8(&text).is_err() {
+        record.uses.push(UseEntry::for_marker(NON_UTF8_FILE_HASH));
     }
+    record
 }
 
 /// Returns the record of a file whose words are unknown, so that it is a gap for every name.
@@ -150,9 +162,14 @@ fn record_for_unparsed_file(path: String, status: ParseStatus, text: &[u8]) -> F
     record
 }
 
-fn record_for_parsed_file(path: String, parsed: ParsedFile, text: &[u8]) -> FileRecord {
+fn record_for_parsed_file(
+    path: String,
+    language: &str,
+    parsed: ParsedFile,
+    text: &[u8],
+) -> FileRecord {
     let status = parse_status(&parsed);
-    let other_spellings = other_spelling_entries(&path, &parsed, text);
+    let other_spellings = other_spelling_entries(language, &parsed, text);
     let mut entries = use_entries(text, parsed.uses);
     entries.extend(mention_entries(text, parsed.mentions));
     entries.extend(other_spellings);
@@ -180,12 +197,12 @@ fn parse_status(parsed: &ParsedFile) -> ParseStatus {
 
 /// Returns an entry for each name's first use on a line. An answer shows whole lines, so later uses
 /// on the same line would add nothing.
-fn use_entries(text: &[u8], uses: Vec<Range<usize>>) -> Vec<UseEntry> {
+fn use_entries(text: &[u8], uses: Vec<NameUse>) -> Vec<UseEntry> {
     let mut entries = Vec::with_capacity(uses.len());
-    for name in uses {
+    for name_use in uses {
         entries.push(UseEntry {
-            hash: index::name_hash(&text[name.clone()]),
-            offset: name.start as u32,
+            hash: index::name_hash(name_use.name),
+            offset: name_use.range.start as u32,
         });
     }
 
@@ -218,10 +235,10 @@ fn mention_entries(
 
 /// Returns the mentions that let a lookup find another spelling of its name, such as PHP's `STRLEN`
 /// for `strlen`, or Rust's `r#try` for `try`.
-fn other_spelling_entries(path: &str, parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
-    if spellings::ignores_case(path) {
+fn other_spelling_entries(language: &str, parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
+    if spellings::ignores_case(language) {
         lower_case_entries(parsed, text)
-    } else if spellings::has_raw_names(path) {
+    } else if spellings::has_raw_names(language) {
         raw_name_entries(parsed, text)
     } else {
         Vec::new()
@@ -234,32 +251,29 @@ fn lower_case_entries(parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
     let mentions = parsed
         .uses
         .iter()
-        .filter(|name| !text[..name.start].ends_with(b"$"))
-        .map(|name| (name.clone(), Mention::UseInAnyCase));
+        .filter(|name_use| !text[..name_use.range.start].ends_with(b"$"))
+        .map(|name_use| (name_use.range.clone(), Mention::UseInAnyCase));
     mention_entries(&text.to_ascii_lowercase(), mentions)
 }
 
 /// Returns a mention without the prefix for each name such as `r#try` or `@class`.
 fn raw_name_entries(parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
     let mut mentions = Vec::new();
-    for name in &parsed.uses {
-        if let Some(word) = spellings::without_raw_prefix(text, name.clone()) {
+    for name_use in &parsed.uses {
+        if let Some(word) = spellings::without_raw_prefix(text, name_use.range.clone()) {
             mentions.push((word, Mention::UseWithPrefix));
         }
     }
     for symbol in &parsed.symbols {
-        if let Some(word) = spellings::without_raw_prefix(text, symbol.name_range()) {
+        let start = symbol.name_offset as usize;
+        if let Some(word) = spellings::without_raw_prefix(text, start..start + symbol.name.len()) {
             mentions.push((word, Mention::DefinitionWithPrefix));
         }
     }
     mention_entries(text, mentions)
 }
 
-fn is_named_like_source(path: &str) -> bool {
-    Language::for_path(path).is_some() || guest::paths::has_source_extension(path)
-}
-
-/// Returns whether a file that no grammar covers is prose or data, rather than code. An answer's
+/// Returns whether a file that no language reads is prose or data, rather than code. An answer's
 /// gaps give only the number of such files, but list files of code by name.
 fn is_prose_or_data(path: &str, text: &[u8]) -> bool {
     let file_name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();

@@ -1,15 +1,16 @@
-//! The built-in `symbols` plugin: definitions, references and outlines, from tree-sitter's
-//! grammars.
+//! The built-in `symbols` plugin: definitions, references and outlines.
 //!
-//! `parse` finds one file's *symbols* (the names that it defines) and *uses* (the names that it
-//! refers to). `indexing` decides what to keep of each file, `index` stores that and reads it back,
+//! The host gets each file's facts from a language plugin. `parsed_file` turns them into *symbols*
+//! (the names that the file defines) and *uses* (the names that it refers to). `indexing` decides
+//! what to keep of each file, `index` stores that and reads it back,
 //! and `tools` answers calls. `docs/symbols.md` says what is found.
 
+mod find_mentions;
 mod index;
 mod indexing;
 mod mention;
 mod names;
-mod parse;
+mod parsed_file;
 mod spellings;
 mod symbol;
 mod tools;
@@ -35,6 +36,7 @@ impl indexer::Guest for Plugin {
         let summary = "Definitions, references and outlines";
         manifest.identify("symbols", env!("CARGO_PKG_VERSION"), summary);
         job::declare::<SymbolIndexer>(&manifest);
+        manifest.use_languages();
         // Tell the host that a tool call reads the changed files itself, so that its answer is
         // fresh even if no job can run first.
         manifest.read_changes_in_tools();

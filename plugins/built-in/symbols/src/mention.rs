@@ -12,9 +12,9 @@ pub enum Mention {
     InUnparsedFile,
     /// In a part of the file that has another language, as a script in a PHP page does.
     InEmbeddedCode,
-    /// In a branch of an `#if` that was not parsed, in a language other than C and C++.
+    /// In a branch of an `#if` that was not parsed.
     InSkippedBranch,
-    /// In such a branch of C or C++. Every name there is stored as a use, but may be a definition.
+    /// In such a branch, and stored as a use, as every name in C is. It may be a definition.
     UseInSkippedBranch,
     /// Parsed as neither a use nor a definition, but a syntax error may have misled the parser.
     NearError,

@@ -32,6 +32,15 @@ pub fn property_name(accessor: &str) -> Option<String> {
     Some(capitals.to_ascii_lowercase() + unchanged)
 }
 
+/// Returns the getter and the setter by which Java reaches a property: `getSize` and `setSize`.
+pub fn accessor_names(property: &str) -> [String; 2] {
+    let mut capitalized = property.to_owned();
+    if let Some(first_letter) = capitalized.get_mut(..1) {
+        first_letter.make_ascii_uppercase();
+    }
+    [format!("get{capitalized}"), format!("set{capitalized}")]
+}
+
 /// Returns whether the file's language writes Java's getters and setters as properties.
 pub fn has_properties(path: &str) -> bool {
     EXTENSIONS_WITH_PROPERTIES
@@ -68,10 +77,10 @@ pub fn hyphenated_tags(text: &[u8]) -> Vec<Range<usize>> {
     tags
 }
 
-/// Returns whether the file's language lets a prefix turn a keyword into a name: `r#` in Rust, and
+/// Returns whether the language lets a prefix turn a keyword into a name: `r#` in Rust, and
 /// `@` in C#.
-pub fn has_raw_names(path: &str) -> bool {
-    path.ends_with(".rs") || path.ends_with(".cs")
+pub fn has_raw_names(language: &str) -> bool {
+    matches!(language, "rust" | "c-sharp")
 }
 
 /// Returns the range of `name` without its `r#` or `@`, or `None` if the name has no such prefix.
@@ -83,7 +92,7 @@ pub fn without_raw_prefix(text: &[u8], name: Range<usize>) -> Option<Range<usize
     }
 }
 
-/// Returns whether the file is PHP, which ignores case in the names of functions and classes.
-pub fn ignores_case(path: &str) -> bool {
-    path.ends_with(".php") || path.ends_with(".phtml")
+/// Returns whether the language is PHP, which ignores case in the names of functions and classes.
+pub fn ignores_case(language: &str) -> bool {
+    language == "php"
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use guest::facts::DefinitionKind;
 use serde::{Deserialize, Serialize};
 
 /// The most symbols that `ancestors` returns. The outer ones are left out, so that deep nesting
@@ -34,6 +35,42 @@ pub enum SymbolKind {
     /// A C function whose head is a call of a macro, such as `TEST(a, b) { … }`. It has the macro's
     /// name.
     MacroFunction,
+    Object,
+    Component,
+    /// Like `Impl`, in Swift and other languages.
+    Extension,
+    /// A new name that an import or export gives to something. It is not in the file's outline.
+    Alias,
+}
+
+impl From<DefinitionKind> for SymbolKind {
+    fn from(kind: DefinitionKind) -> Self {
+        match kind {
+            DefinitionKind::Class => Self::Class,
+            DefinitionKind::Struct => Self::Struct,
+            DefinitionKind::Union => Self::Union,
+            DefinitionKind::Enum => Self::Enum,
+            DefinitionKind::Interface => Self::Interface,
+            DefinitionKind::Trait => Self::Trait,
+            DefinitionKind::Type => Self::Type,
+            DefinitionKind::Function => Self::Function,
+            DefinitionKind::Method => Self::Method,
+            DefinitionKind::Constructor => Self::Constructor,
+            DefinitionKind::Macro => Self::Macro,
+            DefinitionKind::Module => Self::Module,
+            DefinitionKind::Namespace => Self::Namespace,
+            DefinitionKind::Constant => Self::Constant,
+            DefinitionKind::Variable => Self::Variable,
+            DefinitionKind::Field => Self::Field,
+            DefinitionKind::Property => Self::Property,
+            DefinitionKind::Variant => Self::Variant,
+            DefinitionKind::Object => Self::Object,
+            DefinitionKind::Component => Self::Component,
+            DefinitionKind::Impl => Self::Impl,
+            DefinitionKind::Extension => Self::Extension,
+            DefinitionKind::MacroFunction => Self::MacroFunction,
+        }
+    }
 }
 
 impl SymbolKind {
@@ -59,6 +96,10 @@ impl SymbolKind {
             Self::Property => "property",
             Self::Variant => "variant",
             Self::Impl => "impl",
+            Self::Object => "object",
+            Self::Component => "component",
+            Self::Extension => "extension",
+            Self::Alias => "alias",
         }
     }
 
@@ -66,20 +107,6 @@ impl SymbolKind {
         matches!(
             self,
             Self::Function | Self::Method | Self::Constructor | Self::MacroFunction
-        )
-    }
-
-    /// Returns whether a function directly inside a symbol of this kind is a method.
-    pub fn has_methods(self) -> bool {
-        matches!(
-            self,
-            Self::Class
-                | Self::Struct
-                | Self::Union
-                | Self::Enum
-                | Self::Interface
-                | Self::Trait
-                | Self::Impl
         )
     }
 
@@ -95,7 +122,7 @@ impl SymbolKind {
     /// Returns whether a symbol of this kind defines its name. If not, the name is defined
     /// elsewhere, and counts as a use here.
     pub fn defines_name(self) -> bool {
-        !matches!(self, Self::Impl | Self::MacroFunction)
+        !matches!(self, Self::Impl | Self::Extension | Self::MacroFunction)
     }
 }
 
@@ -104,8 +131,7 @@ impl SymbolKind {
 pub struct Symbol {
     pub name: String,
     pub kind: SymbolKind,
-    /// The symbol that this symbol is written in, as a position in the file's list of symbols. A
-    /// parent always comes before its children.
+    /// The symbol that this symbol is written in, as a position in the file's list of symbols.
     pub parent: Option<u32>,
     /// The qualifiers that the definition itself spells out, outermost first: the `A` of
     /// `void A::b()`, or the receiver of a Go method.
@@ -116,35 +142,32 @@ pub struct Symbol {
     /// The range of the whole definition, with its decorators.
     pub whole: Range<u32>,
     pub signature: Range<u32>,
+    /// `None` for most symbols, which then take little room.
+    pub details: Option<Box<SymbolDetails>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct SymbolDetails {
+    /// The doc comment, which lies before `Symbol::whole` or inside it.
+    pub doc: Option<Range<u32>>,
+    /// The signature to show, if the language has supplied one.
+    pub signature_text: Option<String>,
 }
 
 impl Symbol {
-    /// Creates a symbol that was found without a syntax tree, and so has no parent.
-    pub fn without_parent(
-        kind: SymbolKind,
-        name: &[u8],
-        name_offset: u32,
-        whole: Range<u32>,
-        signature_end: u32,
-    ) -> Self {
-        let signature = whole.start..signature_end;
-        Self {
-            name: String::from_utf8_lossy(name).into(),
-            kind,
-            parent: None,
-            owners: Vec::new(),
-            is_declaration: false,
-            name_offset,
-            whole,
-            signature,
-        }
+    pub fn doc(&self) -> Option<Range<u32>> {
+        self.details.as_ref()?.doc.clone()
     }
 
-    /// Returns where the name is in the file's text.
-    pub fn name_range(&self) -> Range<usize> {
-        let start = self.name_offset as usize;
-        start..start + self.name.len()
+    pub fn signature_text(&self) -> Option<&str> {
+        self.details.as_ref()?.signature_text.as_deref()
     }
+}
+
+/// Returns the symbols that a file's outline has: all but the aliases, which come last.
+pub fn without_aliases(file_symbols: &[Symbol]) -> &[Symbol] {
+    let count = file_symbols.partition_point(|symbol| symbol.kind != SymbolKind::Alias);
+    &file_symbols[..count]
 }
 
 fn parent_of<'a>(file_symbols: &'a [Symbol], symbol: &Symbol) -> Option<&'a Symbol> {
@@ -189,6 +212,7 @@ pub fn full_name(file_symbols: &[Symbol], symbol: &Symbol) -> String {
 /// Returns the innermost symbol that covers `offset`, except that a function is preferred to a
 /// variable inside that function: for `fn f() { const A: u8 = g(); }`, the call of `g` is in `f`.
 pub fn enclosing_symbol(file_symbols: &[Symbol], offset: u32) -> Option<&Symbol> {
+    let file_symbols = without_aliases(file_symbols);
     // The symbols are sorted by their start, so the last one that covers `offset` is innermost.
     let started_count = file_symbols.partition_point(|symbol| symbol.whole.start <= offset);
     let started = &file_symbols[..started_count];

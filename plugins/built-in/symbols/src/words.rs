@@ -1,8 +1,7 @@
-//! Finds words and identifiers in text of any language, without a grammar.
+//! Finds words in text of any language, without a grammar.
 //!
 //! A *word* is a run of Unicode letters, digits and underscores. The index keeps the words of text
-//! that it cannot parse, such as comments. An *identifier* is a name in code: it may also hold `$`
-//! and any byte that is not ASCII. Neither starts with a digit.
+//! that it cannot parse, such as comments. A word does not start with a digit.
 
 use std::ops::Range;
 
@@ -75,20 +74,4 @@ fn word_character_length(text: &[u8]) -> Option<usize> {
     } else {
         None
     }
-}
-
-pub fn is_identifier_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
-}
-
-/// Returns the identifier that `text` starts with, or `None` if it starts with anything else.
-pub fn leading_identifier(text: &[u8]) -> Option<&[u8]> {
-    let length = text
-        .iter()
-        .take_while(|byte| is_identifier_byte(**byte))
-        .count();
-    if length == 0 || text[0].is_ascii_digit() {
-        return None;
-    }
-    Some(&text[..length])
 }

@@ -14,7 +14,7 @@ use super::format::{
     UsesInDocument, read_list,
 };
 use crate::mention::Mention;
-use crate::symbol::Symbol;
+use crate::symbol::{self, Symbol};
 
 /// The weight at which a segment is full. Weight estimates the memory that building the segment
 /// takes, in units of about 30 bytes, which is what one use takes.
@@ -29,6 +29,8 @@ pub struct FileRecord {
     /// The hash of the file's content, or 0 if the file was not read as text.
     pub checksum: u64,
     pub status: ParseStatus,
+    /// The reason, if `status` is `Failed`.
+    pub failure: Option<String>,
     pub symbols: Vec<Symbol>,
     /// The file's uses, mentions and markers.
     pub uses: Vec<UseEntry>,
@@ -41,6 +43,7 @@ impl FileRecord {
             path,
             checksum: 0,
             status,
+            failure: None,
             symbols: Vec::new(),
             uses: Vec::new(),
         }
@@ -100,6 +103,7 @@ pub struct SegmentBuilder {
     summaries: Vec<FileSummary>,
     symbols: Vec<Vec<Symbol>>,
 
+    failures: Vec<(DocumentId, String)>,
     uses: Vec<SegmentUse>,
     weight: u32,
 }
@@ -124,8 +128,11 @@ impl SegmentBuilder {
         });
         self.summaries.push(FileSummary {
             status: file.status,
-            symbol_count,
+            symbol_count: symbol::without_aliases(&file.symbols).len() as u32,
         });
+        if let Some(reason) = file.failure {
+            self.failures.push((document_number, reason));
+        }
         self.symbols.push(file.symbols);
         self.weight += weight;
     }
@@ -148,6 +155,10 @@ impl SegmentBuilder {
             writer.put_document(document)?;
         }
         self.write_symbols(&mut writer)?;
+        for (document_number, reason) in &self.failures {
+            let key = format::failure_key(*document_number);
+            writer.put(key, &append_encoded(Vec::new(), reason))?;
+        }
         self.write_definitions(&mut writer)?;
         self.write_uses(&mut writer)?;
 
@@ -281,10 +292,12 @@ fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, PluginError>
     for document_number in live.iter() {
         let document = segment.document(document_number)?;
         let symbols = read_list(&mut segment, format::symbols_key(document_number))?;
+        let status = summaries[usize::from(document_number)].status;
         files.push(FileRecord {
             path: document.path,
             checksum: document.checksum,
-            status: summaries[usize::from(document_number)].status,
+            status,
+            failure: format::read_failure(&mut segment, document_number, status)?,
             symbols,
             uses: std::mem::take(&mut uses_by_document[usize::from(document_number)]),
         });

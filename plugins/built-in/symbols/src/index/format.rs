@@ -12,6 +12,7 @@
 //! |---|---|
 //! | `SUMMARIES_KEY` | A `FileSummary` for each document |
 //! | `symbols_key(document)` | The document's `Symbol`s |
+//! | `failure_key(document)` | Why the document's language has not parsed it |
 //! | `definition_key(name)` | A `DefinedName` for each name that shares the key |
 //! | `use_key(name_hash(name))` | A `UsedName` for each name that shares the key |
 //! | `use_key(mention_hash(word))` | The same, but each offset is a `Mention` variant `as u32` |
@@ -26,13 +27,14 @@ use twox_hash::XxHash3_64;
 
 use crate::names;
 
-/// The version of the stored format. Increment it whenever the same file would get different
+/// The version of the stored format. Increment it whenever the same facts would give different
 /// symbols or uses, so that existing indexes are rebuilt.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 pub const SUMMARIES_KEY: u32 = 0;
 /// Leaves room below it for the keys under which `guest::segments` stores its list of documents.
 const FIRST_SYMBOLS_KEY: u32 = 1 << 22;
+const FIRST_FAILURE_KEY: u32 = 1 << 23;
 const FIRST_DEFINITION_KEY: u32 = 1 << 30;
 pub const FIRST_USE_KEY: u32 = 1 << 31;
 
@@ -56,20 +58,20 @@ pub const NON_UTF8_FILE_HASH: u64 = 1;
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum ParseStatus {
     Parsed,
-    /// The grammar found syntax errors.
+    /// The language found syntax errors.
     ParsedInPart,
     /// Parsed, except for some branches of an `#if`.
     WithSkippedBranch,
     /// Parsed, except for a part in another language.
     WithEmbeddedCode,
-    /// Code in a language for which there is no grammar.
+    /// Code in a language that no plugin reads.
     OtherLanguage,
     ProseOrData,
     /// Empty, or binary and not named like source.
     NoText,
     TooLarge,
-    /// Parsing took too many steps, or would have crashed the grammar's scanner.
-    BeyondParserLimits,
+    /// The language has crashed, hung or given the file up. `failure_key` has the reason.
+    Failed,
     /// Binary, but named like source.
     Binary,
     Unreadable,
@@ -82,7 +84,7 @@ impl ParseStatus {
         Self::ProseOrData,
         Self::NoText,
         Self::TooLarge,
-        Self::BeyondParserLimits,
+        Self::Failed,
         Self::Binary,
         Self::Unreadable,
     ];
@@ -105,7 +107,7 @@ impl ParseStatus {
             Self::TooLarge => {
                 format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)")
             }
-            Self::BeyondParserLimits => "beyond the parser's limits".into(),
+            Self::Failed => "not parsed, since its language failed".into(),
             Self::Binary => "binary".into(),
             Self::Unreadable => "unreadable".into(),
         }
@@ -116,6 +118,7 @@ impl ParseStatus {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct FileSummary {
     pub status: ParseStatus,
+    /// Aliases do not count.
     pub symbol_count: u32,
 }
 
@@ -202,6 +205,23 @@ pub fn mention_hash(word: &[u8]) -> u64 {
 
 pub fn symbols_key(document: DocumentId) -> u32 {
     FIRST_SYMBOLS_KEY + u32::from(document)
+}
+
+pub fn failure_key(document: DocumentId) -> u32 {
+    FIRST_FAILURE_KEY + u32::from(document)
+}
+
+/// Returns why the language has not parsed a document, or `None` if its status is not `Failed`.
+pub fn read_failure(
+    segment: &mut Segment,
+    document: DocumentId,
+    status: ParseStatus,
+) -> Result<Option<String>, PluginError> {
+    if status != ParseStatus::Failed {
+        return Ok(None);
+    }
+    let bytes = segment.table.get(failure_key(document))?;
+    Ok(Some(postcard::from_bytes(bytes)?))
 }
 
 /// Returns the key for the uses of a name, which holds the high 31 bits of the name's hash.

@@ -27,6 +27,8 @@ pub use format::{
 pub struct IndexedFile {
     pub document: Document,
     pub summary: FileSummary,
+    /// The reason, if the status is `Failed`.
+    pub failure: Option<String>,
     /// The position of the file's segment in `Index::segments`.
     segment_position: usize,
     document_number: DocumentId,
@@ -156,9 +158,11 @@ impl Index {
 
             let summaries: Vec<FileSummary> = read_list(segment, SUMMARIES_KEY)?;
             for (document_number, value) in found {
+                let summary = summaries[usize::from(document_number)];
                 let file = IndexedFile {
                     document: segment.document(document_number)?,
-                    summary: summaries[usize::from(document_number)],
+                    summary,
+                    failure: format::read_failure(segment, document_number, summary.status)?,
                     segment_position,
                     document_number,
                 };

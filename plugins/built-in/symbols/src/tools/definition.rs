@@ -22,7 +22,9 @@ const MAX_SUGGESTIONS: usize = 5;
 /// sorted, and `false` sorts first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
+    is_alias: bool,
     is_test: bool,
+    is_vendored: bool,
     is_declaration: bool,
     /// Whether the symbol's kind is less likely to be meant: a constructor or a namespace ranks
     /// below a class, and a field below a function.
@@ -116,7 +118,9 @@ fn find_matches(
             let containers = symbol::container_names(&symbols, symbol);
             if qualified.matches_loosely(path, &containers) {
                 matches.candidates.push(Candidate {
+                    is_alias: symbol.kind == SymbolKind::Alias,
                     is_test: paths::is_test(path) || is_in_test_module(&symbols, symbol),
+                    is_vendored: paths::is_vendored(path),
                     is_declaration: symbol.is_declaration,
                     is_minor_kind: is_minor_kind(symbol.kind),
                     file_position,
@@ -194,6 +198,10 @@ fn definition_hit(
     let mut hit = source.symbol_hit(file_symbols, symbol, HitStyle::WithContainer);
     if includes_body {
         let body = source.body(symbol);
+        if let Some(doc) = source.doc_comment_above(symbol) {
+            hit.text += &format!("\n{doc}");
+            hit.fields["doc"] = doc.into();
+        }
         hit.text += &format!("\n{body}");
         hit.fields["body"] = body.into();
     }

@@ -9,11 +9,13 @@ use guest::PluginError;
 use guest::gap::{self, GapKind};
 
 use super::CallContext;
-use crate::index::{IndexedFile, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH};
+use crate::index::{self, IndexedFile, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH};
 use crate::mention::Mention;
 use crate::spellings;
 use crate::words::longest_word;
 
+/// A language may give each file a reason of its own, but an answer has room for only so many gaps.
+const MAX_GAPS_BEFORE_GENERAL_REASON: usize = 10;
 const OTHER_CASE_REASON: &str = "the name is there in another case, which PHP ignores";
 
 /// Collects paths, so that all files with the same kind of gap and the same reason are reported
@@ -40,10 +42,19 @@ impl GapList {
             ParseStatus::ProseOrData => GapKind::Prose,
             ParseStatus::NoText
             | ParseStatus::TooLarge
-            | ParseStatus::BeyondParserLimits
+            | ParseStatus::Failed
             | ParseStatus::Binary
             | ParseStatus::Unreadable => GapKind::NotRead,
         };
+        if let Some(reason) = &file.failure {
+            let gaps = &self.paths_by_kind_and_reason;
+            if gaps.len() < MAX_GAPS_BEFORE_GENERAL_REASON
+                || gaps.contains_key(&(kind, reason.clone()))
+            {
+                self.add(kind, reason, file);
+                return;
+            }
+        }
         self.add(kind, &status.describe(context.max_file_bytes), file);
     }
 
@@ -146,15 +157,27 @@ pub fn report_other_spellings(
 ) -> Result<(), PluginError> {
     // A template in any language may write the component `MyButton` as `<my-button>`.
     if let Some(tag) = spellings::tag_name(name) {
-        report_spelling_in_unparsed_files(context, name, &tag, |file| {
+        report_spelling(context, name, &tag, |file| {
             file.summary.status != ParseStatus::ProseOrData
         })?;
     }
     // Kotlin and a few other languages write Java's `getSize()` as `size`.
     if let Some(property) = spellings::property_name(name) {
-        report_spelling_in_unparsed_files(context, name, &property, |file| {
+        report_spelling(context, name, &property, |file| {
             spellings::has_properties(&file.document.path)
         })?;
+    }
+    // Java, in turn, writes Kotlin's `size` as `getSize()`.
+    let definitions = context.index.definitions(name)?;
+    if definitions
+        .iter()
+        .any(|(file, _)| spellings::has_properties(&file.document.path))
+    {
+        for accessor in spellings::accessor_names(name) {
+            report_spelling(context, name, &accessor, |file| {
+                file.document.path.ends_with(".java")
+            })?;
+        }
     }
     // Report uses in another case only if there are no results. Such a use is usually of another
     // symbol, such as a method `user` beside a class `User`.
@@ -164,9 +187,9 @@ pub fn report_other_spellings(
     Ok(())
 }
 
-/// Reports the files that were not parsed and contain `spelling`, another way to write `name`.
-/// `allows_spelling` returns whether a file's language can write the name in that way.
-fn report_spelling_in_unparsed_files(
+/// Reports the files that use `spelling`, another way to write `name`, or that contain it and were
+/// not parsed. `allows_spelling` returns whether a file's language can write the name in that way.
+fn report_spelling(
     context: &mut CallContext,
     name: &str,
     spelling: &str,
@@ -175,12 +198,15 @@ fn report_spelling_in_unparsed_files(
     let mentions = context
         .index
         .mentions(spelling, |mention| mention == Mention::InUnparsedFile)?;
+    let uses = context.index.uses(index::name_hash(spelling.as_bytes()))?;
+    let mut files: Vec<IndexedFile> = mentions.into_iter().map(|(file, _)| file).collect();
+    files.extend(uses.into_iter().map(|(file, _)| file));
 
-    // The host puts the reason at the end of a sentence, as in "my-button also occurs in a.vue
+    // The host puts the reason at the end of a sentence, as in "my-button also occurs in a.html
     // (which may mean MyButton)".
     let reason = format!("which may mean {name}");
     let mut gaps = GapList::default();
-    for (file, _) in mentions {
+    for file in files {
         if context.is_in_requested_path(&file) && allows_spelling(&file) {
             gaps.add(GapKind::OtherSpelling, &reason, &file);
         }

@@ -10,6 +10,9 @@ use crate::symbol::{self, Symbol};
 
 /// The most bytes of a signature or a line that are shown. Minified code has very long lines.
 const MAX_SHOWN_BYTES: usize = 300;
+/// How much of a signature is read. Its indentation and line endings do not count towards
+/// `MAX_SHOWN_BYTES`.
+const MAX_SIGNATURE_SOURCE_BYTES: usize = 10 * MAX_SHOWN_BYTES;
 /// How much of a long line an excerpt shows before the offset that it is about.
 const EXCERPT_BYTES_BEFORE_OFFSET: usize = MAX_SHOWN_BYTES / 3;
 /// The most bytes of a symbol's source that are shown, since the host limits the size of an answer.
@@ -114,7 +117,10 @@ impl SourceFile {
     /// Returns the symbol's signature on one line, without the punctuation that opens the body.
     fn signature(&self, symbol: &Symbol) -> String {
         let range = symbol.signature.start as usize..symbol.signature.end as usize;
-        let text = self.truncated_text(range, MAX_SHOWN_BYTES);
+        let text = match symbol.signature_text() {
+            Some(supplied) => supplied.to_owned(),
+            None => self.truncated_text(range, MAX_SIGNATURE_SOURCE_BYTES),
+        };
 
         // Drop the backslashes that continue a line, as in a C macro.
         let words: Vec<&str> = text
@@ -122,42 +128,50 @@ impl SourceFile {
             .filter(|word| *word != "\\")
             .collect();
         // The replacements tidy a parameter list that had one parameter on each line.
-        words
+        let tidied = words
             .join(" ")
+            .trim_start_matches('\u{feff}')
             .trim_end_matches([' ', '{', ';', ','])
             .replace("( ", "(")
             .replace(", )", ")")
-            .replace(" )", ")")
+            .replace(" )", ")");
+        truncate(tidied.as_bytes(), MAX_SHOWN_BYTES)
     }
 
-    /// Returns the symbol's source, cut to `MAX_BODY_BYTES` and with `\n` as its line ending. The
-    /// first line keeps its indentation, unless other code comes before the symbol on that line.
     pub fn body(&self, symbol: &Symbol) -> String {
-        let symbol_start = symbol.whole.start as usize;
-        let line_start = self.line_range(symbol.whole.start).start;
-        let is_first_on_line = self.text[line_start..symbol_start]
+        self.source_text(symbol.whole.clone())
+    }
+
+    /// Returns the symbol's doc comment, unless it is a part of the body, as a docstring is.
+    pub fn doc_comment_above(&self, symbol: &Symbol) -> Option<String> {
+        let doc = symbol.doc()?;
+        if doc.start >= symbol.whole.start {
+            return None;
+        }
+        Some(self.source_text(doc))
+    }
+
+    /// Returns the text in `range`, cut to `MAX_BODY_BYTES` and with `\n` as its line ending. The
+    /// first line keeps its indentation, unless other code comes before `range` on that line.
+    fn source_text(&self, range: Range<u32>) -> String {
+        let line_start = self.line_range(range.start).start;
+        let is_first_on_line = self.text[line_start..range.start as usize]
             .iter()
             .all(u8::is_ascii_whitespace);
         let start = if is_first_on_line {
             line_start
         } else {
-            symbol_start
+            range.start as usize
         };
 
-        let text = self.truncated_text(start..symbol.whole.end as usize, MAX_BODY_BYTES);
+        let text = self.truncated_text(start..range.end as usize, MAX_BODY_BYTES);
         text.replace("\r\n", "\n")
     }
 
-    /// Returns the text in `range`. Text longer than `max_bytes` is cut there, and ends with `…`.
-    /// A range that is reversed or out of bounds gives an empty string.
+    /// Returns the text in `range`, cut to `max_bytes`. A range that is reversed or out of bounds
+    /// gives an empty string.
     fn truncated_text(&self, range: Range<usize>, max_bytes: usize) -> String {
-        let bytes = self.text.get(range).unwrap_or_default();
-        if bytes.len() <= max_bytes {
-            return String::from_utf8_lossy(bytes).into_owned();
-        }
-        // The cut may split a character, which then decodes as the replacement character.
-        let text = String::from_utf8_lossy(&bytes[..max_bytes]);
-        format!("{}…", text.trim_end_matches(char::REPLACEMENT_CHARACTER))
+        truncate(self.text.get(range).unwrap_or_default(), max_bytes)
     }
 
     /// Returns the hit for a symbol. Its text is the signature, and then a label in brackets.
@@ -214,4 +228,14 @@ impl SourceFile {
             fields,
         }
     }
+}
+
+/// Returns `bytes` as text. Text longer than `max_bytes` is cut there, and ends with `…`.
+fn truncate(bytes: &[u8], max_bytes: usize) -> String {
+    if bytes.len() <= max_bytes {
+        return String::from_utf8_lossy(bytes).into_owned();
+    }
+    // The cut may split a character, which then decodes as the replacement character.
+    let text = String::from_utf8_lossy(&bytes[..max_bytes]);
+    format!("{}…", text.trim_end_matches(char::REPLACEMENT_CHARACTER))
 }

@@ -90,7 +90,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// Converts a check's result. `PluginError::Unsupported` and `ToolSkipped` count as skipped.
-    fn from_result(result: Result<()>) -> Self {
+    pub(super) fn from_result(result: Result<()>) -> Self {
         let Err(error) = result else {
             return Verdict::Passed;
         };

@@ -2,6 +2,8 @@
 //! `plugin test`.
 
 pub mod conformance;
+pub mod language_checks;
+pub mod samples;
 pub mod template;
 mod test_repository;
 mod tool_checks;

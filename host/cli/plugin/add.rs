@@ -12,7 +12,7 @@ use crate::cli::ui::{self, Mark};
 use crate::ops::plugin::add::{self, AddRequest};
 use crate::paths;
 
-/// Install a plugin, and add a provider that runs it alongside the others
+/// Install a language, or a plugin with a provider that runs it alongside the others
 #[derive(clap::Args)]
 pub struct Args {
     /// A file, an https URL, or oci://registry/name:tag
@@ -56,24 +56,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     // Without `--projects`, the plugin will see every repository under the config's `root`.
     let followed_root = prepared.root.as_deref();
-    consent::print_offer(&prepared.fetched, &[&prepared.entry], followed_root);
+    let entries = Vec::from_iter(&prepared.entry);
+    consent::print_offer(&prepared.fetched, &entries, followed_root);
     if !args.yes {
         consent::ask_user()?;
     }
 
     let record = &prepared.fetched.record;
-    match prepared.install(&app)? {
-        Some(config_file) => {
-            let provider = &prepared.entry.name;
-            let message = format!("Added {provider} to {config_file}; the next sync runs it");
-            ui::print_item(Mark::Good, message);
-            warn_if_source_was_redacted(record);
+    let name = &record.name;
+    // `--link` writes no config file.
+    let config_file = prepared.install(&app)?;
+    let message = match (&config_file, &prepared.entry) {
+        (Some(file), Some(entry)) => {
+            format!("Added {} to {file}; the next sync runs it", entry.name)
         }
-        // `--link` writes no config file.
-        None => {
-            let message = format!("Linked {}; each sync runs its latest build", record.name);
-            ui::print_item(Mark::Good, message);
-        }
+        (Some(file), None) => format!("Added {name} to {file}; the next question uses it"),
+        (None, Some(_)) => format!("Linked {name}; each sync runs its latest build"),
+        (None, None) => format!("Linked {name}; each question uses its latest build"),
+    };
+    ui::print_item(Mark::Good, message);
+    if config_file.is_some() {
+        warn_if_source_was_redacted(record);
     }
     Ok(ExitCode::SUCCESS)
 }

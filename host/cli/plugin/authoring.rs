@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::cli::context::open_loader;
 use crate::cli::ui::{self, Mark};
 use crate::error::shell_quote;
-use crate::kit::template::Language;
+use crate::kit::template::{GrammarCrate, Language, Template};
 use crate::ops;
 
 /// Write a folder with a small plugin to start from
@@ -19,16 +19,27 @@ pub struct NewArgs {
     /// The language to write it in
     #[arg(long, default_value = "rust")]
     lang: Language,
+
+    /// Make a language from this tree-sitter grammar, such as tree-sitter-zig, in place of a provider
+    #[arg(long, value_name = "CRATE[@VERSION]", conflicts_with = "lang")]
+    grammar: Option<GrammarCrate>,
 }
 
 pub fn run_new(args: NewArgs) -> Result<ExitCode> {
     let name = &args.name;
-    ops::plugin::new::run(name, args.lang)?;
+    let template = match args.grammar {
+        Some(grammar) => Template::Language(grammar),
+        None => Template::Provider(args.lang),
+    };
+    ops::plugin::new::run(name, &template)?;
 
-    let build_steps = args.lang.build_steps(name);
+    let build_steps = template.build_steps(name);
     let component = &build_steps.component;
     ui::print_item(Mark::Good, format!("Wrote {name}/. Next:"));
     ui::print_line(format!("  cd {name}"));
+    if let Template::Language(_) = template {
+        ui::print_line("  # Write samples and a query, as README.md says.");
+    }
     for command in build_steps.commands.lines() {
         ui::print_line(format!("  {command}"));
     }

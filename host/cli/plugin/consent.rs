@@ -46,6 +46,13 @@ pub fn print_offer(
 ) {
     let record = &fetched.record;
     print_plugin_summary(record, &fetched.plugin);
+    if record.is_language() {
+        print_languages(record);
+        ui::print_line(
+            "It gets the text of those files in every project, and can do nothing but report what is in them.",
+        );
+        return;
+    }
     print_grants_with_hosts("It asks to:", &record.needs, entries);
     print_tools(
         "It offers these tools, and agents will read their text:",
@@ -53,6 +60,18 @@ pub fn print_offer(
         record,
     );
     ui::print_line(describe_visible_projects(entries, followed_root));
+}
+
+/// Prints the plugin's languages, with the files that each reads.
+pub fn print_languages(record: &InstalledPlugin) {
+    ui::print_line("It reads these languages:");
+    for language in &record.languages {
+        ui::print_line(format!(
+            "  {}: {}",
+            language.name,
+            language.patterns().join(" ")
+        ));
+    }
 }
 
 /// Returns a sentence that says which projects a plugin will see through these providers.
@@ -90,8 +109,12 @@ fn describe_visible_projects(
 /// Prints a plugin's name, version, description, source, digest and exports.
 pub fn print_plugin_summary(record: &InstalledPlugin, plugin: &Plugin) {
     let record = record.without_secrets();
-    // Every plugin exports `indexer`.
-    let mut exports = vec!["indexer"];
+    let required_export = if plugin.is_language() {
+        "parser"
+    } else {
+        "indexer"
+    };
+    let mut exports = vec![required_export];
     exports.extend(optional_export_names(plugin));
 
     ui::print_heading(format!("{} {}", record.name, record.version));

@@ -16,7 +16,7 @@ const TABLE_HEADER: [&str; 5] = ["NAME", "VERSION", "SHA256", "GRANTS", "SOURCE"
 /// How many characters of a plugin's SHA-256 the table shows.
 const SHORT_DIGEST_LENGTH: usize = 12;
 
-/// List the built-in and the installed plugins
+/// List the built-in providers and the installed plugins
 #[derive(clap::Args)]
 pub struct ListArgs {
     /// Print JSON
@@ -76,6 +76,9 @@ pub fn run_inspect(args: InspectArgs) -> Result<ExitCode> {
         object["openWorld"] = record.is_open_world().into();
         object["exports"] = consent::optional_export_names(compiled_plugin).into();
         ui::print_json(&object)?;
+    } else if record.is_language() {
+        consent::print_plugin_summary(record, compiled_plugin);
+        consent::print_languages(record);
     } else {
         consent::print_plugin_summary(record, compiled_plugin);
         // The two lists differ if the user has revoked a permission.

@@ -69,6 +69,7 @@ pub fn run_remove(args: RemoveArgs) -> Result<ExitCode> {
         Removed::Everything => {
             format!("Removed {name}; whatever it sent to a backend is still there")
         }
+        Removed::Language => format!("Removed {name}"),
         Removed::OnlyTheLink => format!(
             "Unlinked {name}. The config still names it; `codeindex-sync plugin install` fetches the pinned version"
         ),

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use camino::Utf8PathBuf;
 
 use super::SettingArgs;
 use crate::cli::context::open_loader;
@@ -31,6 +32,10 @@ pub struct Args {
     #[arg(long, value_name = "MS", default_value_t = 60_000)]
     timeout_ms: u32,
 
+    /// For a language: the folder of sample files, whose lines have marks such as `@defines function total`
+    #[arg(long, value_name = "DIR", default_value = "samples")]
+    samples: Utf8PathBuf,
+
     /// The MCP server, for a plugin that needs one [default: our own `serve`]
     #[arg(last = true, value_name = "COMMAND")]
     server: Vec<String>,
@@ -44,6 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         grants: &args.grants,
         timeout_ms: args.timeout_ms,
         server: &args.server,
+        samples: &args.samples,
     };
     ui::show_log_on_stdout();
     let loader = open_loader()?;

@@ -1,4 +1,5 @@
-//! The `plugin add` command: installs a plugin, and adds a provider that runs it.
+//! The `plugin add` command: installs a plugin and, unless it is a language, adds a provider that
+//! runs it.
 //!
 //! `prepare` changes nothing, so that the user can be asked for consent before
 //! `PreparedAdd::install`.
@@ -37,12 +38,12 @@ pub struct AddRequest<'a> {
 /// A plugin that has passed all checks, and can be installed once the user consents.
 pub struct PreparedAdd {
     pub fetched: FetchedPlugin,
-    /// The provider that will run the plugin.
-    pub entry: ProviderEntry,
+    /// The provider that will run the plugin. `None` for a language.
+    pub entry: Option<ProviderEntry>,
     /// The config's `root` after the plugin is added, if it has one. Hooks index every repository
     /// under that folder, so the plugin will see them all unless `entry` names its projects.
     pub root: Option<Utf8PathBuf>,
-    /// The entry to store, or `None` if the config has the provider already.
+    /// The entry to store, or `None` if the config has the provider already or needs none.
     new_entry_json: Option<Value>,
 }
 
@@ -67,15 +68,16 @@ pub fn prepare(app: &App, request: AddRequest) -> Result<PreparedAdd> {
     // Read the config file again, because `app.config` also has the providers of linked plugins,
     // which are not in the file.
     let file_config = app::config_file(&app.locations).load()?;
-    let (entry, new_entry_json) = match find_existing_provider(&file_config, name) {
-        Some(existing_entry) => {
-            check_request_has_no_options(&request, existing_entry)?;
-            (existing_entry.clone(), None)
-        }
-        None => {
-            let entry_json = build_entry_json(name, &request);
-            (ProviderEntry::from_json(&entry_json)?, Some(entry_json))
-        }
+    let (entry, new_entry_json) = if fetched.record.is_language() {
+        check_language_request(&request)?;
+        (None, None)
+    } else if let Some(existing_entry) = find_existing_provider(&file_config, name) {
+        check_request_has_no_options(&request, existing_entry)?;
+        (Some(existing_entry.clone()), None)
+    } else {
+        let entry_json = build_entry_json(name, &request);
+        let entry = ProviderEntry::from_json(&entry_json)?;
+        (Some(entry), Some(entry_json))
     };
 
     if request.is_link {
@@ -190,6 +192,16 @@ fn find_existing_provider<'a>(config: &'a Config, plugin_name: &str) -> Option<&
         return None;
     }
     config.providers_of_plugin(plugin_name).first().copied()
+}
+
+fn check_language_request(request: &AddRequest) -> Result<()> {
+    if request.settings.is_empty() && request.projects.is_empty() {
+        return Ok(());
+    }
+    Err(problem(
+        "a language has no settings, and is used in every project",
+        "leave out --setting and --projects",
+    ))
 }
 
 /// Fails if the request has settings or projects, since the existing entry keeps its own.

@@ -13,6 +13,12 @@ use crate::state::State;
 /// Adds `grants` to the plugin, and returns all the grants that it then has.
 pub fn grant(state: &State, name: &str, grants: Vec<Grant>) -> Result<BTreeSet<Grant>> {
     let mut record = InstalledPlugin::require(state, name)?;
+    if record.is_language() {
+        return Err(problem(
+            format!("{name} is a language, and can have no grants"),
+            "it needs none: it is handed the text of each of its files",
+        ));
+    }
     record.grants.extend(grants);
     record.save(state)?;
     Ok(record.grants)

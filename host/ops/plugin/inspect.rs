@@ -19,10 +19,11 @@ pub struct InspectReport {
     pub plugin: Arc<Plugin>,
 }
 
-/// Returns the records of the built-in plugins, followed by those of the installed plugins.
+/// Returns the records of the built-in providers, followed by those of the installed plugins. The
+/// built-in languages have a command of their own.
 pub fn list_plugins(loader: &Loader) -> Result<Vec<InstalledPlugin>> {
     let mut records = Vec::new();
-    for built_in in built_in::ALL {
+    for built_in in built_in::PROVIDERS {
         records.push(loader.record(built_in.id)?);
     }
     for record in InstalledPlugin::all(&loader.state)? {

@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use camino::Utf8Path;
 
 use crate::error::problem;
-use crate::kit::template::Language;
+use crate::kit::template::Template;
 use crate::provider::installed;
 
-/// Creates a folder called `name` in the current folder, and writes the language's template into
-/// it. Fails if the folder exists already.
-pub fn run(name: &str, language: Language) -> Result<()> {
+/// Creates a folder called `name` in the current folder, and writes the template into it.
+/// Fails if the folder exists already.
+pub fn run(name: &str, template: &Template) -> Result<()> {
     installed::check_name(name)?;
     if let Err(error) = fs::create_dir(name) {
         return Err(problem(
@@ -20,7 +20,7 @@ pub fn run(name: &str, language: Language) -> Result<()> {
         ));
     }
 
-    for (relative_path, text) in language.files(name) {
+    for (relative_path, text) in template.files(name) {
         let path = Utf8Path::new(name).join(relative_path);
         write_with_parent_dirs(&path, &text).with_context(|| format!("cannot write {path}"))?;
     }

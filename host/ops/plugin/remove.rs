@@ -14,6 +14,8 @@ use crate::{error, track};
 /// How much of a plugin was removed.
 pub enum Removed {
     Everything,
+    /// The plugin was a language, which has no providers and sends nothing anywhere.
+    Language,
     /// The plugin was added with `--link`, and the config still names a plugin of that name.
     OnlyTheLink,
 }
@@ -58,6 +60,8 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
 
     if is_in_config_file && record.is_linked {
         Ok(Removed::OnlyTheLink)
+    } else if record.is_language() {
+        Ok(Removed::Language)
     } else {
         Ok(Removed::Everything)
     }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::FetchedPlugin;
 use crate::config::ProviderEntry;
 use crate::kit::conformance::{self, Verdict};
+use crate::kit::{language_checks, samples};
 use crate::provider::installed;
 use crate::provider::{Loader, Provider};
 use crate::sandbox::{Grant, RefusedGrants};
@@ -27,6 +28,8 @@ pub struct TestRequest<'a> {
     /// The MCP server's command and arguments. If this is empty, our own `serve` command is used as
     /// the server.
     pub server: &'a [String],
+    /// The folder of sample files, if the plugin is a language.
+    pub samples: &'a Utf8Path,
 }
 
 /// Something that happened during the test. Each step is reported at once, so that it appears right
@@ -67,6 +70,9 @@ pub fn run(
     let name = &fetched.record.name;
     let needs = &fetched.record.needs;
     installed::check_name_syntax(name)?;
+    if fetched.record.is_language() {
+        return test_language(&fetched, request.samples, on_step);
+    }
 
     let mut entry_json = json!({
         "name": name,
@@ -86,10 +92,34 @@ pub fn run(
     let entry = ProviderEntry::from_json_unchecked(&entry_json)?;
 
     let grants = choose_grants(needs, request.grants);
-    let mut provider = Provider::new(&scratch_loader, &entry, fetched.plugin.clone(), grants);
+    let mut provider = Provider::new(&scratch_loader, &entry, fetched.plugin.clone(), grants)?;
     let failure_count = run_checks(&mut provider, &scratch_dir, on_step)?;
     Ok(TestReport {
         name: name.clone(),
+        failure_count,
+    })
+}
+
+fn test_language(
+    fetched: &FetchedPlugin,
+    samples_folder: &Utf8Path,
+    mut on_step: impl FnMut(TestStep),
+) -> Result<TestReport> {
+    let samples = samples::read_all(samples_folder)?;
+    let mut failure_count = 0;
+    language_checks::run(
+        fetched.plugin.clone(),
+        &fetched.record,
+        &samples,
+        |check_name, verdict| {
+            if matches!(verdict, Verdict::Failed(_)) {
+                failure_count += 1;
+            }
+            on_step(TestStep::Checked(check_name, verdict));
+        },
+    );
+    Ok(TestReport {
+        name: fetched.record.name.clone(),
         failure_count,
     })
 }

@@ -1,0 +1,6 @@
+; Write a pattern for each kind of definition, such as:
+;
+;   (function_declaration name: (identifier) @name) @definition.function
+;
+; `cargo run --example tree FILE` shows the grammar's names for the nodes of a file.
+; language-kit/src/query.rs lists the captures and the kinds.

@@ -213,7 +213,7 @@ impl Gap {
     }
 
     /// Returns the kind of a `GapCause::Files` gap, or `None` for any other cause.
-    fn file_gap(&self) -> Option<FileGap> {
+    pub fn file_gap(&self) -> Option<FileGap> {
         match &self.cause {
             GapCause::Files { kind, .. } => Some(*kind),
             _ => None,

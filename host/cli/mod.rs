@@ -27,6 +27,7 @@ mod init;
 mod install;
 mod install_repo;
 mod install_rg;
+mod languages;
 mod list;
 mod list_all;
 mod log;
@@ -96,6 +97,7 @@ enum Command {
     Tools(tools::Args),
     Call(call::Args),
     Tags(tags::Args),
+    Languages(languages::Args),
     Init(init::Args),
     Install(install::Args),
     Uninstall(uninstall::Args),
@@ -143,6 +145,7 @@ impl Command {
             Command::Tools(args) => tools::run(args),
             Command::Call(args) => call::run(args),
             Command::Tags(args) => tags::run(args),
+            Command::Languages(args) => languages::run(args),
             Command::Init(args) => init::run(args),
             Command::Install(args) => install::run(args),
             Command::Uninstall(args) => uninstall::run(args),
@@ -195,7 +198,7 @@ const HELP_GROUPS: &[HelpGroup] = &[
     },
     HelpGroup {
         heading: "Tools",
-        commands: &["tools", "call", "tags"],
+        commands: &["tools", "call", "tags", "languages"],
     },
     HelpGroup {
         heading: "Setup",

@@ -18,6 +18,7 @@ pub mod init;
 pub mod install;
 pub mod install_repo;
 pub mod install_rg;
+pub mod languages;
 pub mod list;
 pub mod list_all;
 pub mod log;

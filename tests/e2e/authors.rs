@@ -39,18 +39,9 @@ fn the_built_ins_pass_and_leave_nothing() {
 }
 
 #[test]
-#[ignore = "needs zstd"]
 fn symbols_passes_as_a_strangers_plugin_would() {
     let world = World::new();
-    world
-        .at("")
-        .shell(&format!(
-            "zstd -dq '{}' -o symbols.wasm",
-            source("plugins/prebuilt/symbols.wasm.zst").display()
-        ))
-        .ok();
-    let tested = world
-        .run(&["plugin", "test", "./symbols.wasm"])
+    let tested = test(&world, "plugins/prebuilt/symbols.wasm", &[])
         .ok()
         .says("✔ interrupted run");
     tested

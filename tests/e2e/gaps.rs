@@ -24,12 +24,12 @@ fn files_that_are_not_parsed_are_named_if_they_contain_the_word() {
     let world = World::new();
     let repo = world.repo("r");
     repo.write("lamp.py", "def glow(): pass\nglow()\n");
-    repo.write("app/Lamp.kt", "val text = \"$glow\"\n");
-    repo.write("app/Other.kt", "fun glowing() = afterglow\n");
-    repo.write("bin/deploy", "#!/usr/bin/env python3\nglow()\n");
-    repo.write("rows.def", b"{caf\xe9,glow}");
+    repo.write("app/Lamp.groovy", "val text = \"$glow\"\n");
+    repo.write("app/Other.groovy", "fun glowing() = afterglow\n");
+    repo.write("bin/deploy", "#!/usr/bin/env perl\nglow()\n");
+    repo.write("rows.tbl", b"{caf\xe9,glow}");
     repo.write(
-        "Menu.vue",
+        "Menu.astro",
         Vec::from_iter("\u{feff}glow()".encode_utf16().flat_map(u16::to_le_bytes)),
     );
     repo.write("CMakeLists.txt", "\u{feff}glow()");
@@ -37,23 +37,23 @@ fn files_that_are_not_parsed_are_named_if_they_contain_the_word() {
     repo.write("routes.yml", "handler: glow");
     repo.write("logo.png", "glow\0");
     let expected = [
-        "other-language: CMakeLists.txt Menu.vue app/Lamp.kt bin/deploy rows.def",
+        "other-language: CMakeLists.txt Menu.astro app/Lamp.groovy bin/deploy rows.tbl",
         "prose: README.md routes.yml",
     ];
     assert_eq!(gaps(&repo, &["refs", "glow"]), expected);
     assert_eq!(gaps(&repo, &["def", "glow"]), expected);
     assert_eq!(
         gaps(&repo, &["refs", "glow", "app"]),
-        ["other-language: app/Lamp.kt"]
+        ["other-language: app/Lamp.groovy"]
     );
     assert_eq!(gaps(&repo, &["def", "absent"]), [""; 0]);
     assert_eq!(
         gaps(&repo, &["outline", "app"]),
-        ["other-language: app/Lamp.kt app/Other.kt"]
+        ["other-language: app/Lamp.groovy app/Other.groovy"]
     );
     assert_eq!(
         gaps(&repo, &["def", "$", "app"]),
-        ["other-language: app/Lamp.kt app/Other.kt"]
+        ["other-language: app/Lamp.groovy app/Other.groovy"]
     );
 
     let below = world.at("workspace/r/app");
@@ -64,10 +64,10 @@ fn files_that_are_not_parsed_are_named_if_they_contain_the_word() {
     assert_lacks(&warned.stderr, "README");
     let shown = follow_remedy(&below, &warned.stderr).ok();
     for file in [
-        "Lamp.kt:1",
+        "Lamp.groovy:1",
         "../bin/deploy:2",
-        "../rows.def:1",
-        "../Menu.vue:1",
+        "../rows.tbl:1",
+        "../Menu.astro:1",
     ] {
         assert_has(&shown.stdout, file);
     }
@@ -90,10 +90,6 @@ fn parts_of_a_file_that_are_not_parsed_are_gaps_beside_other_results() {
         "fn three() { glow(); }\nfn four( {\n",
     );
     repo.write(
-        "Scale.cs",
-        "class Scale {\n#if A\n int A() => 1;\n#else\n int glow() => 1;\n#endif\n}\n",
-    );
-    repo.write(
         "page.php",
         "<script>\nlet a = <?php echo 1 ?>;\nglow();\n</script>\n",
     );
@@ -101,16 +97,12 @@ fn parts_of_a_file_that_are_not_parsed_are_gaps_beside_other_results() {
     repo.write("body.c", "int f(void) {\n#if 0\n glow();\n#endif\n}\n");
     assert_eq!(
         gaps(&repo, &["refs", "glow"]),
-        [
-            "partly-parsed: Scale.cs",
-            "partly-parsed: edited.rs",
-            "other-language: page.php"
-        ]
+        ["partly-parsed: edited.rs", "other-language: page.php"]
     );
     assert_eq!(
         gaps(&repo, &["def", "glow"]),
         [
-            "partly-parsed: Scale.cs off.c",
+            "partly-parsed: off.c",
             "partly-parsed: edited.rs",
             "other-language: page.php"
         ]
@@ -119,7 +111,7 @@ fn parts_of_a_file_that_are_not_parsed_are_gaps_beside_other_results() {
         gaps(&repo, &["outline", "."]),
         [
             "partly-parsed: broken_elsewhere.rs edited.rs",
-            "partly-parsed: Scale.cs off.c",
+            "partly-parsed: off.c",
             "other-language: page.php"
         ]
     );
@@ -172,7 +164,7 @@ fn a_name_that_only_strings_or_comments_hold_is_not_taken_for_unused() {
     // Beside real uses, only a string that may be a lookup is worth a line.
     repo.write("use.py", "Shape()\n");
     assert_eq!(gaps(&repo, &["refs", "Shape"]), [""; 0]);
-    repo.write("hint.py", "def f(a: 'dict[str, Shape]'): pass\n");
+    repo.write("hint.py", "f('shapes.Shape')\n");
     assert_eq!(gaps(&repo, &["refs", "Shape"]), ["string: hint.py"]);
     assert_snapshot!(repo.run(&["def", "Shape"]), @"
     [stderr]
@@ -237,14 +229,14 @@ fn an_agent_gets_the_same_gaps_with_a_search_that_it_can_call() {
     let world = World::new();
     let repo = world.repo("r");
     repo.write("a.ts", "export function glow() {}\n");
-    repo.write("ui/Menu.vue", "<p @click=\"glow\"/>\n");
-    repo.write("ui/Panel.svelte", "<p on:click={glow}/>\n");
+    repo.write("ui/Menu.astro", "<p @click=\"glow\"/>\n");
+    repo.write("ui/Panel.marko", "<p on:click={glow}/>\n");
     let mut served = Served::start(repo.command(PROGRAM));
     let (failed, text) = served.call("references", json!({"name": "glow"}));
     assert!(!failed && !text.contains("Nothing found\n"), "{text}");
     assert_has(
         &text,
-        "[glow also occurs in ui/Menu.vue, ui/Panel.svelte (in another language)",
+        "[glow also occurs in ui/Menu.astro, ui/Panel.marko (in another language)",
     );
     let arguments = text
         .rsplit_once("call search with ")
@@ -254,7 +246,7 @@ fn an_agent_gets_the_same_gaps_with_a_search_that_it_can_call() {
     let (_, lines) = served.call("search", arguments.parse().unwrap());
     assert_eq!(
         lines,
-        "ui/Menu.vue:1:<p @click=\"glow\"/>\nui/Panel.svelte:1:<p on:click={glow}/>"
+        "ui/Menu.astro:1:<p @click=\"glow\"/>\nui/Panel.marko:1:<p on:click={glow}/>"
     );
 }
 
@@ -457,7 +449,7 @@ fn code_in_an_odd_place_or_spelling_is_not_taken_for_dead() {
             "a.ipynb",
             r#"{"source": "import a\nglow()"}"#,
             "refs glow",
-            "other-language",
+            "not-read",
         ),
         (
             "a.c",
@@ -478,7 +470,7 @@ fn code_in_an_odd_place_or_spelling_is_not_taken_for_dead() {
             "other-language",
         ),
         (
-            "a.vue",
+            "a.html",
             "<template><my-lamp/></template>",
             "refs MyLamp",
             "other-spelling",
@@ -508,6 +500,13 @@ fn code_in_an_odd_place_or_spelling_is_not_taken_for_dead() {
     }
 
     let repo = world.repo("r");
+    repo.write("Lamp.kt", "class Lamp(val size: Int)\n");
+    repo.write("Shop.java", "class Shop { int a = lamp.getSize(); }\n");
+    assert_eq!(
+        gaps(&repo, &["refs", "size"]),
+        ["other-spelling: Shop.java"]
+    );
+    repo.shell("rm Lamp.kt Shop.java").ok();
     repo.write(
         "a.php",
         "<?php function getUser() {} getuser(); $lamp = 1;\n",

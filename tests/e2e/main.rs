@@ -19,6 +19,7 @@ mod histories;
 mod home;
 mod hooks;
 mod install;
+mod language_plugins;
 mod layouts;
 mod leaving;
 mod limits;

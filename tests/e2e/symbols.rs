@@ -537,7 +537,7 @@ fn a_first_index_that_is_cut_short_resumes() {
 }
 
 #[test]
-fn a_file_that_stops_the_job_is_named() {
+fn a_file_that_needs_too_much_memory_is_a_gap() {
     let world = World::new();
     let repo = shop(&world);
     repo.write(
@@ -547,9 +547,162 @@ fn a_file_that_stops_the_job_is_named() {
     world.configure(
         json!({"providers": [{"name": "symbols", "plugin": "symbols", "maxMemoryMb": 40}]}),
     );
-    repo.run(&["def", "total"])
-        .exits(2)
-        .complains("(maxMemoryMb); its last report of progress was: table.js");
+    repo.run(&["def", "total"]).ok();
+    repo.run(&["def", "table"]).exits(1).complains(
+        "table.js (not parsed, since the plugin javascript ran out of memory (maxMemoryMb))",
+    );
+}
+
+#[test]
+fn the_words_that_a_parser_loses_count_as_uses() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write("a.go", "package a\nfunc f() {\n\t'glow is lost\n}\n");
+    repo.write("b.py", "x = 1\nprint(1 \"glow\" ? \n# glow\n ? ]\n");
+    assert_snapshot!(repo.run(&["refs", "glow"]), @r#"
+    a.go:3:'glow is lost  [in f]
+    b.py:2:print(1 "glow" ?
+    [stderr]
+    ▲ glow also occurs in b.py (parsed only in part, for syntax errors or macros); to see the lines, run `codeindex-sync search -wF glow b.py`
+    "#);
+}
+
+#[test]
+fn a_body_comes_with_the_doc_comment_directly_above_it() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write("a.c", "int a; // about a\nvoid glow(void) {}\n");
+    repo.write(
+        "b.go",
+        "package b\n\n// Far away.\n\n// First.\r\n// Second.\r\nfunc glow() {}\n",
+    );
+    repo.write(
+        "c.java",
+        "class C {\n  /** Indented. */\n  @Test\n  void glow() {}\n}\n",
+    );
+    repo.write(
+        "d.py",
+        "# Not the docstring.\ndef glow():\n    'Shown once.'\n",
+    );
+    repo.write("e.sh", "#!/bin/sh\nglow() { :; }\n");
+    assert_snapshot!(repo.run(&["def", "--body", "glow"]), @"
+    a.c:2:void glow(void)  [function, line 2]
+    void glow(void) {}
+    b.go:7:func glow()  [function, line 7]
+    // First.
+    // Second.
+    func glow() {}
+    c.java:4:void glow()  [method in C, lines 3-4]
+      /** Indented. */
+      @Test
+      void glow() {}
+    d.py:2:def glow()  [function, lines 2-3]
+    def glow():
+        'Shown once.'
+    e.sh:2:glow()  [function, line 2]
+    glow() { :; }
+    ");
+
+    let hit = &repo
+        .run(&["def", "--body", "--json", "glow", "b.go"])
+        .ok()
+        .hits()[0];
+    assert_eq!(
+        json!([hit["doc"], hit["body"], hit["startLine"]]),
+        json!(["// First.\n// Second.", "func glow() {}", 7])
+    );
+}
+
+#[test]
+fn a_renaming_import_is_found_after_any_definition_and_is_in_no_outline() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write(
+        "a.cs",
+        "class glowAttribute {}\nclass A { [glow] int b; }\n",
+    );
+    repo.write("a.kt", "import a.shine as glow\n");
+    repo.write("a.lua", "local glow = require('a').shine\n");
+    repo.write("a.php", "<?php use A\\Shine as glow;\n");
+    repo.write(
+        "a.py",
+        "from a import shine as glow\nimport shine as other\n",
+    );
+    repo.write("a.rs", "pub use a::shine as glow;\nfn last() { glow() }\n");
+    repo.write("a.scala", "import a.{shine => glow}\n");
+    repo.write(
+        "a.ts",
+        "export {\n  shine as glow,\n  same as same,\n} from './a'\n",
+    );
+    repo.write("tests/z.go", "package z\nfunc glow() {}\n");
+    assert_snapshot!(repo.run(&["def", "glow"]), @r"
+    tests/z.go:2:func glow()  [function, line 2]
+    a.cs:1:class glowAttribute {}  [alias, line 1]
+    a.kt:1:import a.shine as glow  [alias, line 1]
+    a.lua:1:local glow = require('a').shine  [alias, line 1]
+    a.php:1:<?php use A\Shine as glow  [alias, line 1]
+    a.py:1:from a import shine as glow  [alias, line 1]
+    a.rs:1:pub use a::shine as glow  [alias, line 1]
+    a.scala:1:import a.{shine => glow}  [alias, line 1]
+    a.ts:2:shine as glow  [alias, line 2]
+    ");
+
+    repo.run(&["def", "same"]).exits(1);
+    repo.run(&["def", "other"]).exits(1);
+    assert_eq!(repo.run(&["outline", "a.rs"]).ok().places(), ["a.rs:2"]);
+    repo.run(&["refs", "glow", "a.rs"]).ok().says("[in last]");
+    assert_eq!(
+        repo.run(&["refs", "glowAttribute"]).ok().places(),
+        ["a.cs:2"]
+    );
+}
+
+#[test]
+fn the_projects_own_definition_comes_before_a_vendored_one() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    for path in ["Third_Party/a.c", "deps/lib/a.c", "web/a.c", "web/vendor.c"] {
+        repo.write(path, "int glow(void) { return 1; }\n");
+    }
+    assert_eq!(
+        repo.run(&["def", "glow"]).ok().places(),
+        [
+            "web/a.c:1",
+            "web/vendor.c:1",
+            "Third_Party/a.c:1",
+            "deps/lib/a.c:1"
+        ]
+    );
+}
+
+#[test]
+fn templates_and_notebooks_answer_at_the_lines_of_their_files() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write("my-lamp.vue", "<template>\n  <p @click=\"glow\"/>\n</template>\n<script setup>\nfunction glow() {}\n</script>\n");
+    repo.write("Shop.vue", "<template>\n  <my-lamp/>\n</template>\n");
+    // With its picture, the notebook is larger than any other file that is parsed.
+    let cell = json!({
+        "cell_type": "code",
+        "outputs": [{"data": {"image/png": "A".repeat(2 << 20)}}],
+        "source": ["def glow(a,\n", "         b): pass\n", "glow(\"a\")"],
+    });
+    repo.write(
+        "n.ipynb",
+        format!("{:#}", json!({"cells": [cell], "nbformat": 4})),
+    );
+
+    assert_snapshot!(repo.run(&["def", "glow"]), @"
+    my-lamp.vue:5:function glow()  [function, line 5]
+    n.ipynb:13:def glow(a, b)  [function, lines 13-14]
+    ");
+    assert_snapshot!(repo.run(&["refs", "glow"]), @r#"
+    my-lamp.vue:2:<p @click="glow"/>
+    n.ipynb:15:"glow(\"a\")"
+    "#);
+    assert_snapshot!(repo.run(&["def", "MyLamp"]), @"my-lamp.vue:1:<MyLamp>  [component, line 1]");
+    assert_eq!(repo.run(&["refs", "MyLamp"]).ok().places(), ["Shop.vue:2"]);
+    assert_snapshot!(repo.run(&["tags", "--emacs", "-o", "-"]).stdout.escape_debug(), @r#"\u{c}\nShop.vue,20\n<template>\u{7f}Shop\u{1}1,0\n\u{c}\nmy-lamp.vue,51\n<template>\u{7f}MyLamp\u{1}1,0\nfunction glow() {}\u{7f}glow\u{1}5,59\n\u{c}\nn.ipynb,41\n        \"def glow(a,\\n\",\u{7f}glow\u{1}13,2097326\n"#);
 }
 
 #[test]

@@ -36,6 +36,7 @@ pub use world::{Repo, World};
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_codeindex-sync");
 
 pub const UNRULY: &str = "tests/guests/prebuilt/unruly.wasm";
+pub const UNRULY_LANGUAGE: &str = "tests/guests/prebuilt/unruly-language.wasm";
 
 /// A path in this project's source tree.
 pub fn source(path: &str) -> PathBuf {

@@ -42,7 +42,23 @@ impl World {
         let habits = "[init]\n\tdefaultBranch = main\n[protocol \"file\"]\n\tallow = always\n[maintenance]\n\tauto = false\n";
         world.write(".gitconfig", format!("{identity}{habits}"));
         fs::create_dir(world.home.join("tmp")).unwrap();
+        static COMPILED: std::sync::Once = std::sync::Once::new();
+        COMPILED.call_once(|| world.compile_languages());
         world
+    }
+
+    /// Fills the shared cache. A language is otherwise compiled in the middle of a job, which on a busy
+    /// machine can outlast a client's wait.
+    fn compile_languages(&self) {
+        let state = tempfile::tempdir().unwrap();
+        for entry in source("plugins/built-in/languages").read_dir().unwrap() {
+            let mut command = self.command(PROGRAM, &self.home);
+            command.env("CODEINDEX_SYNC_STATE", state.path());
+            command
+                .args(["plugin", "inspect"])
+                .arg(entry.unwrap().file_name());
+            Run::of(&mut command).ok();
+        }
     }
 
     /// With these real tools on its PATH.
@@ -131,8 +147,13 @@ impl World {
 
     /// The unruly guest with some of its text replaced by other text as long.
     pub fn unruly_variant(&self, from: &str, to: &str) -> String {
+        self.variant_of(UNRULY, from, to)
+    }
+
+    /// Writes a copy of the component with some of its text replaced by other text as long.
+    pub fn variant_of(&self, component: &str, from: &str, to: &str) -> String {
         assert_eq!(from.len(), to.len());
-        let bytes = fs::read(source(UNRULY)).unwrap();
+        let bytes = fs::read(source(component)).unwrap();
         let pattern = regex::bytes::Regex::new(&regex::escape(from)).unwrap();
         assert!(pattern.is_match(&bytes));
         self.write("variant.wasm", pattern.replace_all(&bytes, to.as_bytes()))

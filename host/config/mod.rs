@@ -72,7 +72,8 @@ pub struct Config {
 pub struct LanguageConfig {
     /// The key `languages`: for each glob, the name of a language.
     pub names_by_glob: BTreeMap<String, String>,
-    /// The SHA-256 that each pinned plugin must have, by the plugin's name.
+    /// The SHA-256 that each pinned plugin must have, by the plugin's name. A plugin that a provider
+    /// runs is no language, and is left out.
     pub pinned_digests: BTreeMap<String, String>,
 }
 
@@ -120,7 +121,13 @@ impl Config {
             languages.names_by_glob.insert(glob.clone(), name);
         }
         for (name, pin) in &raw.plugins {
-            languages.pinned_digests.insert(name.clone(), pin.digest());
+            let is_provider = raw
+                .providers
+                .iter()
+                .any(|entry| entry.plugin.as_ref() == Some(name));
+            if !is_provider {
+                languages.pinned_digests.insert(name.clone(), pin.digest());
+            }
         }
         Self {
             root: raw.root.clone(),

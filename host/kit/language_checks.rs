@@ -1,6 +1,7 @@
 //! The checks of `plugin test` for a language. It runs in the same way as for a provider's job.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
@@ -10,12 +11,15 @@ use crate::formatting;
 use crate::language_table::{LanguageMatcher, LanguageTable};
 use crate::provider::installed::InstalledPlugin;
 use crate::provider::languages;
-use crate::sandbox::facts::{FileParser, ParseOutcome, RegionKind};
+use crate::sandbox::facts::{FileParser, ParseLimits, ParseOutcome, RegionKind};
 use crate::sandbox::{LanguagePool, Plugin};
 
 /// The default of a provider's `maxMemoryMb`.
 const MAX_MEMORY_BYTES: u64 = 1 << 30;
-const ANY_SIZE: u64 = u64::MAX;
+const NO_LIMITS: ParseLimits = ParseLimits {
+    max_bytes: u64::MAX,
+    max_time: Duration::MAX,
+};
 /// At how many places each sample is cut short.
 const CUT_COUNT: usize = 50;
 const MAX_SHOWN_DIFFERENCES: usize = 10;
@@ -57,7 +61,7 @@ pub fn run(
 
 /// Fails unless `text`, a form of the sample's text, has no syntax error and just the marked places.
 fn check_marks(pool: &LanguagePool, sample: &Sample, text: &[u8]) -> Result<()> {
-    let facts = match pool.parse(&sample.path, Some(text), ANY_SIZE) {
+    let facts = match pool.parse(&sample.path, Some(text), NO_LIMITS) {
         ParseOutcome::Parsed { facts, .. } => facts,
         ParseOutcome::NoLanguage | ParseOutcome::Skipped => {
             bail!("no language of the plugin takes this file; check its patterns")
@@ -114,7 +118,7 @@ fn check_broken_files(pool: &LanguagePool, samples: &[&Sample]) -> Result<()> {
             let (start, rest) = text.split_at(length);
             let with_bad_byte = [start, &[LATIN_1_LETTER], rest].concat();
             for broken_text in [start, &with_bad_byte] {
-                let outcome = pool.parse(&sample.path, Some(broken_text), ANY_SIZE);
+                let outcome = pool.parse(&sample.path, Some(broken_text), NO_LIMITS);
                 if let ParseOutcome::Failed(reason) = outcome {
                     bail!("{} with a change at byte {length} is {reason}", sample.path);
                 }

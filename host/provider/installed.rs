@@ -134,6 +134,22 @@ impl InstalledPlugin {
         !self.languages.is_empty()
     }
 
+    /// Fails if one of this plugin and the `old` build that it is to replace is a language, and the
+    /// other a provider. Only a provider has an entry in the config.
+    pub fn check_same_kind(&self, old: &Self) -> Result<()> {
+        // A blank record has no digest, and does not say what kind it was.
+        if old.digest.is_empty() || self.is_language() == old.is_language() {
+            return Ok(());
+        }
+        Err(problem(
+            format!(
+                "an update cannot turn {} from a language into a provider, or the reverse",
+                old.name
+            ),
+            "remove the plugin, and add the new one",
+        ))
+    }
+
     /// Returns whether the stored component still has the recorded digest.
     pub fn is_intact(&self, state: &State) -> bool {
         match std::fs::read(component_file(state, &self.digest)) {

@@ -17,7 +17,7 @@ use crate::config::LanguageConfig;
 use crate::error;
 use crate::language_table::{Language, LanguageMatcher, LanguageTable, MAX_FIRST_LINE_BYTES};
 use crate::sandbox::{self, LanguagePool};
-use crate::track::Snapshot;
+use crate::track::{FileState, Snapshot};
 
 /// The installed and the built-in languages. Cloning is cheap.
 #[derive(Clone)]
@@ -29,6 +29,14 @@ pub struct Languages {
 impl Languages {
     /// Reads the plugins' records. Nothing is compiled, except a linked plugin that has been rebuilt.
     pub fn find(loader: &Loader, config: &LanguageConfig) -> Result<Self> {
+        for name in config.pinned_digests.keys() {
+            if !InstalledPlugin::exists(&loader.state, name) {
+                loader.warn_once(format!(
+                    "the config names the plugin {name}, which is not installed, so any language of it is not used; run: codeindex-sync plugin install"
+                ));
+            }
+        }
+
         let mut languages = Vec::new();
         for record in installed_languages(loader) {
             let unusable_reason = differs_from_pin(&record, config);
@@ -70,11 +78,23 @@ impl Languages {
         let old_matcher = LanguageMatcher::new(old_table);
         let mut tree = Tree::new(project)?;
         let any_prefix = "";
-        let mut paths = snapshot.paths(any_prefix)?;
-        paths.retain(|path| {
-            let old_readers = readers_of(&old_matcher, &mut tree, path);
-            old_readers != readers_of(&self.matcher, &mut tree, path)
-        });
+        let mut paths = Vec::new();
+        for file in snapshot.files(any_prefix)? {
+            // Both matchers may ask for the file's start, which is read only once.
+            let mut start = None;
+            let mut get_start = || {
+                let start = start.get_or_insert_with(|| read_indexed_start(&mut tree, &file));
+                start.clone().unwrap_or_default()
+            };
+            let old_readers = readers_of(&old_matcher, &file.path, &mut get_start);
+            let new_readers = readers_of(&self.matcher, &file.path, &mut get_start);
+
+            // A new worktree may start from this index, and still have the indexed version.
+            let is_start_unknown = start == Some(None);
+            if old_readers != new_readers || is_start_unknown {
+                paths.push(file.path);
+            }
+        }
         Ok(paths)
     }
 }
@@ -141,9 +161,13 @@ struct Reader<'a> {
     build: Option<(&'a str, Option<&'a str>)>,
 }
 
-fn readers_of<'a>(matcher: &'a LanguageMatcher, tree: &mut Tree, path: &str) -> Vec<Reader<'a>> {
+fn readers_of<'a>(
+    matcher: &'a LanguageMatcher,
+    path: &str,
+    read_start: impl FnOnce() -> Vec<u8>,
+) -> Vec<Reader<'a>> {
     let mut readers = Vec::new();
-    for candidate in matcher.candidates(path, || read_start(tree, path)) {
+    for candidate in matcher.candidates(path, read_start) {
         let language = matcher.table.find(candidate.name);
         readers.push(Reader {
             language_name: candidate.name,
@@ -155,14 +179,16 @@ fn readers_of<'a>(matcher: &'a LanguageMatcher, tree: &mut Tree, path: &str) -> 
     readers
 }
 
-/// Returns the start of a file, in which to look for a `#!` line. It is empty if the file cannot be
-/// read: such a file has changed, or was not read by the last job either.
-fn read_start(tree: &mut Tree, path: &str) -> Vec<u8> {
+/// Returns the start of a file, in which to look for a `#!` line. Returns `None` if the file cannot be
+/// read, or may differ from the version that was indexed.
+fn read_indexed_start(tree: &mut Tree, indexed: &FileState) -> Option<Vec<u8>> {
+    let file = tree.open(&indexed.path).ok()?.file;
     // UTF-16 takes two bytes for each character.
     let max_bytes = 2 * MAX_FIRST_LINE_BYTES as u64;
     let mut bytes = Vec::new();
-    if let Ok(open_file) = tree.open(path) {
-        let _ = open_file.file.take(max_bytes).read_to_end(&mut bytes);
+    (&file).take(max_bytes).read_to_end(&mut bytes).ok()?;
+    if !indexed.matches_open_file(&file) {
+        return None;
     }
-    sandbox::decode_if_utf16(&bytes).into_owned()
+    Some(sandbox::decode_if_utf16(&bytes).into_owned())
 }

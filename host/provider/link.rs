@@ -80,6 +80,7 @@ pub(super) fn reload(loader: &Loader, old: InstalledPlugin) -> Result<InstalledP
         .compile(ComponentSource::Bytes(&bytes))
         .map_err(|error| broken_link_error(&old, &error))?;
     let mut new = InstalledPlugin::new(&plugin.manifest, digest, path.clone());
+    new.check_same_kind(&old)?;
     // The new build keeps the user's grants. `additions` is what it asks for beyond the old build.
     let additions = new.inherit_from(&old);
     if !additions.is_empty() {

@@ -52,6 +52,7 @@ impl Loader {
     pub fn with_events(&self, events: Arc<dyn Events>) -> Self {
         Self {
             events,
+            shown_warnings: Arc::default(),
             ..self.clone()
         }
     }

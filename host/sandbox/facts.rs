@@ -1,6 +1,8 @@
 //! The *facts* that a language plugin finds in one file, such as its definitions.
 //! `wit/provider.wit` says what each fact means.
 
+use std::time::Duration;
+
 pub use super::bindings::codeindex::sync::facts::{
     Base, Binding, Definition, DefinitionKind, ImportClause, Imported, NameUse, PackageScope,
     Receiver, Region, RegionKind, Snippet, Span,
@@ -11,7 +13,16 @@ pub use super::bindings::codeindex::sync::facts::{
 pub trait FileParser: Send + Sync {
     /// `bytes` is the file's content, or `None` if that is binary or was not loaded. Any number of
     /// threads may call this at once.
-    fn parse(&self, path: &str, bytes: Option<&[u8]>, max_parsed_bytes: u64) -> ParseOutcome;
+    fn parse(&self, path: &str, bytes: Option<&[u8]>, limits: ParseLimits) -> ParseOutcome;
+}
+
+/// The limits that a provider's call sets for each file.
+#[derive(Clone, Copy)]
+pub struct ParseLimits {
+    /// A larger file is skipped, unless its language accepts large files.
+    pub max_bytes: u64,
+    /// Caps the usual timeout, which grows with the file's size.
+    pub max_time: Duration,
 }
 
 /// What came of giving a file to its language.

@@ -70,9 +70,14 @@ impl LanguageInstance {
         })
     }
 
-    pub(super) fn parse(&mut self, file: SourceFile) -> Result<Facts, ParseFailure> {
+    pub(super) fn parse(
+        &mut self,
+        file: SourceFile,
+        max_time: Duration,
+    ) -> Result<Facts, ParseFailure> {
         let text_length = file.text.len();
-        let timeout = BASE_TIMEOUT * (1 + (text_length >> 20) as u32);
+        let mebibytes = (text_length >> 20) as u32;
+        let timeout = max_time.min(BASE_TIMEOUT * (1 + mebibytes));
         self.store.data_mut().source_file = file;
 
         let call = async {

@@ -5,13 +5,14 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Plugin;
-use super::facts::{Facts, FileParser, ParseOutcome, SourceFile};
+use super::facts::{Facts, FileParser, ParseLimits, ParseOutcome, SourceFile};
 use super::language_instance::{LanguageInstance, ParseFailure};
 use super::limits::{EpochTicker, MemoryBudget};
 use crate::language_table::{Candidate, Language, LanguageMatcher, MAX_FIRST_LINE_BYTES};
@@ -20,9 +21,9 @@ use crate::{built_in, error};
 
 /// An instance's memory never shrinks, so an instance that has grown past this is not used again.
 const MAX_IDLE_MEMORY_BYTES: u64 = 32 << 20;
-/// After this many timeouts in a row, a plugin gets no more files. One that hangs on every file
-/// would otherwise use up the provider's own time.
-const MAX_TIMEOUTS_IN_A_ROW: u32 = 3;
+/// A plugin gets no more files once this many have timed out, unless it has finished at least as many.
+/// One that hangs on every file would otherwise use up the provider's own time.
+const MAX_TIMEOUTS: u32 = 3;
 
 /// Compiles the plugin of a language, or reads it from the cache.
 pub type LoadLanguage = Box<dyn Fn(&Language) -> Result<Arc<Plugin>> + Send + Sync>;
@@ -44,7 +45,17 @@ struct PluginSlot {
     /// The error completes "the file is …".
     plugin: OnceLock<Result<Arc<Plugin>, String>>,
     idle_instances: Mutex<Vec<LanguageInstance>>,
-    timeouts_in_a_row: AtomicU32,
+    /// Whether an instance has failed to start even with the whole budget.
+    cannot_start: AtomicBool,
+    timed_out_files: AtomicU32,
+    finished_files: AtomicU32,
+}
+
+impl PluginSlot {
+    fn hangs_too_often(&self) -> bool {
+        let timed_out = self.timed_out_files.load(Ordering::Relaxed);
+        timed_out >= MAX_TIMEOUTS && timed_out > self.finished_files.load(Ordering::Relaxed)
+    }
 }
 
 /// One file, and the language to try on it.
@@ -53,10 +64,11 @@ struct Attempt<'a> {
     text: &'a [u8],
     language: &'a Language,
     is_guess: bool,
+    max_time: Duration,
 }
 
 impl FileParser for LanguagePool {
-    fn parse(&self, path: &str, bytes: Option<&[u8]>, max_parsed_bytes: u64) -> ParseOutcome {
+    fn parse(&self, path: &str, bytes: Option<&[u8]>, limits: ParseLimits) -> ParseOutcome {
         let Some(bytes) = bytes else {
             // A shared extension says too little about a file that has no text.
             let candidates = self.matcher.candidates(path, Vec::new);
@@ -74,7 +86,7 @@ impl FileParser for LanguagePool {
                     "in {name} by the config's `languages`, but no plugin reads {name}"
                 ));
             };
-            if bytes.len() as u64 > max_parsed_bytes && !language.spec.accepts_large_files {
+            if bytes.len() as u64 > limits.max_bytes && !language.spec.accepts_large_files {
                 return ParseOutcome::Skipped;
             }
             let attempt = Attempt {
@@ -82,6 +94,7 @@ impl FileParser for LanguagePool {
                 text: &text,
                 language,
                 is_guess,
+                max_time: limits.max_time,
             };
             match self.parse_with_language(&attempt) {
                 ParseOutcome::NoLanguage => {}
@@ -119,23 +132,27 @@ impl LanguagePool {
             Ok(plugin) => plugin,
             Err(reason) => return ParseOutcome::NotTried(reason.clone()),
         };
-        if slot.timeouts_in_a_row.load(Ordering::Relaxed) >= MAX_TIMEOUTS_IN_A_ROW {
+        if slot.cannot_start.load(Ordering::Relaxed) {
+            return ParseOutcome::NotTried(see_log(name, "cannot start"));
+        }
+        if slot.hangs_too_often() {
             return ParseOutcome::Failed(format!(
-                "not parsed, since the plugin {name} hung on {MAX_TIMEOUTS_IN_A_ROW} files in a row"
+                "not parsed, since the plugin {name} hung on most files"
             ));
         }
 
         let result = match self.run_within_budget(plugin, attempt) {
             Ok(result) => result,
             Err(failure) => {
+                slot.cannot_start.store(true, Ordering::Relaxed);
                 log_error(language, &format!("cannot start the plugin: {failure:#}"));
                 return ParseOutcome::NotTried(see_log(name, "cannot start"));
             }
         };
         if let Err(ParseFailure::TimedOut(_)) = result {
-            slot.timeouts_in_a_row.fetch_add(1, Ordering::Relaxed);
+            slot.timed_out_files.fetch_add(1, Ordering::Relaxed);
         } else {
-            slot.timeouts_in_a_row.store(0, Ordering::Relaxed);
+            slot.finished_files.fetch_add(1, Ordering::Relaxed);
         }
         match result {
             Ok(facts) => ParseOutcome::Parsed {
@@ -185,13 +202,14 @@ impl LanguagePool {
             None => self.start_instance(plugin, attempt.language)?,
         };
 
-        let result = instance.parse(SourceFile {
+        let file = SourceFile {
             language: attempt.language.spec.name.clone(),
             path: attempt.path.into(),
             text: attempt.text.into(),
             is_guess: attempt.is_guess,
             ..SourceFile::default()
-        });
+        };
+        let result = instance.parse(file, attempt.max_time);
         if instance.is_reusable(MAX_IDLE_MEMORY_BYTES) {
             lock(idle_instances).push(instance);
         }

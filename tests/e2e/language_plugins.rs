@@ -167,6 +167,51 @@ fn whatever_a_language_does_costs_only_that_file() {
 }
 
 #[test]
+fn facts_that_would_exhaust_the_providers_memory_cost_only_that_file() {
+    let world = World::new();
+    add_toy(&world);
+    let repo = mixed_repo(&world);
+    repo.write(
+        "c.toy",
+        format!("repeat\ndef glow\n{}", " ".repeat(900_000)),
+    );
+    repo.run(&["def", "glow"])
+        .ok()
+        .says("b.toy")
+        .complains("c.toy (too full of symbols)");
+}
+
+#[test]
+fn a_question_with_no_index_answers_though_a_language_hangs_on_every_file() {
+    let world = World::new();
+    add_toy(&world);
+    let repo = world.empty_repo("r");
+    for number in 0..100 {
+        repo.write(format!("{number}.toy"), "sleep\ndef glow\n");
+    }
+    repo.write("z.py", "def glow(): pass\n");
+    repo.shell("chmod -R a-w ~/.local").ok();
+    let run = Run::of(repo.without_privilege().args(["def", "glow"]));
+    repo.shell("chmod -R u+w ~/.local").ok();
+    run.ok().says("z.py:1").complains("the plugin toy hung");
+}
+
+#[test]
+fn a_worktree_parses_a_script_again_that_its_sibling_no_longer_has() {
+    let world = World::new();
+    add_toy(&world);
+    let repo = mixed_repo(&world);
+    repo.shell("git add . && git commit -qm all").ok();
+    repo.run(&["def", "glow"]).ok();
+    repo.write("bin/script", "no script now\n");
+    world.run(&["plugin", "remove", "toy"]).ok();
+
+    let worktree = repo.worktree("other");
+    assert_eq!(worktree.run(&["def", "glow"]).ok().places(), ["a.py:1"]);
+    assert_has(&world.log(), "starting from the index of");
+}
+
+#[test]
 fn a_language_that_hangs_is_stopped_whether_it_spins_or_sleeps() {
     let world = World::new();
     add_toy(&world);
@@ -239,6 +284,10 @@ fn a_build_that_the_config_does_not_pin_is_not_run() {
     ");
     assert_lacks(&world.log(), "parsing");
     repo.run(&["doctor"]).exits(1).says("the config pins");
+    fs::remove_file(world.state().join("plugins/toy.json")).unwrap();
+    repo.run(&["def", "glow"])
+        .ok()
+        .complains("names the plugin toy, which is not installed");
     world.run(&["plugin", "install", "--yes"]).ok();
     assert_eq!(def_glow(&world, &repo)["gaps"], json!([]));
 }

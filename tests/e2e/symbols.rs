@@ -571,7 +571,10 @@ fn the_words_that_a_parser_loses_count_as_uses() {
 fn a_body_comes_with_the_doc_comment_directly_above_it() {
     let world = World::new();
     let repo = world.empty_repo("r");
-    repo.write("a.c", "int a; // about a\nvoid glow(void) {}\n");
+    repo.write(
+        "a.c",
+        "int a; // about a\nvoid glow(void) // no part of the signature\n{}\n",
+    );
     repo.write(
         "b.go",
         "package b\n\n// Far away.\n\n// First.\r\n// Second.\r\nfunc glow() {}\n",
@@ -586,8 +589,9 @@ fn a_body_comes_with_the_doc_comment_directly_above_it() {
     );
     repo.write("e.sh", "#!/bin/sh\nglow() { :; }\n");
     assert_snapshot!(repo.run(&["def", "--body", "glow"]), @"
-    a.c:2:void glow(void)  [function, line 2]
-    void glow(void) {}
+    a.c:2:void glow(void)  [function, lines 2-3]
+    void glow(void) // no part of the signature
+    {}
     b.go:7:func glow()  [function, line 7]
     // First.
     // Second.

@@ -39,13 +39,9 @@ pub fn check(app: &App) -> Result<Vec<Finding>> {
 fn check_languages(app: &App) -> Result<Vec<Finding>> {
     let config = &app.config;
     let mut findings = Vec::new();
-    for name in config.plugins.keys() {
-        // The pin of a provider's plugin is checked along with that provider.
-        if !config.providers_of_plugin(name).is_empty() {
-            continue;
-        }
+    for (name, digest) in &config.languages.pinned_digests {
         let mut entry = ProviderEntry::for_plugin(name, name);
-        entry.pinned_digest = config.languages.pinned_digests.get(name).cloned();
+        entry.pinned_digest = Some(digest.clone());
         if let Err(failure) = app.loader.check_pin(&entry) {
             findings.push(Finding::from_error(&failure));
         }

@@ -40,17 +40,7 @@ pub fn prepare(app: &App, request: UpdateRequest) -> Result<PreparedUpdate> {
     let source = choose_source(app, &request, &old_record)?;
     let mut fetched = FetchedPlugin::fetch(&app.loader, &source, request.sha256)?;
 
-    // Only a provider has an entry in the config, so one kind cannot take the other's place.
-    let has_old_component = !old_record.digest.is_empty();
-    if has_old_component && fetched.record.is_language() != old_record.is_language() {
-        return Err(problem(
-            format!(
-                "an update cannot turn {} from a language into a provider, or the reverse",
-                old_record.name
-            ),
-            "remove the plugin, and add the new one",
-        ));
-    }
+    fetched.record.check_same_kind(&old_record)?;
 
     let has_new_digest = fetched.record.digest != old_record.digest;
     let differs_from_user_digest =

@@ -157,7 +157,8 @@ impl TagCollector {
 /// would read a name such as `!_TAG_FILE_ENCODING` as a setting.
 fn is_tag(hit: &ToolHit) -> bool {
     let defines_name = !matches!(hit.text_field("kind"), "impl" | "extension");
-    defines_name && !hit.text_field("name").starts_with(VIM_PSEUDO_TAG_PREFIX)
+    let name = hit.text_field("name");
+    defines_name && !name.is_empty() && !name.starts_with(VIM_PSEUDO_TAG_PREFIX)
 }
 
 /// Replaces control characters with spaces. In a symbol's name, they could end a field or a line.

@@ -14,6 +14,8 @@ use crate::sandbox::limits::LimitExceeded;
 const MAX_FACT_BYTES_PER_TEXT_BYTE: usize = 64;
 /// What the facts of any file may take on top of that.
 const BASE_FACT_BYTES: usize = 64 << 10;
+/// The limit for even the largest file, since the provider must hold the facts too.
+const MAX_FACT_BYTES: usize = 64 << 20;
 
 type FileHandle = Resource<source_files::SourceFile>;
 type ReaderHandle = Resource<FactReader>;
@@ -85,9 +87,11 @@ fn append<T>(
 ) -> Result<()> {
     let file = &mut host.source_file;
     file.fact_bytes += size_of_val(items.as_slice());
-    if file.fact_bytes > BASE_FACT_BYTES + MAX_FACT_BYTES_PER_TEXT_BYTE * file.text.len() {
+    let max_bytes_for_size = BASE_FACT_BYTES + MAX_FACT_BYTES_PER_TEXT_BYTE * file.text.len();
+    if file.fact_bytes > max_bytes_for_size.min(MAX_FACT_BYTES) {
         let reason = format!(
-            "the plugin's facts take more than {MAX_FACT_BYTES_PER_TEXT_BYTE} times the file's size"
+            "the plugin's facts take more than {MAX_FACT_BYTES_PER_TEXT_BYTE} times the file's size, or {} MiB",
+            MAX_FACT_BYTES >> 20
         );
         return Err(LimitExceeded::new(reason).into());
     }

@@ -2,6 +2,7 @@
 //! files. Its `CheckoutView` holds the files that it may read.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wasmtime::Result;
 use wasmtime::component::Resource;
@@ -11,12 +12,17 @@ use crate::sandbox::CheckoutView;
 use crate::sandbox::bindings::codeindex::sync::files as wit;
 use crate::sandbox::checkout_view::TextReader;
 use crate::sandbox::fact_reader::{FactReader, FactRequest};
+use crate::sandbox::facts::ParseLimits;
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
 
 /// The largest file that `read-text` loads, whatever limit the guest asks for.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_OPEN_READERS: usize = 4;
+/// One file may take only this fraction of the call's timeout, so that a question still has time to
+/// answer after a language has hung on a few files.
+const FILES_THAT_FILL_TIMEOUT: u32 = 6;
+const MIN_TIME_FOR_FILE: Duration = Duration::from_secs(5);
 const MIN_PATHS_TO_TRIM_HEAP: usize = 10_000;
 
 type CheckoutHandle = Resource<wit::Checkout>;
@@ -86,7 +92,10 @@ impl wit::HostCheckout for Host {
         let request = FactRequest {
             paths,
             max_bytes: cap_max_bytes(self, max_bytes),
-            max_parsed_bytes,
+            parse_limits: ParseLimits {
+                max_bytes: max_parsed_bytes,
+                max_time: MIN_TIME_FOR_FILE.max(self.call.limits.time / FILES_THAT_FILL_TIMEOUT),
+            },
         };
         let reader = FactReader::start(granted_view(self)?, parser, request)?;
         Ok(self.table.push(reader)?)

@@ -175,12 +175,14 @@ impl Facts {
             .retain(|name| definition_offsets.binary_search(&name.start).is_err());
     }
 
-    /// Gives each symbol that has no doc comment the comments that stand directly above it.
+    /// Gives each symbol that has no doc comment the comments that stand directly above it. Also
+    /// takes any comments off the end of its signature.
     pub fn attach_doc_comments(&mut self, text: &[u8]) {
         self.regions.comments.sort_by_key(|comment| comment.start);
         let blocks = comment_blocks(text, &self.regions.comments);
 
         for position in 0..self.symbols.len() {
+            trim_signature(&mut self.symbols[position], text, &self.regions.comments);
             let symbol = &self.symbols[position];
             let start = symbol.whole.start;
             // In `typedef struct point {…} point_t`, the comment is about the outer symbol.
@@ -197,6 +199,23 @@ impl Facts {
                 self.symbols[position].doc = Some(block.clone());
             }
         }
+    }
+}
+
+/// Ends a signature before the comments that stand between it and the body.
+fn trim_signature(symbol: &mut Symbol, text: &[u8], sorted_comments: &[Range<usize>]) {
+    let end = symbol.signature.end;
+    let earlier_count = sorted_comments.partition_point(|comment| comment.start < end);
+    for comment in sorted_comments[..earlier_count].iter().rev() {
+        let after_comment = text
+            .get(comment.end..symbol.signature.end)
+            .unwrap_or_default();
+        if comment.start < symbol.name_range.end
+            || !after_comment.iter().all(u8::is_ascii_whitespace)
+        {
+            return;
+        }
+        symbol.signature.end = comment.start.max(symbol.signature.start);
     }
 }
 

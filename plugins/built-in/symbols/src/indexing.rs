@@ -111,9 +111,10 @@ fn record_for_text(
     let text = guest::files::decode_if_utf16(bytes);
 
     let mut record = match status {
-        facts::ParseStatus::Parsed(language) => {
-            record_for_parsed_file(path, &language, ParsedFile::new(facts, &text), &text)
-        }
+        facts::ParseStatus::Parsed(language) => match ParsedFile::new(facts, &text) {
+            Some(parsed) => record_for_parsed_file(path, &language, parsed, &text),
+            None => record_for_failed_file(path, "too full of symbols".into(), &text),
+        },
         facts::ParseStatus::NoLanguage if text.trim_ascii().is_empty() => {
             FileRecord::new(path, ParseStatus::NoText)
         }
@@ -124,10 +125,7 @@ fn record_for_text(
             record_for_unparsed_file(path, ParseStatus::OtherLanguage, &text)
         }
         facts::ParseStatus::Skipped => record_for_unparsed_file(path, ParseStatus::TooLarge, &text),
-        facts::ParseStatus::Failed(reason) => FileRecord {
-            failure: Some(reason),
-            ..record_for_unparsed_file(path, ParseStatus::Failed, &text)
-        },
+        facts::ParseStatus::Failed(reason) => record_for_failed_file(path, reason, &text),
     };
     record.checksum = checksum;
     // In another encoding, a name that is not ASCII has other bytes, so no lookup would find it.
@@ -159,6 +157,12 @@ fn record_for_unparsed_file(path: String, status: ParseStatus, text: &[u8]) -> F
 
     let mut record = FileRecord::new(path, status);
     record.uses = mention_entries(text, mentions);
+    record
+}
+
+fn record_for_failed_file(path: String, reason: String, text: &[u8]) -> FileRecord {
+    let mut record = record_for_unparsed_file(path, ParseStatus::Failed, text);
+    record.failure = Some(reason);
     record
 }
 

@@ -14,6 +14,9 @@ use crate::symbol::{Symbol, SymbolDetails, SymbolKind};
 
 /// A longer name is no use, and is cut to this length in a symbol.
 const MAX_NAME_BYTES: usize = 500;
+const MAX_OWNERS: usize = 16;
+/// The most memory that the symbols of one file may take. Many can share one long name.
+const MAX_SYMBOL_BYTES: usize = 128 << 20;
 /// How much of its line an alias shows on each side of its name.
 const MAX_ALIAS_CONTEXT_BYTES: usize = 140;
 
@@ -35,11 +38,14 @@ pub struct NameUse<'a> {
 }
 
 impl<'a> ParsedFile<'a> {
-    pub fn new(facts: &'a Facts, text: &'a [u8]) -> Self {
+    /// Returns `None` if the file's symbols would take more than `MAX_SYMBOL_BYTES`.
+    pub fn new(facts: &'a Facts, text: &'a [u8]) -> Option<Self> {
+        let mut bytes_left = MAX_SYMBOL_BYTES;
         let mut symbols = Vec::with_capacity(facts.definitions.len());
         let mut definition_ranges = Vec::with_capacity(facts.definitions.len());
         for definition in &facts.definitions {
             let symbol = to_symbol(facts, text, definition);
+            bytes_left = bytes_left.checked_sub(symbol.memory_bytes())?;
             if symbol.kind.defines_name() {
                 definition_ranges.push(definition.name.span.range());
             }
@@ -47,14 +53,17 @@ impl<'a> ParsedFile<'a> {
         }
         let mut symbols = sort_symbols(symbols);
         for import in &facts.imports {
-            symbols.extend(to_alias(facts, text, import));
+            if let Some(alias) = to_alias(facts, text, import) {
+                bytes_left = bytes_left.checked_sub(alias.memory_bytes())?;
+                symbols.push(alias);
+            }
         }
 
         let mut uses = Vec::with_capacity(facts.uses.len());
         for name_use in &facts.uses {
             let name = facts.text_of(name_use.name, text);
-            if (1..=MAX_NAME_BYTES).contains(&name.len()) {
-                let range = name_use.name.span.range();
+            let range = name_use.name.span.range();
+            if (1..=MAX_NAME_BYTES).contains(&name.len()) && range.len() <= MAX_NAME_BYTES {
                 uses.push(NameUse { name, range });
             }
         }
@@ -67,12 +76,12 @@ impl<'a> ParsedFile<'a> {
             uses.push(NameUse { name, range });
         }
 
-        Self {
+        Some(Self {
             symbols,
             uses,
             mentions: find_mentions::find_mentions(text, &regions, &known_names),
             has_errors: regions.has_errors,
-        }
+        })
     }
 
     pub fn has_mention(&self, kind: Mention) -> bool {
@@ -84,7 +93,10 @@ fn to_symbol(facts: &Facts, text: &[u8], definition: &Definition) -> Symbol {
     let mut owners = Vec::new();
     if let Some(position) = definition.qualifier {
         let qualifier = to_name(facts.texts[position as usize].as_bytes());
-        owners = qualifier.split('.').map(String::from).collect();
+        owners = qualifier
+            .splitn(MAX_OWNERS, '.')
+            .map(String::from)
+            .collect();
     }
 
     let mut details = SymbolDetails::default();

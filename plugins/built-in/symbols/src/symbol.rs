@@ -155,6 +155,15 @@ pub struct SymbolDetails {
 }
 
 impl Symbol {
+    /// Returns about how much memory the symbol takes, with its strings.
+    pub fn memory_bytes(&self) -> usize {
+        let mut bytes = size_of::<Self>() + self.name.len();
+        for owner in &self.owners {
+            bytes += size_of::<String>() + owner.len();
+        }
+        bytes + self.signature_text().map_or(0, str::len)
+    }
+
     pub fn doc(&self) -> Option<Range<u32>> {
         self.details.as_ref()?.doc.clone()
     }

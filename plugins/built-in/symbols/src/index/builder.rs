@@ -21,7 +21,9 @@ use crate::symbol::{self, Symbol};
 pub const MAX_WEIGHT: u32 = 6_000_000;
 /// A document weighs enough that a segment is full before it runs out of document numbers.
 const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / DocumentId::MAX as u32 + 1;
-const SYMBOL_WEIGHT: u32 = 6;
+const BYTES_PER_WEIGHT: usize = 30;
+/// What a symbol weighs beyond its own memory, for its entry among the definitions.
+const SYMBOL_WEIGHT: u32 = 4;
 
 /// All that the index keeps of one file.
 pub struct FileRecord {
@@ -112,8 +114,10 @@ impl SegmentBuilder {
     /// Adds a file. Files must be added in order of path.
     pub fn add(&mut self, file: FileRecord) {
         let document_number = self.documents.len() as DocumentId;
-        let symbol_count = file.symbols.len() as u32;
-        let weight = DOCUMENT_WEIGHT + SYMBOL_WEIGHT * symbol_count + file.uses.len() as u32;
+        let mut weight = DOCUMENT_WEIGHT + file.uses.len() as u32;
+        for symbol in &file.symbols {
+            weight += SYMBOL_WEIGHT + (symbol.memory_bytes() / BYTES_PER_WEIGHT) as u32;
+        }
 
         self.uses
             .extend(file.uses.into_iter().map(|entry| SegmentUse {

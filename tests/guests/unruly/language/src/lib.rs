@@ -70,6 +70,18 @@ fn misbehave(file: &SourceFile, first_line: &str) -> Result<(), ParseError> {
         ("flood", _) => loop {
             file.add_uses(&[call(snippet(0, 1)); 1000]);
         },
+        ("repeat", _) => {
+            let long_text = Snippet {
+                text: Some(0),
+                ..snippet(0, 1)
+            };
+            let definition = Definition {
+                qualifier: Some(0),
+                ..function(long_text)
+            };
+            file.add_texts(&[".".repeat(500)]);
+            file.add_definitions(&vec![definition; file.text().len() / 2]);
+        }
         ("refuse", reason) => return Err(ParseError::Failed(reason.into())),
         ("peek", _) => {
             let variable_count = std::env::vars().count();

@@ -1,7 +1,7 @@
 """Measures codeindex-sync beside its peers, and prints the tables of docs/performance.md.
 
 Needs Debian's linux-source-6.1, codesearch, fzf and universal-ctags, and Node. docs/performance.md says what
-the parts `recall` and `ranking` need in --checkouts, --labels and --histories.
+the parts `first-use`, `recall` and `ranking` need in --earlier, --checkouts, --labels and --histories.
 """
 
 import argparse
@@ -43,6 +43,7 @@ def main() -> None:
         "index": lambda scratch: peers.index(scratch, prepare_corpus(scratch)),
         "rg": lambda scratch: stand_in.rg(scratch, prepare_corpus(scratch)),
         "symbols": lambda scratch: symbols.speed(scratch, prepare_corpus(scratch)),
+        "first-use": lambda scratch: symbols.first_use(scratch, checkouts, arguments.earlier.resolve()),
         "recall": lambda scratch: symbols.recall(scratch, checkouts),
         "ask": lambda scratch: ask.speed(scratch, prepare_corpus(scratch)),
         "ranking": lambda scratch: ask.ranking(scratch, checkouts, labels, histories),
@@ -54,8 +55,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="run this part; repeat it for several")
     parser.add_argument("--scratch", type=Path, default=SOURCE / "target/bench", help="takes about 20 GB")
+    parser.add_argument("--earlier", type=Path, default=SOURCE / "target/bench/earlier", help="a binary, for first-use")
     inputs = {
-        "checkouts": ("*/.git", ["recall", "ranking"]),
+        "checkouts": ("*/.git", ["first-use", "recall", "ranking"]),
         "labels": ("*.json", ["ranking"]),
         "histories": ("*/.git", ["ranking"]),
     }

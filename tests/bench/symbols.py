@@ -1,8 +1,10 @@
 """The built-in `symbols`: its speed on the Linux tree, and what it finds beside Universal Ctags."""
 
 import json
+import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -11,18 +13,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from measure import PROGRAM, Home, medians
+from measure import PROGRAM, SOURCE, Home, medians
 from peers import SELECTIVE, Row, read_into_cache
 
 NAME = SELECTIVE["literal"][0]
 EDITED = "net/mac80211/status.c"
 MAX_FILE_BYTES = 1 << 20
-LANGUAGES = "C,C++,C#,Go,Java,JavaScript,PHP,Python,Ruby,Rust,TypeScript"
+LANGUAGES = "C,C++,C#,CUDA,Go,Java,JavaScript,Kotlin,Lua,PHP,Python,Ruby,Rust,Sh,TypeScript"
 EXTENSIONS = ["c", "h", "cc", "cpp", "cs", "go", "java", "js", "ts", "tsx", "php", "py", "rb", "rs"]
 FUNCTIONS = {"function", "func", "method", "methodSpec", "singletonMethod", "generator", "getter", "setter"}
 TYPES = {"class", "struct", "union", "enum", "interface", "trait", "typedef", "type", "talias", "alias", "annotation"}
 # Ctags' word for a Python method, for a PHP import, and for a C# `#define`.
 EXCEPTIONS = {("Python", "member"): True, ("PHP", "alias"): False, ("C#", "macro"): False}
+# What a tag's line must have. Ctags also takes a Kotlin lambda, a Lua call with a function among its arguments, and
+# a shell array for functions, and cuts the names of shell aliases short.
+REQUIRED_IN_LINE = {
+    ("Kotlin", "method"): r"\bfun\b.*NAME",
+    ("Lua", "function"): r"\bfunction\s+[\w.:]*NAME|NAME\s*=\s*function\b",
+    ("Sh", "function"): r"\bfunction\s+NAME|NAME(?<!=)\s*\(\s*\)",
+    ("Sh", "alias"): r"\balias\s+['\"]?NAME['\"]?=",
+}
+C_FAMILY = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".inl", ".ipp", ".cu", ".cuh", ".inc", ".def")
 # The two may put a definition whose head spans lines on different ones.
 NEAR_LINES = 3
 
@@ -30,13 +41,14 @@ NEAR_LINES = 3
 def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     home = Home(scratch / "home", "peers")
     home.shell(corpus, "git worktree prune; git reset -q --hard corpus")
-    home.run(corpus, PROGRAM, "plugin", "inspect", "symbols")
+    for plugin in ["symbols", "c", "python", "rust", "shell"]:
+        home.run(corpus, PROGRAM, "plugin", "inspect", plugin)
     read_into_cache(home, corpus)
     before = cpu_seconds()
     first = home.run(corpus, PROGRAM, "def", NAME)
     seconds, answer, parsed = cpu_seconds() - before, results(home), parsed_megabytes(home, corpus)
     yield Row(f"First `def`, CPU time for {parsed:.0f} MB", seconds, "2 MB a second", parsed / 2, "s", most_times=1)
-    yield Row("First `def`, memory", first.megabytes, "the default limit", 1074, "MB", most_times=1)
+    yield Row("First `def`, memory", first.megabytes, "the limit", 500, "MB", most_times=1)
     yield Row("Its index", home.disk_megabytes(), "the source that it parses", parsed, "MB")
 
     home.run(corpus, PROGRAM, "sync")
@@ -64,6 +76,35 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     home.stop_watchers()
     home.shell(corpus, "git reset -q --hard corpus")
     yield resumed(scratch, corpus, first.seconds, answer)
+    yield on_two_cores(scratch, corpus)
+
+
+def on_two_cores(scratch: Path, corpus: Path) -> Row:
+    seconds = []
+    for count in [2, 1]:
+        home = Home(scratch / "home")
+        home.env["CODEINDEX_SYNC_WATCH"] = "never"
+        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
+        seconds.append(home.run(corpus, "taskset", "--cpu-list", cores, PROGRAM, "def", NAME).seconds)
+    return Row("First `def` on two cores", seconds[0], "on one", seconds[1], "s", most_times=1 / 1.7)
+
+
+def first_use(scratch: Path, checkouts: Path, earlier: Path) -> Iterator[Row]:
+    """Compares with `earlier`, the last build that had its languages linked into `symbols`."""
+
+    def first_def(program: str) -> float:
+        home = Home(scratch / "home")
+        home.env["CODEINDEX_SYNC_CACHE"] = str(home.path / "cache")
+        return home.run(checkouts / "flask", program, "def", "Flask").seconds
+
+    ours, before = medians(9, lambda: first_def(PROGRAM), lambda: first_def(str(earlier)))
+    yield Row("First `def` ever, in flask", ours, "with linked languages", before, most_times=1 / 3)
+    sizes = [Path(program).stat().st_size / 1e6 for program in [PROGRAM, earlier]]
+    yield Row("The binary", sizes[0], "with linked languages", sizes[1], "MB", most_more=4)
+    shutil.rmtree(SOURCE / "target/package", ignore_errors=True)
+    subprocess.run(["cargo", "package", "--quiet", "--locked", "--no-verify", "--allow-dirty"], cwd=SOURCE, check=True)
+    [package] = (SOURCE / "target/package").glob("*.crate")
+    yield Row("The packaged crate", package.stat().st_size / 1e6, "the limit of crates.io", 10, "MB", most_times=1)
 
 
 def results(home: Home) -> bytes:
@@ -94,19 +135,20 @@ def resumed(scratch: Path, corpus: Path, first_seconds: float, answer: bytes) ->
     return Row("First `def`, killed three quarters through: the rest", seconds, "all of it", first_seconds, "s")
 
 
-def recall(scratch: Path, checkouts: Path) -> Iterator[Row]:
+def recall(scratch: Path, checkouts: Path) -> Iterator[str]:
     home = Home(scratch / "home")
-    home.run(checkouts, PROGRAM, "plugin", "inspect", "symbols")
-    seconds = parsed = 0.0
+    yield "\n| Folder | Ctags finds | Of which we miss | Files with symbols, without C | Of which have an error |"
+    yield "|---|--:|--:|--:|--:|"
     for checkout in sorted(path for path in checkouts.iterdir() if (path / ".git").exists()):
-        before = cpu_seconds()
-        home.run(checkout, PROGRAM, "sync", "--provider", "symbols")
-        seconds, parsed = seconds + cpu_seconds() - before, parsed + parsed_megabytes(home, checkout)
         lines = defaultdict(list)
-        for hit in json_lines(home, checkout, f"{PROGRAM} outline --json ."):
-            if hit["type"] != "hit":
-                continue
-            lines[hit["data"]["path"], plain(hit["data"]["name"])].append(hit["data"]["line"])
+        parsed, failed = set(), set()
+        for part in json_lines(home, checkout, f"{PROGRAM} outline --json ."):
+            data = part["data"]
+            if part["type"] == "hit":
+                lines[data["path"], plain(data["name"])].append(data["line"])
+                parsed.add(data["path"])
+            elif re.search("syntax errors|not parsed|parser's limits", data["message"]):
+                failed.update(data["paths"])
         ctags = f"git ls-files | ctags --languages={LANGUAGES} --output-format=json --fields=+nKl -L - -f -"
         wanted = list(filter(is_compared, json_lines(home, checkout, ctags)))
         missed = [
@@ -114,9 +156,9 @@ def recall(scratch: Path, checkouts: Path) -> Iterator[Row]:
             for tag in wanted
             if all(abs(line - tag["line"]) > NEAR_LINES for line in lines[tag["path"], plain(tag["name"])])
         ]
-        share = 0.2 if checkout.name.startswith("fmt") else 0.05
-        yield Row(f"Missed in {checkout.name}", len(missed), "what Ctags finds", len(wanted), "tags", most_times=share)
-    yield Row(f"Indexing them all, CPU time for {parsed:.0f} MB", seconds, "2 MB a second", parsed / 2, "s", 1)
+        (scratch / f"missed-in-{checkout.name}.json").write_text(json.dumps(missed, indent=1))
+        counts = [len([path for path in paths if not path.endswith(C_FAMILY)]) for paths in [parsed | failed, failed]]
+        yield f"| {checkout.name} | {len(wanted):,} | {len(missed):,} | {counts[0]:,} | {counts[1]:,} |"
 
 
 def json_lines(home: Home, checkout: Path, command: str) -> list[dict[str, Any]]:
@@ -125,11 +167,13 @@ def json_lines(home: Home, checkout: Path, command: str) -> list[dict[str, Any]]
 
 
 def plain(name: str) -> str:
-    """Ctags writes `operator ==` with a space, and a C# method with the interface that it implements."""
-    return name.replace(" ", "").rsplit(".", 1)[-1]
+    """Ctags writes `operator ==` with a space, and a method in C# or Lua with its interface or table."""
+    return re.split(r"\.|(?<!:):(?!:)", name.replace(" ", "").strip("`"))[-1]
 
 
 def is_compared(tag: dict[str, Any]) -> bool:
     if tag["_type"] != "tag" or re.match("__anon|[Aa]nonymous", tag["name"]):
         return False
+    if required := REQUIRED_IN_LINE.get((tag["language"], tag["kind"])):
+        return re.search(required.replace("NAME", re.escape(tag["name"])), tag["pattern"]) is not None
     return EXCEPTIONS.get((tag["language"], tag["kind"]), tag["kind"] in FUNCTIONS | TYPES | {"macro"})

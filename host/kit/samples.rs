@@ -34,14 +34,15 @@ pub struct Places {
     uses: BTreeSet<(usize, String)>,
 }
 
-/// Reads every file in `folder` and its subfolders. Fails if there is none.
+/// Reads every file in `folder` and its subfolders that is not hidden. Fails if there is none.
 pub fn read_all(folder: &Utf8Path) -> Result<Vec<Sample>> {
     let mut samples = Vec::new();
     if folder.exists() {
         for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
             let entry = entry?;
-            // Finder leaves this file in any folder that it has shown.
-            if entry.path().is_dir() || entry.file_name() == ".DS_Store" {
+            // Such as `.gitkeep`, and the `.DS_Store` that Finder leaves behind.
+            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+            if is_hidden || entry.path().is_dir() {
                 continue;
             }
             let path = paths::to_utf8(entry.into_path())?;

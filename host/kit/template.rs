@@ -103,6 +103,7 @@ const LANGUAGE_FILES: &[TemplateFile] = &[
     (".cargo/config.toml", example!("language/config.toml")),
     (".gitignore", "/target\n"),
     ("examples/tree.rs", example!("language/examples/tree.rs")),
+    ("samples/.gitkeep", ""),
     ("src/lib.rs", example!("language/src/lib.rs")),
     ("src/symbols.scm", example!("language/src/symbols.scm")),
     (

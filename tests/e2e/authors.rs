@@ -136,6 +136,10 @@ fn new_overwrites_nothing_and_checks_the_name() {
         .run(&["plugin", "new", "my-todos", "--lang", "js"])
         .exits(1)
         .complains("cannot create");
+    world
+        .run(&["plugin", "new", "zig", "--grammar", "a\"b"])
+        .exits(1)
+        .complains("name a crate");
     assert_snapshot!(world.run(&["plugin", "new", "../up"]), @r#"
     [stderr]
     ✘ "../up" is not a valid name for a plugin
@@ -222,4 +226,71 @@ fn in_python() {
 #[ignore = "needs mcp-1, Node and npm's registry"]
 fn in_javascript() {
     from_nothing_to_a_served_tool("js", "npm run check");
+}
+
+#[test]
+#[ignore = "needs clang-19, wasi-libc, rustup and crates.io"]
+fn a_language_from_a_grammar() {
+    let world = World::new();
+    let example = source("plugins/examples/zig");
+    world
+        .run(&[
+            "plugin",
+            "new",
+            "zig",
+            "--grammar",
+            "tree-sitter-zig@=1.1.2",
+        ])
+        .ok();
+    // The example is what an author adds to the template.
+    for path in ["src/lib.rs", "src/symbols.scm", "samples/cart.zig"] {
+        world.write(format!("zig/{path}"), world.read(example.join(path)));
+    }
+
+    let folder = world.at("zig");
+    let build = "cargo fmt --check
+        cargo clippy --release --target wasm32-wasip2 --all-targets -- -D warnings
+        cargo build --release --target wasm32-wasip2
+        cargo run --example tree samples/cart.zig";
+    // In the real environment, which knows the toolchains and their registries.
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", build])
+        .env_remove("CARGO_TARGET_DIR")
+        .env("CC_wasm32_wasip2", "clang-19")
+        .env("AR_wasm32_wasip2", "llvm-ar-19")
+        .current_dir(&folder.dir);
+    Run::of(&mut shell)
+        .ok()
+        .says("name: (identifier) \"total\"");
+
+    let component = "target/wasm32-wasip2/release/zig.wasm";
+    folder
+        .run(&["plugin", "test", component])
+        .ok()
+        .says("✔ cart.zig");
+    folder.run(&["plugin", "add", "--yes", component]).ok();
+    let repo = world.empty_repo("r");
+    repo.write(
+        "a.zig",
+        "const Cart = struct {\n    /// Adds up.\n    fn total() u32 {\n        const local = \"price\";\n        return price(local);\n    }\n};\n",
+    );
+    assert_snapshot!(repo.run(&["def", "--body", "Cart.total"]), @r#"
+    a.zig:3:fn total() u32  [method in Cart, lines 3-6]
+        /// Adds up.
+        fn total() u32 {
+            const local = "price";
+            return price(local);
+        }
+    "#);
+    assert_snapshot!(repo.run(&["refs", "price"]), @"
+    a.zig:5:return price(local);  [in Cart.total]
+    [stderr]
+    ▲ price also occurs in a.zig (in a string); to see the lines, run `codeindex-sync search -F price a.zig`
+    ");
+    assert_snapshot!(repo.run(&["outline", "a.zig"]), @"
+    a.zig:1:const Cart = struct  [struct, lines 1-7]
+    a.zig:3:  fn total() u32  [method, lines 3-6]
+    ");
+    repo.run(&["tags", "-o", "-"]).ok().says("total\ta.zig\t3;");
 }

@@ -80,7 +80,9 @@ impl QueryGrammar {
         let query = match self.query.get_or_init(|| self.compile_query()) {
             Ok(query) => query,
             Err(reason) => {
-                let reason = format!("not parsed, since the plugin's query is wrong: {reason}");
+                let reason = format!(
+                    "not parsed, since the plugin's query (its .scm file) is wrong: {reason}"
+                );
                 return Err(ParseError::Failed(reason));
             }
         };
@@ -108,27 +110,33 @@ impl QueryGrammar {
                 || OTHER_CAPTURES.contains(capture)
                 || definition_kind(capture).is_some();
             if !is_known {
-                return Err(format!("@{capture} is not a known capture or kind"));
+                return Err(format!(
+                    "@{capture} is no known capture or kind; start your own with _"
+                ));
             }
         }
         Ok(query)
     }
 }
 
-/// Returns the syntax tree of `text` with one node to a line, as a query would name them. A node that
-/// has no children is shown with its text.
+/// Returns the syntax tree of `text` with one node to a line, as a query would name them. Each node has
+/// its line number and, if it has no children, its text.
 pub fn describe_tree(language: &tree_sitter::Language, text: &[u8]) -> Result<String, ParseError> {
     let tree = parser::build_tree(language, text, &(0..text.len()))?;
     let mut lines = Vec::new();
     let mut cursor = tree.walk();
     loop {
         let node = cursor.node();
-        let mut line = "  ".repeat(cursor.depth() as usize);
+        let indentation = "  ".repeat(cursor.depth() as usize);
+        let mut line = format!("{:>4} {indentation}", node.start_position().row + 1);
         if let Some(field) = cursor.field_name() {
             line += &format!("{field}: ");
         }
         if node.is_named() {
             line += &format!("({}) ", node.kind());
+        }
+        if node.is_missing() {
+            line += "MISSING ";
         }
         if node.child_count() == 0 {
             line += &format!("{:?}", String::from_utf8_lossy(&text[node.byte_range()]));

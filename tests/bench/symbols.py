@@ -99,7 +99,7 @@ def first_use(scratch: Path, checkouts: Path, earlier: Path) -> Iterator[Row]:
 
     ours, before = medians(9, lambda: first_def(PROGRAM), lambda: first_def(str(earlier)))
     yield Row("First `def` ever, in flask", ours, "with linked languages", before, most_times=1 / 3)
-    sizes = [Path(program).stat().st_size / 1e6 for program in [PROGRAM, earlier]]
+    sizes = [Path(program).stat().st_size / 1e6 for program in [PROGRAM, str(earlier)]]
     yield Row("The binary", sizes[0], "with linked languages", sizes[1], "MB", most_more=4)
     shutil.rmtree(SOURCE / "target/package", ignore_errors=True)
     subprocess.run(["cargo", "package", "--quiet", "--locked", "--no-verify", "--allow-dirty"], cwd=SOURCE, check=True)

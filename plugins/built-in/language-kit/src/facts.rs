@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::{Symbol, text};
+use crate::{Import, Links, Symbol, Value, text};
 
 #[derive(Default)]
 pub struct Facts {
@@ -15,6 +15,7 @@ pub struct Facts {
     pub renamed_uses: Vec<RenamedUse>,
     pub aliases: Vec<Alias>,
     pub regions: TextRegions,
+    pub links: Links,
 }
 
 /// A use of a name that the file spells in another way, as `<my-button>` uses `MyButton`.
@@ -124,6 +125,7 @@ impl Facts {
         self.uses.append(&mut other.uses);
         self.renamed_uses.append(&mut other.renamed_uses);
         self.aliases.append(&mut other.aliases);
+        self.links.append(other.links);
 
         let own_lists = self.regions.lists_mut();
         for (own_list, other_list) in own_lists.into_iter().zip(other.regions.lists_mut()) {
@@ -158,6 +160,19 @@ impl Facts {
         }
         for range in self.regions.lists_mut().into_iter().flatten() {
             update(range);
+        }
+        self.links.map_ranges(&map);
+    }
+
+    pub(crate) fn imports_from_aliases(&mut self, text: &[u8]) {
+        for alias in std::mem::take(&mut self.aliases) {
+            let name = String::from_utf8_lossy(&text[alias.name.clone()]).into();
+            self.links.imports.push(Import {
+                local: Some((alias.name, name)),
+                target: Value::Of(alias.original.start),
+                scope: 0..text.len(),
+                is_exported: alias.is_exported,
+            });
         }
     }
 

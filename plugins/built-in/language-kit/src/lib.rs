@@ -10,8 +10,11 @@
 //! - [`Grammar`] takes rules in Rust, which can do more, and start sooner.
 
 mod bindings;
+mod convert;
 mod facts;
 mod grammar;
+mod links;
+mod modules;
 mod parser;
 mod plugin;
 mod query;
@@ -22,9 +25,11 @@ mod walk;
 
 #[doc(hidden)]
 pub use bindings::generated;
-pub use bindings::{ParseError, SymbolKind};
+pub use bindings::{ModuleFiles, ModuleQuery, NameRules, ParseError, Role, SymbolKind};
 pub use facts::{Alias, Facts, RenamedUse, TextRegions};
 pub use grammar::{Grammar, leave_unchanged};
+pub use links::{Binding, ExtraUse, Import, Links, Value};
+pub use modules::{folder_of, join_path};
 pub use parser::beyond_limits;
 pub use plugin::{Language, Plugin, Source};
 pub use query::{QueryGrammar, describe_tree};

@@ -1,7 +1,7 @@
-//! A plugin's description of its languages, and the two functions that the host calls.
+//! A plugin's description of its languages, and the functions that the host calls.
 
-use crate::bindings::{self, FilePattern, Manifest, SourceFile};
-use crate::{Facts, ParseError};
+use crate::bindings::{FilePattern, Manifest, SourceFile};
+use crate::{Facts, ModuleFiles, ModuleQuery, ParseError, convert};
 
 pub struct Plugin {
     pub name: &'static str,
@@ -24,6 +24,8 @@ pub struct Language {
     /// Whether to get files of any size, because only a small part of each is code.
     pub accepts_large_files: bool,
     pub parse: fn(&Source) -> Result<Facts, ParseError>,
+    /// Says which files a `Value::Module` means.
+    pub find_module: fn(&ModuleQuery) -> ModuleFiles,
 }
 
 /// A file to parse.
@@ -35,6 +37,8 @@ pub struct Source<'a> {
     /// Whether the file has only a shared extension. If the text looks like another language,
     /// return `ParseError::OtherLanguage`.
     pub is_guess: bool,
+    /// If false, only `rules`, `package`, `private_symbols` and `imports` of the links are used.
+    pub wants_links: bool,
 }
 
 impl Language {
@@ -49,6 +53,7 @@ impl Language {
             interpreters: &[],
             accepts_large_files: false,
             parse,
+            find_module: |_| ModuleFiles::Unknown,
         }
     }
 
@@ -90,19 +95,31 @@ impl Plugin {
         }
     }
 
+    fn language(&self, name: &str) -> Option<&Language> {
+        self.languages.iter().find(|language| language.name == name)
+    }
+
+    /// Implements the export `find-module`.
+    pub fn find_module(&self, query: &ModuleQuery) -> ModuleFiles {
+        match self.language(&query.language()) {
+            Some(language) => (language.find_module)(query),
+            None => ModuleFiles::Unknown,
+        }
+    }
+
     /// Implements the export `parse`.
     pub fn parse(&self, file: &SourceFile) -> Result<(), ParseError> {
-        let name = file.language();
-        let Some(language) = self.languages.iter().find(|language| language.name == name) else {
+        let Some(language) = self.language(&file.language()) else {
             return Err(ParseError::OtherLanguage);
         };
         let source = Source {
             path: &file.path(),
             text: &file.text(),
             is_guess: file.is_guess(),
+            wants_links: file.wants_links(),
         };
         let facts = language.facts(&source)?;
-        bindings::send_facts(file, source.text, facts);
+        convert::send_facts(file, source.text, facts);
         Ok(())
     }
 }

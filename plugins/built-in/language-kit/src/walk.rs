@@ -14,6 +14,8 @@ use crate::{Facts, Grammar, Symbol, SymbolKind};
 const MAX_NAME_BYTES: usize = 500;
 /// How many of a class's symbols `define_member` searches for a duplicate.
 const MAX_COMPARED_MEMBERS: usize = 500;
+/// Keeps the time for a deeply nested file from being quadratic.
+const MAX_SEARCHED_ANCESTORS: usize = 64;
 /// The most times that the same text is parsed. The body of a macro call is parsed once more for
 /// each macro call that it is nested in.
 const MAX_PASSES: u8 = 4;
@@ -116,6 +118,17 @@ impl<'tree> VisitedNode<'_, 'tree> {
             kind,
             ancestors,
         })
+    }
+
+    /// Returns the innermost ancestor that has one of these kinds, such as the block that is a
+    /// variable's scope. Only the nearest `MAX_SEARCHED_ANCESTORS` are searched.
+    pub fn ancestor_of_kind(self, kinds: &[&str]) -> Option<Node<'tree>> {
+        let mut nearest = self.ancestors.iter().rev().take(MAX_SEARCHED_ANCESTORS);
+        nearest.find(|node| kinds.contains(&node.kind())).copied()
+    }
+
+    pub fn parent(self) -> Option<Node<'tree>> {
+        self.ancestors.last().copied()
     }
 
     pub fn has_parent_of_kind(self, kinds: &[&str]) -> bool {

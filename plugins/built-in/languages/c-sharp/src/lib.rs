@@ -38,6 +38,7 @@ mod tests {
             path: "a.cs",
             text: text.as_bytes(),
             is_guess: false,
+            wants_links: true,
         };
         PLUGIN.languages[0].facts(&source).unwrap()
     }

@@ -132,6 +132,7 @@ mod tests {
             path: "table.inc",
             text: text.as_bytes(),
             is_guess: true,
+            wants_links: true,
         };
         !matches!(crate::parse_c(&source), Err(ParseError::OtherLanguage))
     }

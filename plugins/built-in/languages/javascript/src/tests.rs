@@ -14,6 +14,7 @@ fn parse(path: &str, text: &str) -> Result<Facts, ParseError> {
         path,
         text: text.as_bytes(),
         is_guess: false,
+        wants_links: true,
     })
 }
 

@@ -7,6 +7,7 @@ fn facts_of(text: &str) -> Facts {
         path: "",
         text: text.as_bytes(),
         is_guess: false,
+        wants_links: true,
     };
     crate::PLUGIN.languages[0].facts(&source).unwrap()
 }
@@ -46,6 +47,7 @@ fn deeply_nested_strings_are_refused() {
         path: "",
         text: text.as_bytes(),
         is_guess: false,
+        wants_links: true,
     };
     assert!(crate::parse(&source).is_err());
 }

@@ -7,6 +7,7 @@ fn facts_of(text: &str) -> Facts {
         path: "",
         text: text.as_bytes(),
         is_guess: false,
+        wants_links: true,
     };
     crate::PLUGIN.languages[0].facts(&source).unwrap()
 }
@@ -47,6 +48,7 @@ fn invalid_utf8_does_not_crash_the_parser() {
         path: "",
         text: &[0xff; 20_000],
         is_guess: false,
+        wants_links: true,
     };
     if let Ok(facts) = crate::parse(&source) {
         assert!(facts.has_errors());

@@ -59,6 +59,7 @@ mod tests {
                 path: "a.sh",
                 text: text.as_bytes(),
                 is_guess: false,
+                wants_links: true,
             };
             let facts = crate::parse(&source).unwrap();
             let mut names: Vec<&str> = facts

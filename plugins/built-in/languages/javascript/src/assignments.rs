@@ -38,7 +38,7 @@ pub fn function_or_class_definition<'tree>(
 
 /// Returns the value inside any parentheses, casts and further assignments: the `f` of
 /// `b = (f as T)`.
-fn innermost_value(value: Node) -> Node {
+pub fn innermost_value(value: Node) -> Node {
     let mut node = value;
     // The count starts at 1, since `value` itself is the first link of the chain.
     for _ in 1..MAX_CHAIN_LENGTH {

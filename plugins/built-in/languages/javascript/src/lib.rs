@@ -1,8 +1,9 @@
 //! JavaScript, TypeScript, and the components of Vue and Svelte.
 
-mod aliases;
 mod assignments;
 mod components;
+mod links;
+mod modules;
 mod rules;
 mod script;
 mod stripping;
@@ -22,32 +23,49 @@ pub static PLUGIN: Plugin = Plugin {
         Language {
             extensions: &["js", "jsx", "mjs", "cjs", "js.flow"],
             interpreters: &["node", "nodejs"],
-            ..Language::new("javascript", |source| {
-                script::parse(Dialect::JavaScript, source.text)
+            ..language("javascript", |source| {
+                parse_script(Dialect::JavaScript, source)
             })
         },
         Language {
             extensions: &["ts", "mts", "cts"],
             interpreters: &["ts-node", "tsx", "deno", "bun"],
-            ..Language::new("typescript", parse_typescript)
+            ..language("typescript", parse_typescript)
         },
         Language {
             extensions: &["tsx"],
-            ..Language::new("tsx", |source| script::parse(Dialect::Tsx, source.text))
+            ..language("tsx", |source| parse_script(Dialect::Tsx, source))
         },
         Language {
             extensions: &["vue"],
-            ..Language::new("vue", |source| components::parse(Framework::Vue, source))
+            ..language("vue", |source| components::parse(Framework::Vue, source))
         },
         Language {
             extensions: &["svelte"],
-            ..Language::new("svelte", |source| {
+            ..language("svelte", |source| {
                 components::parse(Framework::Svelte, source)
             })
         },
     ],
 };
 language_kit::export!(PLUGIN);
+
+const fn language(name: &'static str, parse: fn(&Source) -> Result<Facts, ParseError>) -> Language {
+    Language {
+        find_module: modules::find_module,
+        ..Language::new(name, parse)
+    }
+}
+
+fn parse_script(dialect: Dialect, source: &Source) -> Result<Facts, ParseError> {
+    let mut facts = script::parse(dialect, source.text, source.wants_links)?;
+    facts.links.rules = Some(links::name_rules());
+    // A declaration file exports even the names that it does not mark with `export`.
+    if source.path.contains(".d.") {
+        facts.links.private_symbols.clear();
+    }
+    Ok(facts)
+}
 
 /// How Qt's translation files begin, which are XML and also end in `.ts`.
 const QT_TRANSLATION_STARTS: [&[u8]; 4] =
@@ -62,7 +80,7 @@ fn parse_typescript(source: &Source) -> Result<Facts, ParseError> {
     {
         return Err(ParseError::OtherLanguage);
     }
-    script::parse(Dialect::TypeScript, source.text)
+    parse_script(Dialect::TypeScript, source)
 }
 
 #[cfg(test)]

@@ -3,14 +3,40 @@
 
 use language_kit::{Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode};
 
-use crate::aliases;
 use crate::assignments::{
     MAX_CHAIN_LENGTH, function_or_class_definition, handle_assignment, handle_variable,
 };
+use crate::links;
 
-pub static JAVASCRIPT: Grammar = grammar(|| tree_sitter_javascript::LANGUAGE.into());
-pub static TYPESCRIPT: Grammar = grammar(|| tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into());
-pub static TSX: Grammar = grammar(|| tree_sitter_typescript::LANGUAGE_TSX.into());
+pub static JAVASCRIPT: Grammars = grammars(|| tree_sitter_javascript::LANGUAGE.into());
+pub static TYPESCRIPT: Grammars = grammars(|| tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into());
+pub static TSX: Grammars = grammars(|| tree_sitter_typescript::LANGUAGE_TSX.into());
+
+/// One grammar with two sets of rules, since an index needs few of the links.
+pub struct Grammars {
+    for_index: Grammar,
+    with_links: Grammar,
+}
+
+impl Grammars {
+    pub fn choose(&self, wants_links: bool) -> &Grammar {
+        if wants_links {
+            &self.with_links
+        } else {
+            &self.for_index
+        }
+    }
+}
+
+const fn grammars(language: fn() -> language_kit::tree_sitter::Language) -> Grammars {
+    Grammars {
+        for_index: grammar(language),
+        with_links: Grammar {
+            rules: rules_with_links,
+            ..grammar(language)
+        },
+    }
+}
 
 const fn grammar(language: fn() -> language_kit::tree_sitter::Language) -> Grammar {
     Grammar {
@@ -35,9 +61,30 @@ const fn grammar(language: fn() -> language_kit::tree_sitter::Language) -> Gramm
     }
 }
 
-/// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
-/// find in `walker`, and return `None`.
+/// Implements `Grammar::rules`. It defines the symbols itself, since the links depend on them.
 fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    if let Some(definition) = find_definition(walker, visited) {
+        walker.define(definition);
+    }
+    links::record_imports_and_exports(walker, visited);
+    None
+}
+
+fn rules_with_links<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    rules(walker, visited);
+    links::record_uses_and_declarations(walker, visited);
+    None
+}
+
+/// Returns what the node defines. Some arms instead record what they find in `walker`, and return
+/// `None`.
+fn find_definition<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
@@ -82,11 +129,6 @@ fn rules<'tree>(
         }
         "required_parameter" | "optional_parameter" => {
             define_parameter_property(walker, visited);
-            None
-        }
-        "import_specifier" | "export_specifier" => {
-            let alias = aliases::from_specifier(walker, visited)?;
-            walker.facts.aliases.push(alias);
             None
         }
         "variable_declarator" => handle_variable(walker, visited),

@@ -1,6 +1,6 @@
 //! Parses JavaScript or TypeScript, and tries again without the types if the grammar finds errors.
 
-use language_kit::{Facts, Grammar, ParseError};
+use language_kit::{Facts, ParseError};
 
 use crate::{rules, stripping};
 
@@ -17,21 +17,21 @@ pub enum Dialect {
     Tsx,
 }
 
-pub fn parse(dialect: Dialect, text: &[u8]) -> Result<Facts, ParseError> {
+pub fn parse(dialect: Dialect, text: &[u8], wants_links: bool) -> Result<Facts, ParseError> {
     if is_nested_too_deeply(text) {
         return Err(language_kit::beyond_limits());
     }
-    let grammar = match dialect {
+    let grammars = match dialect {
         Dialect::JavaScript => &rules::JAVASCRIPT,
         Dialect::TypeScript => &rules::TYPESCRIPT,
         Dialect::Tsx => &rules::TSX,
     };
-    let first_result = grammar.parse(text);
+    let first_result = grammars.choose(wants_links).parse(text);
     if first_result.as_ref().is_ok_and(|facts| !facts.has_errors()) {
         return first_result;
     }
 
-    let Ok(second_facts) = parse_without_types(dialect, text) else {
+    let Ok(second_facts) = parse_without_types(dialect, text, wants_links) else {
         return first_result;
     };
     match first_result {
@@ -40,12 +40,17 @@ pub fn parse(dialect: Dialect, text: &[u8]) -> Result<Facts, ParseError> {
     }
 }
 
-fn parse_without_types(dialect: Dialect, text: &[u8]) -> Result<Facts, ParseError> {
+fn parse_without_types(
+    dialect: Dialect,
+    text: &[u8],
+    wants_links: bool,
+) -> Result<Facts, ParseError> {
     // What is left of Flow after the stripping, such as `import type`, is also TypeScript.
-    let grammar: &'static Grammar = match dialect {
+    let grammars = match dialect {
         Dialect::JavaScript | Dialect::Tsx => &rules::TSX,
         Dialect::TypeScript => &rules::TYPESCRIPT,
     };
+    let grammar = grammars.choose(wants_links);
     let stripped = stripping::strip_types(dialect, text);
     let tree = grammar.build_tree(&stripped.text)?;
     let mut facts = grammar.facts(&tree, text)?;

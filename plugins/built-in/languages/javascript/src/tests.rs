@@ -23,25 +23,24 @@ fn texts<'a>(text: &'a str, ranges: &[Range<usize>]) -> Vec<&'a str> {
 }
 
 #[test]
-fn renaming_imports_and_exports_are_aliases() {
-    let text = "import plain, {a as b, same as same} from 'm'; import * as all from 'm';
-        export {c as d}; export {e as f, default as G} from 'n';";
+fn imports_and_exports_give_names() {
+    let text = "import plain, {a as b, same} from 'm'; import * as all from 'm';
+        export {c as d}; export {default as G} from 'n'; export default c;";
     for path in ["a.js", "a.ts"] {
+        let imports = parse(path, text).unwrap().links.imports;
         let mut found = Vec::new();
-        for alias in parse(path, text).unwrap().aliases {
-            let module = alias.module.map(|module| &text[module]);
-            found.push((
-                &text[alias.original],
-                &text[alias.name],
-                module,
-                alias.is_exported,
-            ));
+        for import in &imports {
+            let (_, name) = import.local.as_ref().unwrap();
+            found.push((name.as_str(), import.is_exported));
         }
         let expected = [
-            ("a", "b", Some("m"), false),
-            ("c", "d", None, true),
-            ("e", "f", Some("n"), true),
-            ("default", "G", Some("n"), true),
+            ("plain", false),
+            ("b", false),
+            ("same", false),
+            ("all", false),
+            ("d", true),
+            ("G", true),
+            ("default", true),
         ];
         assert_eq!(found, expected);
     }

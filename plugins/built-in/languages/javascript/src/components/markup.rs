@@ -24,7 +24,7 @@ struct MarkupScanner<'a> {
     open_snippets: Vec<u32>,
 }
 
-pub fn scan(framework: Framework, text: &[u8]) -> Result<Facts, ParseError> {
+pub fn scan(framework: Framework, text: &[u8], wants_links: bool) -> Result<Facts, ParseError> {
     let mut scanner = MarkupScanner {
         framework,
         text,
@@ -38,8 +38,14 @@ pub fn scan(framework: Framework, text: &[u8]) -> Result<Facts, ParseError> {
 
     let mut facts = scanner.facts;
     for (dialect, script) in scanner.scripts {
-        let mut script_facts = script::parse(dialect, &text[script.clone()])?;
+        let mut script_facts = script::parse(dialect, &text[script.clone()], wants_links)?;
         script_facts.map_ranges(|range| script.start + range.start..script.start + range.end);
+        for import in &mut script_facts.links.imports {
+            // The scripts of a component share their top-level imports.
+            if import.scope.start == script.start && !import.scope.is_empty() {
+                import.scope = 0..text.len();
+            }
+        }
         facts.append(script_facts);
     }
     facts.regions.strings.sort_by_key(|string| string.start);

@@ -9,8 +9,9 @@ mod vue;
 
 use std::ops::Range;
 
-use language_kit::{Facts, ParseError, Source, Symbol, SymbolKind};
+use language_kit::{Facts, Import, ParseError, Source, Symbol, SymbolKind, Value};
 
+use crate::links;
 pub use svelte::reactive_variable;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,11 +28,29 @@ pub fn parse(framework: Framework, source: &Source) -> Result<Facts, ParseError>
         symbol.name = name;
         facts.symbols.push(symbol);
     }
-    facts.append(markup::scan(framework, source.text)?);
+    facts.append(markup::scan(framework, source.text, source.wants_links)?);
+    facts.links.rules = Some(links::name_rules());
+    export_component(&mut facts);
     if framework == Framework::Svelte {
         svelte::add_store_uses(source.text, &mut facts);
     }
     Ok(facts)
+}
+
+/// Makes the component the file's default export, in place of the options that a script exports.
+fn export_component(facts: &mut Facts) {
+    let imports = &mut facts.links.imports;
+    imports.retain(|import| !matches!(&import.local, Some((_, name)) if name == "default"));
+    let target = match facts.symbols.first() {
+        Some(symbol) if symbol.kind == SymbolKind::Component => Value::Of(symbol.name_range.start),
+        _ => Value::Expression,
+    };
+    imports.push(Import {
+        local: Some((0..0, "default".into())),
+        target,
+        scope: 0..0,
+        is_exported: true,
+    });
 }
 
 /// Records a part of the file that could not be understood, such as a tag that is never closed.

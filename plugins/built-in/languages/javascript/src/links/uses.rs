@@ -1,0 +1,160 @@
+//! Gives each used name its role and its receiver.
+
+use language_kit::{ExtraUse, Node, Role, TreeWalker, Value, VisitedNode, named_children, text};
+
+use super::scopes::{FUNCTION_KINDS, record_pattern};
+use super::values::{cast_type, first_child, last_name, parent_of, value_of, value_of_field};
+
+pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
+    match visited.kind {
+        "identifier" | "shorthand_property_identifier" => {
+            link(walker, visited.node, Role::Read, Value::Nothing);
+        }
+        "type_identifier" => link(walker, visited.node, Role::Type, Value::Nothing),
+        "member_expression" | "nested_identifier" => {
+            link_member(walker, visited, "object", "property", Role::Read);
+        }
+        "nested_type_identifier" => link_member(walker, visited, "module", "name", Role::Type),
+        "call_expression" => set_role(walker, visited.field("function"), Role::Call),
+        "new_expression" => set_role(walker, visited.field("constructor"), Role::Construct),
+        "update_expression" => set_role(walker, visited.field("argument"), Role::Write),
+        "assignment_expression" | "augmented_assignment_expression" => {
+            set_role(walker, visited.field("left"), Role::Write);
+            if let Some(pattern) = visited.field("left")
+                && matches!(pattern.kind(), "object_pattern" | "array_pattern")
+                && let Some(value) = value_of_field(walker, visited, "right")
+            {
+                record_pattern(walker, pattern, None, value);
+            }
+        }
+        "object" => record_object(walker, visited),
+        "jsx_opening_element" | "jsx_self_closing_element" | "jsx_closing_element" => {
+            record_tag(walker, visited);
+        }
+        // These name a property of an inline type, an index, or an element of a tuple.
+        "property_signature" | "index_signature" | "required_parameter" | "optional_parameter" => {
+            if let Some(name) = visited.field("name") {
+                link(walker, name, Role::Unknown, Value::External);
+            }
+        }
+        "with_statement" if visited.ancestor_of_kind(&["with_statement"]).is_none() => {
+            leave_unlinked(walker, visited.node);
+        }
+        _ => {}
+    }
+}
+
+fn link(walker: &mut TreeWalker, name: Node, role: Role, receiver: Value) {
+    let links = &mut walker.facts.links;
+    links.roles.push((name.start_byte(), role));
+    links.receivers.push((name.start_byte(), receiver));
+}
+
+fn set_role(walker: &mut TreeWalker, expression: Option<Node>, role: Role) {
+    if let Some(name) = expression.and_then(last_name) {
+        walker.facts.links.roles.push((name.start_byte(), role));
+    }
+}
+
+fn link_member(
+    walker: &mut TreeWalker,
+    visited: VisitedNode,
+    object_field: &str,
+    name_field: &str,
+    role: Role,
+) {
+    if let Some(name) = visited.field(name_field)
+        && let Some(receiver) = value_of_field(walker, visited, object_field)
+    {
+        link(walker, name, role, receiver);
+    }
+}
+
+/// In a `with` statement, any name may be a member of the statement's object.
+fn leave_unlinked(walker: &mut TreeWalker, statement: Node) {
+    let bytes = walker.node_bytes(statement);
+    for name in text::identifiers(bytes, 0..bytes.len()) {
+        let offset = statement.start_byte() + name.start;
+        walker.facts.links.receivers.push((offset, Value::Unknown));
+    }
+}
+
+fn record_tag(walker: &mut TreeWalker, tag: VisitedNode) {
+    let Some(name) = tag.field("name") else {
+        return;
+    };
+    let starts_in_lower_case = walker
+        .node_bytes(name)
+        .first()
+        .is_some_and(u8::is_ascii_lowercase);
+    let mut attribute_receiver = Value::Expression;
+    if name.kind() == "identifier" && starts_in_lower_case {
+        link(walker, name, Role::Unknown, Value::External);
+        attribute_receiver = Value::External;
+    }
+    for attribute in tag.fields("attribute") {
+        if let Some(key) = first_child(attribute)
+            && key.kind() == "property_identifier"
+        {
+            link(walker, key, Role::Write, attribute_receiver.clone());
+        }
+    }
+}
+
+/// Links the keys of an object literal to the type that the literal is declared to have.
+fn record_object(walker: &mut TreeWalker, object: VisitedNode) {
+    let receiver = match declared_type(walker, object) {
+        Some(Value::Of(offset)) => Value::Of(offset),
+        _ => Value::Expression,
+    };
+    for member in named_children(object.node) {
+        let key = match member.kind() {
+            "pair" => member.child_by_field_name("key"),
+            "method_definition" => member.child_by_field_name("name"),
+            "shorthand_property_identifier" => {
+                add_extra_key(walker, member, receiver.clone());
+                continue;
+            }
+            _ => None,
+        };
+        let Some(key) = key.filter(|key| key.kind() == "property_identifier") else {
+            continue;
+        };
+        let value = member.child_by_field_name("value").unwrap_or(member);
+        if !FUNCTION_KINDS.contains(&value.kind()) {
+            link(walker, key, Role::Write, receiver.clone());
+        } else if receiver != Value::Expression {
+            // A method's name is a definition, and so no use by itself.
+            add_extra_key(walker, key, receiver.clone());
+        }
+    }
+}
+
+fn add_extra_key(walker: &mut TreeWalker, key: Node, receiver: Value) {
+    walker.facts.links.extra_uses.push(ExtraUse {
+        name: key.byte_range(),
+        role: Role::Write,
+        receiver,
+    });
+}
+
+fn declared_type(walker: &TreeWalker, object: VisitedNode) -> Option<Value> {
+    let parent = parent_of(object.widen_to_parent(&["parenthesized_expression"]))?;
+    let function = match parent.kind {
+        "variable_declarator" | "public_field_definition" | "required_parameter" => {
+            return value_of_field(walker, parent, "type");
+        }
+        "as_expression" | "satisfies_expression" => {
+            return Some(value_of(walker, parent, cast_type(parent.node)?));
+        }
+        "arrow_function" => parent.node,
+        "return_statement" => parent.ancestor_of_kind(&FUNCTION_KINDS)?,
+        _ => return None,
+    };
+    let return_type = function.child_by_field_name("return_type")?;
+    match value_of(walker, parent, return_type) {
+        // An `async` function returns the object itself for a promise of it.
+        Value::CollectionOf(offset) => Some(Value::Of(offset)),
+        value => Some(value),
+    }
+}

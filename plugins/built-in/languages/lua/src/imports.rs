@@ -1,8 +1,10 @@
 //! Recognises `require`. A name that it gives a value to is an import, and no symbol.
 
-use language_kit::{Alias, Node, TreeWalker};
+use std::ops::Range;
 
-use crate::rules::{last_name, string_content};
+use language_kit::{Import, Node, TreeWalker, Value};
+
+use crate::rules::last_name;
 
 /// Returns whether the value is `require "module"` or `require("module").name`.
 pub fn is_import(walker: &TreeWalker, value: Node) -> bool {
@@ -13,18 +15,17 @@ pub fn is_import(walker: &TreeWalker, value: Node) -> bool {
             .is_some_and(|name| walker.node_bytes(name) == b"require")
 }
 
-/// Adds the alias that `name = require("module").original` makes.
-pub fn add_alias(walker: &mut TreeWalker, name: Node, import: Node) {
-    if let Some(call) = import.child_by_field_name("table")
+/// Adds the import that `name = require("module").original` makes, if the two names differ.
+pub fn add_renaming_import(walker: &mut TreeWalker, name: Node, import: Node, scope: Range<usize>) {
+    if import.child_by_field_name("table").is_some()
         && let Some(original) = last_name(import)
         && walker.node_bytes(name) != walker.node_bytes(original)
-        && let Some(arguments) = call.child_by_field_name("arguments")
-        && let Some(module) = arguments.named_child(0).and_then(string_content)
     {
-        walker.facts.aliases.push(Alias {
-            name: name.byte_range(),
-            original: original.byte_range(),
-            module: Some(module.byte_range()),
+        let local = (name.byte_range(), walker.node_as_name(name));
+        walker.facts.links.imports.push(Import {
+            local: Some(local),
+            target: Value::Of(original.start_byte()),
+            scope,
             is_exported: false,
         });
     }

@@ -2,7 +2,7 @@
 
 use language_kit::{Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode};
 
-use crate::imports::{add_alias, is_import};
+use crate::imports::{add_renaming_import, is_import};
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_lua::LANGUAGE.into(),
@@ -111,7 +111,7 @@ pub fn last_name(target: Node) -> Option<Node> {
     }
 }
 
-pub fn string_content(node: Node) -> Option<Node> {
+fn string_content(node: Node) -> Option<Node> {
     node.child_by_field_name("content")
 }
 
@@ -189,7 +189,9 @@ fn handle_assignment(walker: &mut TreeWalker, assignment: VisitedNode) {
                 function_definition(walker, target, value, statement.node)
             }
             Some(value) if target.kind() == "identifier" && is_import(walker, value) => {
-                add_alias(walker, target, value);
+                let file = statement.ancestor_of_kind(&["chunk"]);
+                let scope = file.unwrap_or(statement.node).byte_range();
+                add_renaming_import(walker, target, value, scope);
                 None
             }
             _ if is_field_of_self(walker, target) => {

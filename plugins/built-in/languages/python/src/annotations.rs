@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use language_kit::text::leading_identifier;
-use language_kit::{Facts, Node, TreeWalker, VisitedNode, named_children};
+use language_kit::{Facts, Node, Role, TreeWalker, Value, VisitedNode, named_children};
 
 /// The generic types of `typing` and `collections.abc`. A string in their brackets is a type even
 /// outside an annotation, as in `Key = Union["Name", int]`.
@@ -74,12 +74,7 @@ pub fn remove_quoted_types_from_strings(facts: &mut Facts) {
 fn search_types(walker: &mut TreeWalker, mut pending: Vec<Node>) {
     while let Some(node) = pending.pop() {
         match node.kind() {
-            "string_content" => {
-                let names = names_in_quoted_type(walker.node_bytes(node)).unwrap_or_default();
-                for name in names {
-                    walker.add_use(node.start_byte() + name.start..node.start_byte() + name.end);
-                }
-            }
+            "string_content" => add_uses_in_string(walker, node),
             // A known generic is searched when the walker reaches it.
             "subscript" if is_known_generic(walker, node) => {}
             "subscript" | "generic_type" => pending.extend(types_in_brackets(walker, node)),
@@ -96,6 +91,23 @@ fn search_types(walker: &mut TreeWalker, mut pending: Vec<Node>) {
             }
             _ => {}
         }
+    }
+}
+
+fn add_uses_in_string(walker: &mut TreeWalker, content: Node) {
+    let text = walker.node_bytes(content);
+    let mut previous_start = None;
+    for name in names_in_quoted_type(text).unwrap_or_default() {
+        let start = content.start_byte() + name.start;
+        let follows_dot = text[..name.start].trim_ascii_end().ends_with(b".");
+        let receiver = match previous_start {
+            Some(previous) if follows_dot => Value::Of(previous),
+            _ => Value::Nothing,
+        };
+        walker.add_use(start..start + name.len());
+        walker.facts.links.roles.push((start, Role::Type));
+        walker.facts.links.receivers.push((start, receiver));
+        previous_start = Some(start);
     }
 }
 

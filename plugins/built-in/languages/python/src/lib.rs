@@ -1,6 +1,8 @@
 //! Python, and Jupyter notebooks that are written in it.
 
 mod annotations;
+mod links;
+mod modules;
 mod notebook;
 mod rules;
 
@@ -15,12 +17,14 @@ pub static PLUGIN: Plugin = Plugin {
             extensions: &["py", "pyi", "pyw"],
             file_names: &["SConstruct", "SConscript"],
             interpreters: &["python", "pypy"],
+            find_module: modules::find_module,
             ..Language::new("python", |source| parse_python(source.text))
         },
         Language {
             extensions: &["ipynb"],
             // Most of a large notebook is the images in its outputs.
             accepts_large_files: true,
+            find_module: modules::find_module,
             ..Language::new("notebook", |source| notebook::parse(source.text))
         },
     ],
@@ -30,5 +34,6 @@ language_kit::export!(PLUGIN);
 fn parse_python(text: &[u8]) -> Result<Facts, ParseError> {
     let mut facts = rules::GRAMMAR.parse(text)?;
     annotations::remove_quoted_types_from_strings(&mut facts);
+    facts.links.rules = Some(links::name_rules());
     Ok(facts)
 }

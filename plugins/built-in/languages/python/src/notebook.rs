@@ -44,6 +44,13 @@ pub fn parse(file: &[u8]) -> Result<Facts, ParseError> {
             facts.regions.near_errors.push(whole);
         }
     }
+
+    // What a cell imports at its top level, every cell can use.
+    for import in &mut facts.links.imports {
+        if import.is_exported {
+            import.scope = 0..file.len();
+        }
+    }
     Ok(facts)
 }
 

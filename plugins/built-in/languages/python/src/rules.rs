@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use language_kit::{
-    Alias, Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
+    Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
 };
 
-use crate::annotations;
+use crate::{annotations, links};
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_python::LANGUAGE.into(),
@@ -64,6 +64,7 @@ fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
+    links::add_links(walker, visited);
     annotations::add_uses_in_quoted_types(walker, visited);
     match visited.kind {
         "class_definition" => {
@@ -76,10 +77,6 @@ fn rules<'tree>(
             // An `@overload` gives only a signature. Another definition has the real body.
             definition.is_declaration = is_overload(walker, visited.node);
             define_with_docstring(walker, definition);
-            None
-        }
-        "import_from_statement" => {
-            add_aliases(walker, visited);
             None
         }
         "type_alias_statement" => {
@@ -122,26 +119,6 @@ fn docstring(definition: Node) -> Option<Node> {
         return None;
     }
     statement.child(0).filter(|child| child.kind() == "string")
-}
-
-/// Adds an alias for each `original as name` in `from module import …`.
-fn add_aliases(walker: &mut TreeWalker, import: VisitedNode) {
-    let module = import.field("module_name");
-    for imported in import.fields("name") {
-        if let Some(name) = imported.child_by_field_name("alias")
-            && let Some(original) = imported.child_by_field_name("name")
-            && walker.node_bytes(name) != walker.node_bytes(original)
-        {
-            // Other files can import any name that a module has at its top level.
-            let is_exported = walker.container().is_none();
-            walker.facts.aliases.push(Alias {
-                name: name.byte_range(),
-                original: original.byte_range(),
-                module: module.map(|module| module.byte_range()),
-                is_exported,
-            });
-        }
-    }
 }
 
 /// Returns whether the function has the decorator `@overload` or `@typing.overload`.

@@ -1,12 +1,15 @@
 //! The rules for Ruby.
 
+mod links;
+mod scopes;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
 use language_kit::text::leading_identifier;
 use language_kit::{
-    Definition, Grammar, Language, Node, Plugin, SymbolKind, TreeWalker, VisitedNode,
-    named_children,
+    Definition, Facts, Grammar, Language, Node, ParseError, Plugin, Source, SymbolKind, TreeWalker,
+    VisitedNode, named_children,
 };
 
 pub static PLUGIN: Plugin = Plugin {
@@ -28,7 +31,7 @@ pub static PLUGIN: Plugin = Plugin {
             "Vagrantfile",
         ],
         interpreters: &["ruby", "jruby"],
-        ..Language::new("ruby", |source| GRAMMAR.parse(source.text))
+        ..Language::new("ruby", parse)
     }],
 };
 language_kit::export!(PLUGIN);
@@ -59,6 +62,14 @@ static GRAMMAR: Grammar = Grammar {
     prepare_text,
     rules,
 };
+
+fn parse(source: &Source) -> Result<Facts, ParseError> {
+    let text = prepare_text(source.text).ok_or_else(language_kit::beyond_limits)?;
+    let tree = GRAMMAR.build_tree(&text)?;
+    let mut facts = GRAMMAR.facts(&tree, &text)?;
+    facts.links = links::find_links(&tree, &text);
+    Ok(facts)
+}
 
 /// The limit on what the grammar's scanner (its tokenizer) stores for the heredocs that start on
 /// one line. It keeps their names in a buffer of fixed size, and each name's length in a byte.

@@ -1,7 +1,14 @@
 //! The rules for Go.
 
+mod bindings;
+mod links;
+mod literals;
+mod modules;
+mod values;
+
 use language_kit::{
-    Definition, Grammar, Language, Node, Plugin, SymbolKind, TreeWalker, VisitedNode,
+    Definition, Facts, Grammar, Language, NameRules, Node, ParseError, Plugin, Source, SymbolKind,
+    TreeWalker, VisitedNode, folder_of,
 };
 
 pub static PLUGIN: Plugin = Plugin {
@@ -10,7 +17,8 @@ pub static PLUGIN: Plugin = Plugin {
     summary: "Go",
     languages: &[Language {
         extensions: &["go"],
-        ..Language::new("go", |source| GRAMMAR.parse(source.text))
+        find_module: modules::find_module,
+        ..Language::new("go", parse)
     }],
 };
 language_kit::export!(PLUGIN);
@@ -33,12 +41,30 @@ static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
+fn parse(source: &Source) -> Result<Facts, ParseError> {
+    let mut facts = GRAMMAR.parse(source.text)?;
+    facts.links.rules = Some(NameRules {
+        family: "go".into(),
+        sees_package: true,
+        has_implicit_this: false,
+        separates_fields_and_methods: false,
+        has_structural_interfaces: true,
+        has_generic_results: false,
+    });
+    if let Some(name) = &mut facts.links.package {
+        // Only the files of one folder share a package. A dot would put it inside another one.
+        *name = format!("{}/{name}", folder_of(source.path)).replace('.', "%2E");
+    }
+    Ok(facts)
+}
+
 /// Implements `Grammar::rules`: returns what the node defines. Some arms instead record what they
 /// find in `walker`, and return `None`.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
+    links::record(walker, visited);
     match visited.kind {
         "function_declaration" => {
             Definition::from_node_with_optional_body(SymbolKind::Function, visited.node)

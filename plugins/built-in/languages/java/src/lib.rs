@@ -1,6 +1,15 @@
 //! The rules for Java.
 
-use language_kit::{Definition, Grammar, Language, Plugin, SymbolKind, TreeWalker, VisitedNode};
+mod bindings;
+mod classes;
+mod imports;
+mod links;
+mod values;
+
+use language_kit::{
+    Definition, Facts, Grammar, Language, NameRules, ParseError, Plugin, Source, SymbolKind,
+    TreeWalker, VisitedNode,
+};
 
 pub static PLUGIN: Plugin = Plugin {
     name: "java",
@@ -9,7 +18,7 @@ pub static PLUGIN: Plugin = Plugin {
     languages: &[Language {
         extensions: &["java"],
         interpreters: &["java"],
-        ..Language::new("java", |source| GRAMMAR.parse(source.text))
+        ..Language::new("java", parse)
     }],
 };
 language_kit::export!(PLUGIN);
@@ -28,12 +37,26 @@ static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
+fn parse(source: &Source) -> Result<Facts, ParseError> {
+    let mut facts = GRAMMAR.parse(source.text)?;
+    facts.links.rules = Some(NameRules {
+        family: "jvm".into(),
+        sees_package: true,
+        has_implicit_this: true,
+        separates_fields_and_methods: true,
+        has_structural_interfaces: false,
+        has_generic_results: true,
+    });
+    Ok(facts)
+}
+
 /// Implements `Grammar::rules`: returns what the node defines. A lambda or a `static` block
 /// defines nothing, but tells `walker` that the variables in it are local.
 fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
+    links::record(walker, visited);
     let node = visited.node;
     match visited.kind {
         "class_declaration" | "record_declaration" => {

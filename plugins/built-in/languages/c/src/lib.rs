@@ -2,11 +2,15 @@
 //!
 //! `c_text` first simplifies the text, and finds the uses, the strings and the macros among its
 //! tokens. The other symbols come from the syntax tree of the simplified text, by `rules`.
+//! `links` reads the tokens once more, to say what each use may mean.
 
 mod c_text;
 mod doubts;
 mod guess;
+mod includes;
+mod links;
 mod rules;
+mod visibility;
 
 use language_kit::text::BYTE_ORDER_MARK;
 use language_kit::{Facts, Language, ParseError, Plugin, Source, Symbol};
@@ -24,6 +28,7 @@ pub static PLUGIN: Plugin = Plugin {
         Language {
             extensions: &["c", "h", "inl"],
             shared_extensions: &["inc", "def"],
+            find_module: includes::find_header,
             ..Language::new("c", parse_c)
         },
         Language {
@@ -31,10 +36,12 @@ pub static PLUGIN: Plugin = Plugin {
                 "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "h++", "ipp", "tpp", "cppm", "ixx",
                 "tcc", "ino",
             ],
+            find_module: includes::find_header,
             ..Language::new("cpp", parse_cpp)
         },
         Language {
             extensions: &["cu", "cuh"],
+            find_module: includes::find_header,
             ..Language::new("cuda", parse_cpp)
         },
     ],
@@ -48,19 +55,21 @@ fn parse_c(source: &Source) -> Result<Facts, ParseError> {
     }
     // Only a lower-case `.c` is certainly C. A `.C` file may be C++.
     if source.path.ends_with(".c") {
-        parse(source.text, Dialect::C)
+        parse(source, Dialect::C)
     } else {
-        parse(source.text, Dialect::Unknown)
+        parse(source, Dialect::Unknown)
     }
 }
 
 /// Parses C++, or CUDA, which is C++ once `c_text` has blanked its extensions.
 fn parse_cpp(source: &Source) -> Result<Facts, ParseError> {
-    parse(source.text, Dialect::Cpp)
+    parse(source, Dialect::Cpp)
 }
 
-fn parse(text: &[u8], dialect: Dialect) -> Result<Facts, ParseError> {
-    let simplified = c_text::simplify(text, dialect);
+fn parse(source: &Source, dialect: Dialect) -> Result<Facts, ParseError> {
+    let text = source.text;
+    let tokens = c_text::tokens::tokenize(text);
+    let (simplified, code) = c_text::simplify(text, &tokens, dialect);
     let grammar = if simplified.is_cpp {
         &rules::CPP
     } else {
@@ -72,6 +81,18 @@ fn parse(text: &[u8], dialect: Dialect) -> Result<Facts, ParseError> {
         include_leading_macros(symbol, text, &simplified.text);
     }
     facts.symbols.extend(simplified.symbols);
+    if source.wants_links {
+        let file = links::FileTokens {
+            all: &tokens,
+            code: &code,
+            skipped_lines: &simplified.skipped_lines,
+            is_cpp: simplified.is_cpp,
+        };
+        facts.links = links::find_links(&file, &facts.symbols);
+    }
+    facts.links.rules = Some(visibility::name_rules(simplified.is_cpp));
+    facts.links.private_symbols = visibility::private_symbols(source, &facts.symbols);
+
     facts.uses = simplified.uses;
     facts.regions.strings = simplified.strings;
     facts.regions.skipped_branches =

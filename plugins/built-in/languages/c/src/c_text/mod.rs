@@ -14,7 +14,7 @@ mod macros;
 mod statements;
 pub mod tokens;
 mod type_heads;
-mod words;
+pub mod words;
 
 use std::ops::Range;
 
@@ -97,16 +97,19 @@ impl SimplifiedSource {
 }
 
 /// Returns a copy of `text` that the grammar can parse, with the uses, strings and macros that were
-/// found in `text`.
-pub fn simplify(text: &[u8], dialect: Dialect) -> SimplifiedSource {
+/// found in `text`. Also returns the tokens outside directives, skipped branches and attributes.
+pub fn simplify<'a>(
+    text: &[u8],
+    all_tokens: &'a [Token<'a>],
+    dialect: Dialect,
+) -> (SimplifiedSource, Vec<&'a Token<'a>>) {
     let mut source = SimplifiedSource {
         text: text.into(),
         ..SimplifiedSource::default()
     };
-    let all_tokens = tokens::tokenize(text);
 
     // Each `blank_` function returns the tokens that it has not blanked.
-    let code = directives::blank_directives(&all_tokens, &mut source);
+    let code = directives::blank_directives(all_tokens, &mut source);
     source.is_cpp = match dialect {
         Dialect::C => false,
         Dialect::Cpp => true,
@@ -117,7 +120,7 @@ pub fn simplify(text: &[u8], dialect: Dialect) -> SimplifiedSource {
 
     let code_without_attributes = attributes::blank_attributes(&code, &mut source);
     statements::simplify_statements(&code_without_attributes, &mut source);
-    source
+    (source, code_without_attributes)
 }
 
 /// Returns whether three tokens in a row can only be C++. C may use `class`, `template` and the
@@ -148,7 +151,7 @@ fn is_cpp_only(first: &Token, second: &Token, third: &Token) -> bool {
 
 /// Returns whether the word is reserved in both C and C++, or is the preprocessor's `defined`, and
 /// so is never a name.
-fn is_keyword(word: &Token) -> bool {
+pub fn is_keyword(word: &Token) -> bool {
     matches!(
         word.text,
         b"break"

@@ -1,9 +1,14 @@
 //! The plugin for Swift.
 
+mod bindings;
+mod declarations;
+mod links;
+mod patterns;
 mod respell;
 mod rewrite;
 mod rules;
 mod tokens;
+mod values;
 
 use language_kit::{Facts, Language, ParseError, Plugin, Source};
 
@@ -21,9 +26,15 @@ pub static PLUGIN: Plugin = Plugin {
 };
 language_kit::export!(PLUGIN);
 
+fn parse(source: &Source) -> Result<Facts, ParseError> {
+    let mut facts = parse_with_retry(source)?;
+    facts.links.rules = Some(links::name_rules());
+    Ok(facts)
+}
+
 /// Parses the file. After a syntax error, parses it once more without the forms of valid Swift that
 /// the grammar does not know.
-fn parse(source: &Source) -> Result<Facts, ParseError> {
+fn parse_with_retry(source: &Source) -> Result<Facts, ParseError> {
     let tree = GRAMMAR.build_tree(source.text)?;
     if !tree.root_node().has_error() {
         return GRAMMAR.facts(&tree, source.text);

@@ -6,6 +6,8 @@ use language_kit::{
     Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
 };
 
+use crate::links;
+
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_swift::LANGUAGE.into(),
     // `rules` records the identifiers, since it must remove their backticks.
@@ -44,6 +46,7 @@ fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
+    links::record(walker, visited);
     match visited.kind {
         "simple_identifier" | "type_identifier" => add_use(walker, visited.node),
         // Any block or closure, even at the top level of a script.
@@ -137,7 +140,7 @@ fn new_definition<'tree>(
     }
 }
 
-fn without_backticks(walker: &TreeWalker, name: Node) -> Range<usize> {
+pub fn without_backticks(walker: &TreeWalker, name: Node) -> Range<usize> {
     match walker.node_bytes(name) {
         [b'`', .., b'`'] => name.start_byte() + 1..name.end_byte() - 1,
         _ => name.byte_range(),
@@ -238,7 +241,7 @@ fn stored_variable_kind(walker: &TreeWalker, declaration: VisitedNode) -> Symbol
 }
 
 /// Returns `a`, `b` and `c` for `let a = 1, (b, label: c) = pair`.
-fn bound_names<'tree>(declaration: VisitedNode<'_, 'tree>) -> Vec<Node<'tree>> {
+pub fn bound_names<'tree>(declaration: VisitedNode<'_, 'tree>) -> Vec<Node<'tree>> {
     let mut names = Vec::new();
     let mut patterns = declaration.fields("name");
     while let Some(pattern) = patterns.pop() {

@@ -1,9 +1,15 @@
 //! The plugin for Dart.
 
+mod bindings;
+mod declarations;
+mod imports;
+mod links;
 mod members;
+mod modules;
 mod rules;
+mod values;
 
-use language_kit::{Language, Plugin};
+use language_kit::{Facts, Language, ParseError, Plugin, Source};
 
 pub static PLUGIN: Plugin = Plugin {
     name: "dart",
@@ -12,7 +18,14 @@ pub static PLUGIN: Plugin = Plugin {
     languages: &[Language {
         extensions: &["dart"],
         interpreters: &["dart"],
-        ..Language::new("dart", |source| rules::GRAMMAR.parse(source.text))
+        find_module: modules::find_module,
+        ..Language::new("dart", parse)
     }],
 };
 language_kit::export!(PLUGIN);
+
+fn parse(source: &Source) -> Result<Facts, ParseError> {
+    let mut facts = rules::GRAMMAR.parse(source.text)?;
+    facts.links.rules = Some(links::name_rules());
+    Ok(facts)
+}

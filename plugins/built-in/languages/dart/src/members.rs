@@ -65,7 +65,7 @@ fn find_signature(header: Node) -> Option<(SymbolKind, Node)> {
 
 /// Returns the operator or the last name, such as the `origin` of `Point.origin()`. For a
 /// constructor without any name, returns its keyword.
-fn name_in_signature(signature: Node) -> Option<Node> {
+pub fn name_in_signature(signature: Node) -> Option<Node> {
     let last_name = signature
         .children_by_field_name("name", &mut signature.walk())
         .filter(Node::is_named)

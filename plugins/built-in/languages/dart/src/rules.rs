@@ -4,6 +4,7 @@ use language_kit::{
     Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
 };
 
+use crate::links;
 use crate::members::{self, child_of_kind};
 
 pub static GRAMMAR: Grammar = Grammar {
@@ -37,6 +38,7 @@ fn rules<'tree>(
     walker: &mut TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
+    links::record(walker, visited);
     let node = visited.node;
     match visited.kind {
         "class_declaration" => return class_definition(visited),

@@ -1,6 +1,6 @@
 //! Tests of what the marks in sample files cannot show.
 
-use language_kit::{Facts, Source};
+use language_kit::{Facts, Source, Value};
 
 fn facts_of(text: &str) -> Facts {
     let source = Source {
@@ -16,22 +16,16 @@ fn facts_of(text: &str) -> Facts {
 fn renaming_imports_and_exports_are_aliases() {
     let text = "import a.b.{C => D, E => _, F => F}, g.H as I\nexport j.{k as l}\n";
     let mut found = Vec::new();
-    for alias in facts_of(text).aliases {
-        let module = &text[alias.module.unwrap()];
-        found.push((
-            module,
-            &text[alias.original],
-            &text[alias.name],
-            alias.is_exported,
-        ));
+    for import in facts_of(text).links.imports {
+        let Value::Of(original) = import.target else {
+            panic!("the target is no use");
+        };
+        let (name, _text) = import.local.unwrap();
+        found.push((&text[original..=original], &text[name], import.is_exported));
     }
     assert_eq!(
         found,
-        [
-            ("a.b", "C", "D", false),
-            ("g", "H", "I", false),
-            ("j", "k", "l", true)
-        ]
+        [("C", "D", false), ("H", "I", false), ("k", "l", true)]
     );
 }
 

@@ -1,6 +1,7 @@
 //! The plugin for Kotlin.
 
 mod accessors;
+mod links;
 mod modifiers;
 mod rewrite;
 mod rules;
@@ -26,12 +27,14 @@ fn parse(source: &Source) -> Result<Facts, ParseError> {
     let text = source.text;
     let tokens = tokens::tokenize(text).ok_or_else(language_kit::beyond_limits)?;
     let mut rewritten = rewrite::for_grammar(text, &tokens);
+    let mut tree = GRAMMAR.build_tree(&rewritten.text)?;
     // The rules get the file's own text, since the rewritten text misspells some names.
-    let mut facts = GRAMMAR.facts(&GRAMMAR.build_tree(&rewritten.text)?, text)?;
+    let mut facts = GRAMMAR.facts(&tree, text)?;
 
     if modifiers::first_misread_keyword(&facts, text).is_some() {
         let prefixes = modifiers::hide_prefixes(text, &tokens.code, &mut rewritten.text);
-        facts = GRAMMAR.facts(&GRAMMAR.build_tree(&rewritten.text)?, text)?;
+        tree = GRAMMAR.build_tree(&rewritten.text)?;
+        facts = GRAMMAR.facts(&tree, text)?;
         modifiers::restore_prefixes(&mut facts, prefixes);
     }
 
@@ -43,6 +46,7 @@ fn parse(source: &Source) -> Result<Facts, ParseError> {
     {
         facts.regions.near_errors.push(start..text.len());
     }
+    facts.links = links::collect(&tree, source);
     facts.uses.extend(rewritten.hidden_uses);
     facts.regions.comments = tokens.comments;
     accessors::move_symbols_into_properties(&mut facts.symbols);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use language_kit::{
-    Alias, Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
+    Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,
 };
 
 use crate::accessors;
@@ -74,10 +74,6 @@ fn rules<'tree>(
         }
         // A function in an `init` block or an accessor is no method.
         "statements" => walker.open_local_scope(),
-        "import_header" => {
-            let alias = import_alias(walker, visited)?;
-            walker.facts.aliases.push(alias);
-        }
         _ => {}
     }
     None
@@ -272,23 +268,4 @@ fn define_properties(walker: &mut TreeWalker, visited: VisitedNode) {
             });
         }
     }
-}
-
-/// Returns the alias that `import a.B as C` makes.
-fn import_alias(walker: &TreeWalker, import: VisitedNode) -> Option<Alias> {
-    let name = child_of_kind(import.child_of_kind("import_alias")?, "type_identifier")?;
-    let path = import.child_of_kind("identifier")?;
-    let mut path_parts = named_children(path);
-    let original = path_parts.pop()?;
-    if walker.node_bytes(name) == walker.node_bytes(original) {
-        return None;
-    }
-    Some(Alias {
-        name: without_backticks(walker, name),
-        original: without_backticks(walker, original),
-        module: path_parts
-            .last()
-            .map(|last_part| path.start_byte()..last_part.end_byte()),
-        is_exported: false,
-    })
 }

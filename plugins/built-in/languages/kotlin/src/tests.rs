@@ -1,6 +1,6 @@
 //! Tests of what the marks in sample files cannot show.
 
-use language_kit::{Facts, Source};
+use language_kit::{Facts, Source, Value};
 
 fn facts_of(text: &str) -> Facts {
     let source = Source {
@@ -13,13 +13,11 @@ fn facts_of(text: &str) -> Facts {
 }
 
 #[test]
-fn renaming_import_is_an_alias() {
-    let text = "import a.b.Old as New\nimport a.Same as Same\n";
-    let aliases = facts_of(text).aliases;
-    assert_eq!(aliases.len(), 1);
-    assert_eq!(&text[aliases[0].name.clone()], "New");
-    assert_eq!(&text[aliases[0].original.clone()], "Old");
-    assert_eq!(&text[aliases[0].module.clone().unwrap()], "a.b");
+fn renaming_import_has_the_new_name() {
+    let text = "import a.b.Old as New\n";
+    let import = &facts_of(text).links.imports[0];
+    assert_eq!(import.local.as_ref().unwrap().1, "New");
+    assert_eq!(import.target, Value::Of(text.find("Old").unwrap()));
 }
 
 #[test]

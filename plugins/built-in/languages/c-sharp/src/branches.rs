@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use language_kit::{Facts, Node, ParseError};
+use language_kit::{Facts, Node, ParseError, Source};
 
 use crate::directives::{Branch, Conditionals};
 use crate::merge::MergedFacts;
@@ -27,7 +27,11 @@ enum BranchState {
 type Assumptions<'a> = HashMap<&'a [u8], bool>;
 
 /// Returns the facts of all branches. The branches that could not be parsed are `skipped_branches`.
-pub fn parse_all_branches(text: &[u8], conditionals: &Conditionals) -> Result<Facts, ParseError> {
+pub fn parse_all_branches(
+    source: &Source,
+    conditionals: &Conditionals,
+) -> Result<Facts, ParseError> {
+    let text = source.text;
     let branches = &conditionals.branches;
     let mut states = vec![BranchState::Pending; branches.len()];
     let mut merged = MergedFacts::default();
@@ -62,7 +66,8 @@ pub fn parse_all_branches(text: &[u8], conditionals: &Conditionals) -> Result<Fa
             continue;
         }
 
-        merged.add_pass(GRAMMAR.facts(&tree, &pass_text)?, text, &pass_text);
+        let facts = crate::facts_of_tree(&tree, &pass_text, source.wants_links)?;
+        merged.add_pass(facts, text, &pass_text);
         for branch in new_branches {
             states[branch] = BranchState::Parsed;
         }

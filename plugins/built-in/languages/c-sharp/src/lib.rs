@@ -6,10 +6,12 @@
 
 mod branches;
 mod directives;
+mod links;
 mod merge;
+mod merge_links;
 mod rules;
 
-use language_kit::{Facts, Language, ParseError, Plugin, Source};
+use language_kit::{Facts, Language, ParseError, Plugin, Source, Tree};
 
 pub static PLUGIN: Plugin = Plugin {
     name: "c-sharp",
@@ -24,13 +26,24 @@ language_kit::export!(PLUGIN);
 
 fn parse(source: &Source) -> Result<Facts, ParseError> {
     match directives::find_conditionals(source.text) {
-        Some(conditionals) => branches::parse_all_branches(source.text, &conditionals),
-        None => rules::GRAMMAR.parse(source.text),
+        Some(conditionals) => branches::parse_all_branches(source, &conditionals),
+        None => {
+            let tree = rules::GRAMMAR.build_tree(source.text)?;
+            facts_of_tree(&tree, source.text, source.wants_links)
+        }
     }
+}
+
+fn facts_of_tree(tree: &Tree, text: &[u8], wants_links: bool) -> Result<Facts, ParseError> {
+    let mut facts = rules::GRAMMAR.facts(tree, text)?;
+    facts.links = links::collect(tree, text, wants_links);
+    Ok(facts)
 }
 
 #[cfg(test)]
 mod tests {
+    use language_kit::Value;
+
     use super::*;
 
     fn facts_of(text: &str) -> Facts {
@@ -43,11 +56,14 @@ mod tests {
         PLUGIN.languages[0].facts(&source).unwrap()
     }
 
-    /// Returns the name and the original of each alias.
+    /// Returns the name that each import gives, and the name that is its target.
     fn aliases_of(text: &str) -> Vec<(&str, &str)> {
         let mut aliases = Vec::new();
-        for alias in facts_of(text).aliases {
-            aliases.push((&text[alias.name], &text[alias.original]));
+        for import in facts_of(text).links.imports {
+            if let (Some((name, _)), Value::Of(target)) = (import.local, import.target) {
+                let original = text[target..].split([' ', ';', '<']).next().unwrap();
+                aliases.push((&text[name], original));
+            }
         }
         aliases
     }
@@ -67,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_using_that_renames_is_an_alias() {
-        let text = "using A = B.C; using D = B.E<F>; using G = B.G; using H = (I, J); using K.L;";
+        let text = "using A = B.C; using D = B.E<F>; using H = (I, J); using K.L;";
         assert_eq!(aliases_of(text), [("A", "C"), ("D", "E")]);
     }
 

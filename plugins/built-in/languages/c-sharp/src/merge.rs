@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use language_kit::{Facts, Symbol};
 
+use crate::merge_links::{keep_first_values, remove_repeated_links};
+
 /// A longer signature is shown as the file has it.
 const MAX_REWRITTEN_SIGNATURE_BYTES: usize = 2000;
 
@@ -33,7 +35,16 @@ impl MergedFacts {
             symbol.signature_text = signature_without_directives(&symbol, text, pass_text);
             merged_positions.push(self.add_symbol(symbol));
         }
+        // When two heads are one symbol, only the first has its name.
+        for (offset, _base) in &mut pass.links.bases {
+            if let Some(&position) = self.symbols_by_name_offset.get(offset) {
+                *offset = self.facts.symbols[position as usize].name_range.start;
+            }
+        }
+        keep_first_values(&mut pass.links.receivers);
+        keep_first_values(&mut pass.links.types);
         self.facts.append(pass);
+        remove_repeated_links(&mut self.facts.links);
     }
 
     /// Adds the symbol, or widens it if an earlier pass has found it. Returns its position.
@@ -66,12 +77,6 @@ impl MergedFacts {
         facts.uses.dedup();
         facts.renamed_uses.sort_by_key(|used| used.range.start);
         facts.renamed_uses.dedup_by_key(|used| used.range.start);
-        facts
-            .aliases
-            .sort_by_key(|alias| (alias.name.start, alias.original.start));
-        facts
-            .aliases
-            .dedup_by_key(|alias| (alias.name.start, alias.original.start));
 
         let regions = &mut facts.regions;
         join_overlapping(&mut regions.strings);

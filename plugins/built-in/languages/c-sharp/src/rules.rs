@@ -1,12 +1,11 @@
 //! The rules for C#.
 
 use language_kit::{
-    Alias, Definition, Grammar, Node, RenamedUse, SymbolKind, TreeWalker, VisitedNode,
-    named_children,
+    Definition, Grammar, Node, RenamedUse, SymbolKind, TreeWalker, VisitedNode, named_children,
 };
 
 /// The ending of a class's name that may be left out where the class is used as an attribute.
-const ATTRIBUTE_SUFFIX: &str = "Attribute";
+pub const ATTRIBUTE_SUFFIX: &str = "Attribute";
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_c_sharp::LANGUAGE.into(),
@@ -37,11 +36,9 @@ fn rules<'tree>(
 ) -> Option<Definition<'tree>> {
     let node = visited.node;
     match visited.kind {
-        "class_declaration" => {
-            add_short_attribute_name(walker, visited.field("name")?);
+        "class_declaration" | "record_declaration" => {
             Definition::from_node(SymbolKind::Class, node)
         }
-        "record_declaration" => Definition::from_node(SymbolKind::Class, node),
         "struct_declaration" => Definition::from_node(SymbolKind::Struct, node),
         "interface_declaration" => Definition::from_node(SymbolKind::Interface, node),
         "enum_declaration" => Definition::from_node(SymbolKind::Enum, node),
@@ -50,7 +47,11 @@ fn rules<'tree>(
         "constructor_declaration" => Definition::from_node(SymbolKind::Constructor, node),
         "destructor_declaration" => Definition::from_node(SymbolKind::Method, node),
         "local_function_statement" => Definition::from_node(SymbolKind::Function, node),
-        "method_declaration" => Definition::from_node_with_optional_body(SymbolKind::Method, node),
+        "method_declaration" => {
+            let mut method = Definition::from_node_with_optional_body(SymbolKind::Method, node)?;
+            method.owners = Vec::from_iter(extended_type(walker, visited));
+            Some(method)
+        }
         "property_declaration" | "event_declaration" => {
             let mut definition = Definition::from_node(SymbolKind::Property, node)?;
             // The signature ends where `body` starts. A property has no `body` field, so its
@@ -77,11 +78,6 @@ fn rules<'tree>(
             add_long_attribute_name(walker, visited.field("name")?);
             None
         }
-        "using_directive" => {
-            let alias = using_alias(walker, visited)?;
-            walker.facts.aliases.push(alias);
-            None
-        }
         // The grammar sees an `#else` only in a file whose directives do not pair up. It takes all
         // branches after the first as one token, so they are not parsed.
         "preproc_else" => {
@@ -94,6 +90,24 @@ fn rules<'tree>(
         }
         _ => None,
     }
+}
+
+/// Returns the `List` of an extension method such as `Second<T>(this List<T> list)`.
+fn extended_type(walker: &TreeWalker, method: VisitedNode) -> Option<String> {
+    let first_parameter = named_children(method.field("parameters")?)
+        .into_iter()
+        .find(|child| child.kind() == "parameter")?;
+    let is_extension = named_children(first_parameter)
+        .into_iter()
+        .any(|child| walker.node_bytes(child) == b"this");
+    if !is_extension {
+        return None;
+    }
+    let mut type_node = first_parameter.child_by_field_name("type")?;
+    if type_node.kind() == "nullable_type" {
+        type_node = type_node.child_by_field_name("type")?;
+    }
+    Some(walker.node_as_name(last_identifier(type_node).unwrap_or(type_node)))
 }
 
 /// Returns the definition of an operator, with a name such as `operator +` or `operator int`.
@@ -140,22 +154,6 @@ fn is_record_parameter(parameter: VisitedNode) -> bool {
         .is_some_and(|list| list.has_parent_of_kind(&["record_declaration"]))
 }
 
-/// Records that the class `AuditedAttribute` also goes by the name `Audited`.
-fn add_short_attribute_name(walker: &mut TreeWalker, class_name: Node) {
-    let name_text = walker.node_bytes(class_name);
-    if let Some(short_name) = name_text.strip_suffix(ATTRIBUTE_SUFFIX.as_bytes())
-        && !short_name.is_empty()
-    {
-        let start = class_name.start_byte();
-        walker.facts.aliases.push(Alias {
-            name: start..start + short_name.len(),
-            original: class_name.byte_range(),
-            module: None,
-            is_exported: true,
-        });
-    }
-}
-
 /// Records that `[Audited]` uses `AuditedAttribute`.
 fn add_long_attribute_name(walker: &mut TreeWalker, attribute_name: Node) {
     let Some(identifier) = last_identifier(attribute_name) else {
@@ -172,28 +170,8 @@ fn add_long_attribute_name(walker: &mut TreeWalker, attribute_name: Node) {
     });
 }
 
-/// Returns the alias that `using A = B.C;` gives. Returns `None` for any other `using`, and for a
-/// type without a name, such as a tuple.
-fn using_alias(walker: &TreeWalker, directive: VisitedNode) -> Option<Alias> {
-    let name = directive.field("name")?;
-    let target = named_children(directive.node)
-        .into_iter()
-        .rfind(|child| !child.is_extra())?;
-    let original = last_identifier(target)?;
-    if original.byte_range().is_empty() || walker.node_bytes(name) == walker.node_bytes(original) {
-        return None;
-    }
-    let qualifier = target.child_by_field_name("qualifier");
-    Some(Alias {
-        name: name.byte_range(),
-        original: original.byte_range(),
-        module: qualifier.map(|qualifier| qualifier.byte_range()),
-        is_exported: directive.child_of_kind("global").is_some(),
-    })
-}
-
 /// Returns the `C` of a name such as `global::A.B.C<T>`, or `None` if the node is no name.
-fn last_identifier(mut name: Node) -> Option<Node> {
+pub fn last_identifier(mut name: Node) -> Option<Node> {
     loop {
         name = match name.kind() {
             "identifier" => return Some(name),

@@ -1,7 +1,12 @@
 //! The rules for PHP.
 
+mod links;
+mod names;
+mod values;
+mod variables;
+
 use language_kit::{
-    Alias, Definition, Facts, Grammar, Language, Node, ParseError, Plugin, Source, SymbolKind,
+    Definition, Facts, Grammar, Language, NameRules, Node, ParseError, Plugin, Source, SymbolKind,
     TreeWalker, VisitedNode, named_children,
 };
 
@@ -23,8 +28,34 @@ fn parse(source: &Source) -> Result<Facts, ParseError> {
     if source.is_guess && !has_opening_tag(b"<?php") && !has_opening_tag(b"<?=") {
         return Err(ParseError::OtherLanguage);
     }
-    GRAMMAR.parse(source.text)
+
+    let grammar = if source.wants_links {
+        &GRAMMAR_WITH_LINKS
+    } else {
+        &GRAMMAR
+    };
+    let tree = grammar.build_tree(source.text)?;
+    let mut facts = grammar.facts(&tree, source.text)?;
+    facts.links.rules = Some(NameRules {
+        family: "php".into(),
+        sees_package: true,
+        has_implicit_this: false,
+        separates_fields_and_methods: true,
+        has_structural_interfaces: false,
+        has_generic_results: true,
+    });
+    names::set_package(&mut facts.links, tree.root_node(), source.text);
+    variables::separate_from_other_names(&mut facts.links, source.text);
+    Ok(facts)
 }
+
+static GRAMMAR_WITH_LINKS: Grammar = Grammar {
+    rules: |walker, visited| {
+        links::link_node(walker, visited);
+        rules(walker, visited)
+    },
+    ..GRAMMAR
+};
 
 static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_php::LANGUAGE_PHP.into(),
@@ -66,8 +97,7 @@ fn rules<'tree>(
             None
         }
         "namespace_use_clause" => {
-            let alias = alias(walker, visited)?;
-            walker.facts.aliases.push(alias);
+            names::add_import(walker, visited);
             None
         }
         "property_element" => {
@@ -90,32 +120,6 @@ fn rules<'tree>(
         "function_call_expression" => constant_from_define_call(walker, visited),
         _ => None,
     }
-}
-
-/// Returns the alias that `use Module\Original as Name` makes.
-fn alias(walker: &TreeWalker, clause: VisitedNode) -> Option<Alias> {
-    let name = clause.field("alias")?;
-    let path = clause.node.named_child(0)?;
-    let mut parts = named_children(path);
-    let original = parts.pop().unwrap_or(path);
-    if walker.node_bytes(name) == walker.node_bytes(original) {
-        return None;
-    }
-
-    let mut module = parts.pop();
-    // In `use Module\{Original as Name}`, the module comes before the group.
-    if module.is_none()
-        && let Some(group) = clause.parent_of_kind(&["namespace_use_group"])
-        && let Some(statement) = group.parent_of_kind(&["namespace_use_declaration"])
-    {
-        module = statement.child_of_kind("namespace_name");
-    }
-    Some(Alias {
-        name: name.byte_range(),
-        original: original.byte_range(),
-        module: module.map(|module| module.byte_range()),
-        is_exported: false,
-    })
 }
 
 /// Returns a property's name without its `$`, since that is how `->` spells it.

@@ -123,7 +123,10 @@ impl Walker<'_> {
         if self.after_pointers(specifiers.end) != closing {
             return None;
         }
-        let is_before_operand = self.code.is_name(closing + 1) || self.code.is(closing + 1, "{");
+        // `(a)(b)` is taken for a cast if `a` is spelt as a type.
+        let is_before_operand = self.code.is_name(closing + 1)
+            || self.code.is(closing + 1, "{")
+            || (self.code.is(closing + 1, "(") && self.code.text_before(closing).ends_with(b"_t"));
         if !specifiers.has_keyword && specifiers.end == closing && !is_before_operand {
             return None;
         }

@@ -103,6 +103,7 @@ impl Walker<'_> {
             return;
         };
         if is_namespace {
+            self.expect_role(name, Role::Type);
             let mut parts = Vec::new();
             for part in &self.code.tokens[start..=name] {
                 if part.is_word() {

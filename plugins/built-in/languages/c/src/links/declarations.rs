@@ -37,7 +37,7 @@ impl Walker<'_> {
                 b":" => self.follows_label(position),
                 // A macro needs no `;` after it.
                 b")" => {
-                    self.bracket.kind != BracketKind::Block
+                    self.operand_before(position).is_some()
                         && self.bracket.specifiers.is_none()
                         && self.code.tokens[position].starts_line
                 }

@@ -6,6 +6,9 @@ use super::brackets::BracketKind;
 use super::walker::Walker;
 use crate::c_text::tokens::MAX_SEARCHED_TOKENS;
 
+/// How long the name of an operator may be, as in `operator const a::b *`.
+const MAX_OPERATOR_TOKENS: usize = 6;
+
 impl Walker<'_> {
     /// Reads from the parameters at `opening` to the function's body, and returns the kind of the
     /// parameters' bracket.
@@ -65,6 +68,21 @@ impl Walker<'_> {
         if self.code.follows_name(parameters) && self.is_symbol(parameters - 1) {
             let offset = self.code.tokens[parameters - 1].start;
             self.links.types.push((offset, specifiers.value));
+        }
+    }
+
+    /// Reads the head of an operator's declaration.
+    pub fn read_operator(&mut self, keyword: usize) {
+        if self.bracket.kind != BracketKind::Members && self.bracket.kind != BracketKind::Namespace
+        {
+            return;
+        }
+        // The token directly after the keyword belongs to the name, even in `operator()`.
+        let first = keyword + 2;
+        let mut candidates = first..first + MAX_OPERATOR_TOKENS;
+        if let Some(opening) = candidates.find(|&position| self.code.is(position, "(")) {
+            let kind = self.read_function_tail(opening);
+            self.expected_brackets.insert(opening, kind);
         }
     }
 

@@ -53,6 +53,10 @@ impl Walker<'_> {
         };
         for _ in 0..MAX_SPECIFIERS {
             let position = specifiers.end;
+            if self.code.is(position, "[") && self.code.is(position + 1, "[") {
+                specifiers.end = self.code.after(position);
+                continue;
+            }
             if !self.code.is_word(position) && !self.code.is(position, "::") {
                 break;
             }
@@ -79,6 +83,7 @@ impl Walker<'_> {
             | b"volatile" | b"constexpr" => {}
             b"consteval" | b"explicit" | b"friend" | b"mutable" | b"typename" | b"virtual"
                 if self.code.is_cpp => {}
+            b"_Atomic" | b"_Noreturn" | b"_Thread_local" => {}
             b"extern" => specifiers.is_extern = true,
             b"bool" | b"char" | b"double" | b"float" | b"int" | b"long" | b"short" | b"signed"
             | b"unsigned" => {

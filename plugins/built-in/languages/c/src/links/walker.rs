@@ -81,6 +81,8 @@ impl<'a> Walker<'a> {
                 b"namespace" => self.read_namespace(position),
                 b"template" => self.read_template_parameters(position),
                 b"using" => self.read_using(position),
+                b"operator" => self.read_operator(position),
+                [b'0'..=b'9', ..] => self.set_operand(position, position, Value::External),
                 b"this" => self.set_operand(position, position, Value::OwnType),
                 _ => {}
             }

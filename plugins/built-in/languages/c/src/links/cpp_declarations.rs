@@ -57,6 +57,7 @@ impl Walker<'_> {
                         && matches!(self.code.text(position + 1), b"," | b">" | b"=")
                         && !matches!(self.code.text_before(position), b"<" | b"," | b"::");
                     if is_declared {
+                        self.template_parameters.insert(self.code.text(position));
                         self.bind(position, scope_end, Value::Expression);
                     }
                     position = self.code.after_name(position) - 1;

@@ -120,10 +120,9 @@ impl Walker<'_> {
         } else if self.is_label(name) {
             receiver = Value::External;
         }
-        // A variable does not hide a tag, as in `struct loop *loop = malloc(sizeof(struct loop))`.
-        if self.follows_type_keyword(name) && self.latest_scopes.contains_key(self.code.text(name))
-        {
-            receiver = Value::Package(String::new());
+        // The role `Type` would pass by a binding whose name is in lower case.
+        if role == Role::Type && self.may_be_type_parameter(name) {
+            role = Role::Unknown;
         }
         receiver = self.receiver_in_macro(name, role, receiver);
 
@@ -198,10 +197,21 @@ impl Walker<'_> {
             (b"=", _) | (b"+", b"+") | (b"-", b"-") => Role::Write,
             (b"+" | b"-" | b"*" | b"/" | b"%" | b"&" | b"|" | b"^", b"=") => Role::Write,
             (b"*" | b"&", b")" | b"," | b">") => Role::Type,
+            (b")", b"->" | b".") if self.bracket.kind == BracketKind::Expression => Role::Read,
             // The argument of a macro, a template or `sizeof` may be a type.
             (b")" | b"," | b">", _) if matches!(before, b"(" | b"," | b"<") => Role::Unknown,
             _ => Role::Read,
         }
+    }
+
+    fn may_be_type_parameter(&self, name: usize) -> bool {
+        let text = self.code.text(name);
+        if let Some(parameters) = &self.macro_parameters
+            && parameters.contains(text)
+        {
+            return true;
+        }
+        self.template_parameters.contains(text)
     }
 
     fn is_label(&self, name: usize) -> bool {

@@ -155,7 +155,7 @@ impl Walker<'_> {
         Some(end)
     }
 
-    pub fn follows_type_keyword(&self, name: usize) -> bool {
+    fn follows_type_keyword(&self, name: usize) -> bool {
         matches!(self.code.text_before(name), b"enum" | b"struct" | b"union")
     }
 

@@ -17,6 +17,8 @@ pub struct Walker<'a> {
     pub links: &'a mut Links,
     /// The macro's parameters, if the tokens are the body of a macro.
     pub macro_parameters: Option<BTreeSet<&'a [u8]>>,
+    /// The names of the parameters of all templates so far.
+    pub template_parameters: BTreeSet<&'a [u8]>,
     /// For each name, the scope of its latest binding.
     pub latest_scopes: BTreeMap<&'a [u8], Range<usize>>,
     /// The innermost open bracket. At first, this stands for the whole list of tokens.
@@ -51,6 +53,7 @@ impl<'a> Walker<'a> {
             context,
             links,
             macro_parameters,
+            template_parameters: BTreeSet::new(),
             latest_scopes: BTreeMap::new(),
             outer_brackets: Vec::new(),
             expected_brackets: BTreeMap::new(),

@@ -105,6 +105,9 @@ fn link_call(walker: &mut TreeWalker, call: VisitedNode) {
         }
         if function == callee && is_capitalized(name) {
             set_role(walker, callee, Role::Construct);
+        } else if name == b"cls" {
+            // The result of calling a variable is unknown, but `cls()` has the type that `cls` has.
+            set_role(walker, callee, Role::Read);
         } else if function.kind() != "subscript" {
             set_role(walker, callee, Role::Call);
         }

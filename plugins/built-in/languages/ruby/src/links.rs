@@ -73,7 +73,10 @@ impl<'a> Linker<'a> {
             "identifier" if self.scopes.has_variable(self.bytes(node)) => {
                 self.link(node, Role::Read, Value::Nothing);
             }
-            "identifier" => self.link(node, Role::Call, self.scopes.implicit_receiver()),
+            "identifier" => {
+                let receiver = self.scopes.receiver_of_call(self.bytes(node));
+                self.link(node, Role::Call, receiver);
+            }
             "constant" => self.link(node, Role::Read, Value::Nothing),
             "scope_resolution" => {
                 let receiver = match field("scope") {
@@ -113,7 +116,7 @@ impl<'a> Linker<'a> {
     fn link_call(&mut self, call: Node, method: Node) {
         let receiver = match call.child_by_field_name("receiver") {
             Some(receiver) => self.value_of(receiver, 0),
-            None => self.scopes.implicit_receiver(),
+            None => self.scopes.receiver_of_call(self.bytes(method)),
         };
         if receiver == Value::OwnType
             && matches!(self.bytes(method), b"extend" | b"include" | b"prepend")

@@ -103,6 +103,16 @@ impl<'a> Scopes<'a> {
         self.innermost().implicit_receiver.clone()
     }
 
+    /// Returns the receiver for a call of `method` that is written without one.
+    pub fn receiver_of_call(&self, method: &[u8]) -> Value {
+        let receiver = self.implicit_receiver();
+        // A lookup by scope would find the file's variable, which a call never means.
+        if receiver == Value::Nothing && self.open[0].variables.contains_key(method) {
+            return Value::Unknown;
+        }
+        receiver
+    }
+
     /// Returns where the name starts of the class or module whose body the walk is directly in.
     pub fn class_of_body(&self) -> Option<usize> {
         self.innermost().class

@@ -77,7 +77,10 @@ fn add_import(walker: &mut TreeWalker, statement: VisitedNode, name: Option<Node
     let Some(owner) = statement.ancestor_of_kind(&owner_kinds) else {
         return;
     };
-    let scope = owner.child_by_field_name("body").unwrap_or(owner);
+    let scope = match owner.child_by_field_name("body") {
+        Some(body) => body.byte_range(),
+        None => 0..owner.end_byte(),
+    };
     let mut local = None;
     if let Some(name) = name {
         set_role(walker, name, Role::Import);
@@ -86,7 +89,7 @@ fn add_import(walker: &mut TreeWalker, statement: VisitedNode, name: Option<Node
     walker.facts.links.imports.push(Import {
         local,
         target,
-        scope: scope.byte_range(),
+        scope,
         is_exported: owner.kind() == "module",
     });
 }

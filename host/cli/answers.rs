@@ -67,6 +67,8 @@ fn real_current_dir() -> Result<Utf8PathBuf> {
 pub struct AnswerPrinter {
     buffer: BufWriter<SpooledTempFile>,
     is_json: bool,
+    /// Whether plain output has only the path of each hit.
+    pub shows_only_paths: bool,
     /// Paths are printed relative to this directory.
     current_dir: Utf8PathBuf,
 }
@@ -76,6 +78,7 @@ impl AnswerPrinter {
         Ok(Self {
             buffer: new_buffer(),
             is_json,
+            shows_only_paths: false,
             current_dir: real_current_dir()?,
         })
     }
@@ -87,6 +90,9 @@ impl AnswerPrinter {
 
         if !self.is_json {
             let quoted_path = names::quote(path.as_str());
+            if self.shows_only_paths {
+                return self.write_raw_line(&quoted_path);
+            }
             return self.write_text(&format!("{quoted_path}:{}:{}", hit.line, hit.text));
         }
 

@@ -89,6 +89,10 @@ enum Command {
     Find(find::Args),
     Def(questions::DefArgs),
     Refs(questions::RefsArgs),
+    /// Show the tree of what calls a function
+    Callers(questions::CallsArgs),
+    /// Show the tree of what a function calls
+    Callees(questions::CallsArgs),
     Outline(questions::OutlineArgs),
     Status(status::Args),
     Sync(sync::Args),
@@ -137,6 +141,8 @@ impl Command {
             Command::Find(args) => find::run(args),
             Command::Def(args) => questions::run_def(args),
             Command::Refs(args) => questions::run_refs(args),
+            Command::Callers(args) => questions::run_calls(args, "callers"),
+            Command::Callees(args) => questions::run_calls(args, "callees"),
             Command::Outline(args) => questions::run_outline(args),
             Command::Status(args) => status::run(args),
             Command::Sync(args) => sync::run(args),
@@ -192,8 +198,8 @@ const HELP_GROUPS: &[HelpGroup] = &[
     HelpGroup {
         heading: "Everyday",
         commands: &[
-            "search", "rg", "ask", "find", "def", "refs", "outline", "status", "sync", "list",
-            "log",
+            "search", "rg", "ask", "find", "def", "refs", "callers", "callees", "outline",
+            "status", "sync", "list", "log",
         ],
     },
     HelpGroup {
@@ -289,7 +295,7 @@ pub fn run() -> ExitCode {
 fn error_exit_code_for(command_name: &OsStr) -> ExitCode {
     match command_name.to_str() {
         // Like `search`, these commands exit with 1 if nothing was found, so an error must differ.
-        Some("ask" | "find" | "def" | "refs" | "outline" | "call") => {
+        Some("ask" | "find" | "def" | "refs" | "callers" | "callees" | "outline" | "call") => {
             ExitCode::from(search_flags::ERROR_EXIT_CODE)
         }
         _ => ExitCode::FAILURE,

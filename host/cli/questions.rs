@@ -1,5 +1,5 @@
-//! The `ask`, `def`, `refs` and `outline` commands. Each puts a `Question` to a built-in plugin's
-//! tool, and prints the hits.
+//! The `ask`, `def`, `refs`, `callers`, `callees` and `outline` commands. Each puts a `Question` to a
+//! built-in plugin's tool, and prints the hits.
 
 use std::process::ExitCode;
 
@@ -57,7 +57,7 @@ pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
 /// Show where a name is defined
 #[derive(clap::Args)]
 pub struct DefArgs {
-    /// Such as total, Cart.total or Cart::total
+    /// Such as total, Cart.total, Cart::total, or a place that uses it: PATH:LINE[:COLUMN]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: String,
 
@@ -68,6 +68,10 @@ pub struct DefArgs {
     #[arg(long)]
     body: bool,
 
+    /// Show what overrides the method, or extends or implements the type
+    #[arg(long)]
+    implementations: bool,
+
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -76,27 +80,80 @@ pub fn run_def(args: DefArgs) -> Result<ExitCode> {
     let question = Question::Definition {
         name: &args.name,
         with_body: args.body,
+        wants_implementations: args.implementations,
     };
     run_symbol_question(question, args.path.as_slice(), &args.output)
 }
 
-/// Show the lines of code that use a name
+/// Show the lines of code that use a definition
 #[derive(clap::Args)]
 pub struct RefsArgs {
-    /// Anything with this name counts, since types are not resolved
+    /// Such as total, Cart.total, or PATH:LINE[:COLUMN]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: String,
 
     /// Look only in this file or folder [default: the whole project]
     path: Option<Utf8PathBuf>,
 
+    /// Look only in the files that match, or with ! in those that do not
+    #[arg(short, long = "glob", value_name = "GLOB", value_parser = parse_glob)]
+    globs: Vec<String>,
+
+    /// Print only the path of each file
+    #[arg(short = 'l', long)]
+    files_with_matches: bool,
+
+    /// Also show the declarations, with overrides and what they override: all that a rename must change
+    #[arg(long)]
+    declarations: bool,
+
+    /// Show every use of the name, and resolve none
+    #[arg(long)]
+    by_name: bool,
+
     #[command(flatten)]
     output: OutputArgs,
 }
 
+fn parse_glob(glob: &str) -> Result<String, globset::Error> {
+    globset::Glob::new(glob)?;
+    Ok(glob.into())
+}
+
 pub fn run_refs(args: RefsArgs) -> Result<ExitCode> {
-    let question = Question::References { name: &args.name };
+    let question = Question::References {
+        name: &args.name,
+        globs: &args.globs,
+        files_only: args.files_with_matches,
+        with_declarations: args.declarations,
+        by_name: args.by_name,
+    };
     run_symbol_question(question, args.path.as_slice(), &args.output)
+}
+
+// The arguments of both `callers` and `callees`.
+#[derive(clap::Args)]
+pub struct CallsArgs {
+    /// Such as total, Cart.total, or PATH:LINE[:COLUMN]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+
+    /// How many levels of calls to follow
+    #[arg(long, value_name = "NUM", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=10))]
+    depth: u8,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+/// `direction` is the command's name.
+pub fn run_calls(args: CallsArgs, direction: &'static str) -> Result<ExitCode> {
+    let question = Question::Calls {
+        name: &args.name,
+        direction,
+        depth: args.depth,
+    };
+    run_symbol_question(question, &[], &args.output)
 }
 
 /// Show the symbols of a file, nested
@@ -137,6 +194,13 @@ fn run_symbol_question(
 fn run_and_print(request: QuestionRequest, is_json: bool) -> Result<QuestionReport> {
     let app = open_app_for_questions()?;
     let mut printer = AnswerPrinter::new(is_json)?;
+    printer.shows_only_paths = matches!(
+        request.question,
+        Question::References {
+            files_only: true,
+            ..
+        }
+    );
     let report = question::run(&app, request, &mut printer)?;
     // Dropping `app` would shut down the WASM engine, which wastes time just before the exit.
     std::mem::forget(app);

@@ -11,14 +11,15 @@ use crate::formatting;
 use crate::language_table::{LanguageMatcher, LanguageTable};
 use crate::provider::installed::InstalledPlugin;
 use crate::provider::languages;
-use crate::sandbox::facts::{FileParser, ParseLimits, ParseOutcome, RegionKind};
+use crate::sandbox::facts::{FileParser, ParseOptions, ParseOutcome, RegionKind};
 use crate::sandbox::{LanguagePool, Plugin};
 
 /// The default of a provider's `maxMemoryMb`.
 const MAX_MEMORY_BYTES: u64 = 1 << 30;
-const NO_LIMITS: ParseLimits = ParseLimits {
+const NO_LIMITS: ParseOptions = ParseOptions {
     max_bytes: u64::MAX,
     max_time: Duration::MAX,
+    wants_links: true,
 };
 /// At how many places each sample is cut short.
 const CUT_COUNT: usize = 50;

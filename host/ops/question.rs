@@ -1,5 +1,5 @@
-//! The `def`, `refs`, `outline` and `ask` commands. Each calls a tool of a built-in plugin, and
-//! follows the tool's cursor through all the pages of the answer.
+//! The `def`, `refs`, `callers`, `callees`, `outline` and `ask` commands. Each calls a tool of a
+//! built-in plugin, and follows the tool's cursor through all the pages of the answer.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -19,14 +19,26 @@ use crate::{built_in, paths};
 /// The most hits that the built-in tools return from one call.
 const MAX_HITS_PER_PAGE: u64 = 20_000;
 
-/// What a command asks about the code.
+/// What a command asks about the code. A `name` may also be a position, such as `src/cart.py:3:9`.
 pub enum Question<'a> {
     Definition {
         name: &'a str,
         with_body: bool,
+        wants_implementations: bool,
     },
     References {
         name: &'a str,
+        /// As for `search`, relative to the current folder.
+        globs: &'a [String],
+        files_only: bool,
+        with_declarations: bool,
+        by_name: bool,
+    },
+    Calls {
+        name: &'a str,
+        /// `callers` or `callees`.
+        direction: &'static str,
+        depth: u8,
     },
     Outline,
     /// A question in natural language.
@@ -38,7 +50,10 @@ impl Question<'_> {
     pub(super) fn provider_entry<'a>(&self, app: &'a App) -> Result<&'a ProviderEntry> {
         let plugin = match self {
             Self::Ask(_) => &built_in::RANKED,
-            Self::Definition { .. } | Self::References { .. } | Self::Outline => &built_in::SYMBOLS,
+            Self::Definition { .. }
+            | Self::References { .. }
+            | Self::Calls { .. }
+            | Self::Outline => &built_in::SYMBOLS,
         };
         app.config
             .first_provider_of_plugin(plugin.id)
@@ -49,27 +64,91 @@ impl Question<'_> {
         match self {
             Self::Definition { .. } => "definition",
             Self::References { .. } => "references",
+            Self::Calls { .. } => "calls",
             Self::Outline => "outline",
             Self::Ask(_) => "ask",
         }
     }
 
-    /// Returns the tool's arguments, except for `limit` and `cursor`.
-    fn tool_arguments(&self, paths_in_project: &[String]) -> Value {
+    /// Returns the path of a `name` that is a position, and the `:LINE` or `:LINE:COLUMN` after it.
+    fn position(&self) -> Option<(&str, &str)> {
+        let (Self::Definition { name, .. }
+        | Self::References { name, .. }
+        | Self::Calls { name, .. }) = self
+        else {
+            return None;
+        };
+        let path = strip_number(name)?;
+        let path = strip_number(path).unwrap_or(path);
+        Some(name.split_at(path.len()))
+    }
+
+    /// Returns the tool's arguments, except for `limit` and `cursor`. `current_folder` is relative to the
+    /// project.
+    fn tool_arguments(&self, paths_in_project: &[String], current_folder: &str) -> Value {
         // Only `ask` takes several paths. For the other tools, "" is the whole project.
         let path = match paths_in_project.first() {
             Some(path) => path.as_str(),
             None => "",
         };
         match self {
-            Self::Definition { name, with_body } => {
-                json!({"name": name, "body": with_body, "path": path})
+            Self::Definition {
+                name,
+                with_body,
+                wants_implementations,
+            } => {
+                json!({"name": name, "body": with_body, "implementations": wants_implementations, "path": path})
             }
-            Self::References { name } => json!({"name": name, "path": path}),
+            Self::References {
+                name,
+                globs,
+                files_only,
+                with_declarations,
+                by_name,
+            } => {
+                let globs: Vec<String> = globs
+                    .iter()
+                    .map(|glob| glob_in_project(glob, current_folder))
+                    .collect();
+                json!({
+                    "name": name,
+                    "path": path,
+                    "glob": globs,
+                    "filesOnly": files_only,
+                    "declarations": with_declarations,
+                    "byName": by_name,
+                })
+            }
+            Self::Calls {
+                name,
+                direction,
+                depth,
+            } => json!({"name": name, "direction": direction, "depth": depth}),
             Self::Outline => json!({"path": path}),
             Self::Ask(question) => json!({"question": question, "path": paths_in_project}),
         }
     }
+}
+
+/// Returns `a` for `a:1`.
+fn strip_number(text: &str) -> Option<&str> {
+    let (before, digits) = text.rsplit_once(':')?;
+    let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    if before.is_empty() || !is_number {
+        return None;
+    }
+    Some(before)
+}
+
+/// Makes a glob that has a slash start from the project's top, and not from `current_folder`.
+fn glob_in_project(glob: &str, current_folder: &str) -> String {
+    let pattern = glob.strip_prefix('!').unwrap_or(glob);
+    if !pattern.trim_end_matches('/').contains('/') {
+        return glob.into();
+    }
+    let negation = &glob[..glob.len() - pattern.len()];
+    let prefix = paths::folder_prefix(&globset::escape(current_folder));
+    format!("{negation}/{prefix}{}", pattern.trim_start_matches('/'))
 }
 
 /// A question, with the part of the project that it covers.
@@ -114,15 +193,30 @@ pub fn run(
 ) -> Result<QuestionReport> {
     let question = &request.question;
     let entry = question.provider_entry(app)?;
-    let absolute_paths = resolve_paths(request.paths)?;
+    // The file of a position comes first, so that it decides which project answers.
+    let mut user_paths = request.paths.to_vec();
+    if let Some((path, _)) = question.position() {
+        user_paths.insert(0, path.into());
+    }
+    let absolute_paths = resolve_paths(&user_paths)?;
     let folder = folder_of_first_path(&absolute_paths)?;
     let target = call::target_for_folder(app, entry, &folder)?;
-    let paths_in_project = make_relative_to_project(&absolute_paths, &target.project, &folder)?;
+    let mut paths_in_project = make_relative_to_project(&absolute_paths, &target.project, &folder)?;
+
+    let mut position_in_project = None;
+    if let Some((_, line_and_column)) = question.position() {
+        position_in_project = Some(paths_in_project.remove(0) + line_and_column);
+    }
+    let mut arguments =
+        question.tool_arguments(&paths_in_project, &current_folder_in(&target.project));
+    if let Some(position) = position_in_project {
+        arguments["name"] = position.into();
+    }
 
     let paged_call = PagedCall {
         project: &target.project,
         tool: tools::find(app, entry, &folder, question.tool_name())?,
-        arguments: serde_json::from_value(question.tool_arguments(&paths_in_project))?,
+        arguments: serde_json::from_value(arguments)?,
         max_hits: request.max_hits.unwrap_or(u64::MAX),
     };
 
@@ -159,6 +253,17 @@ pub fn run(
         }
         // No job can refresh a locked index, so the tool reads the changed files itself.
         caller = ToolCaller::open(app, entry, &folder, &paths_in_project, RefreshPolicy::Never)?;
+    }
+}
+
+/// Returns the current folder relative to the project, or the project's top if it lies outside.
+fn current_folder_in(project: &Utf8Path) -> String {
+    let Ok(current_dir) = paths::absolute(Utf8Path::new(".")) else {
+        return String::new();
+    };
+    match paths::resolve_symlinks(&current_dir).strip_prefix(project) {
+        Ok(folder) => folder.to_string(),
+        Err(_) => String::new(),
     }
 }
 

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use camino::Utf8Path;
 
@@ -31,6 +31,8 @@ pub struct CheckoutView {
     /// The files that differ from the index, sorted by path.
     pub changes: Vec<Change>,
     tree: Tree,
+    /// The snapshot's paths, once a language has searched them.
+    all_paths: OnceLock<Vec<String>>,
     /// The file in which `acknowledged` paths are recorded, so that a retry of the job can skip
     /// them. `None` outside a job.
     journal: Option<Journal>,
@@ -55,12 +57,22 @@ impl CheckoutView {
             snapshot,
             changes,
             tree: Tree::new(root)?,
+            all_paths: OnceLock::new(),
             journal,
             changed_since_snapshot: Mutex::default(),
             unread: Mutex::default(),
             for_next_job: Mutex::default(),
             acknowledged: Mutex::default(),
         }))
+    }
+
+    pub(super) fn all_paths(&self) -> anyhow::Result<&[String]> {
+        if let Some(paths) = self.all_paths.get() {
+            return Ok(paths);
+        }
+        let any_prefix = "";
+        let paths = self.snapshot.paths(any_prefix)?;
+        Ok(self.all_paths.get_or_init(|| paths))
     }
 
     /// Returns the files that no longer matched the snapshot when the guest read them.

@@ -11,7 +11,7 @@ use tokio::sync::{mpsc as async_mpsc, oneshot};
 
 use super::CheckoutView;
 use super::bindings::codeindex::sync::files as wit;
-use super::facts::{Facts, FileParser, ParseLimits, ParseOutcome};
+use super::facts::{Facts, FileParser, ParseOptions, ParseOutcome};
 
 /// How much text may be read ahead of the provider. With this much, the parsing threads still have
 /// work while the provider writes a part of its index. The facts of a text take about twice its size.
@@ -23,7 +23,7 @@ const FILE_OVERHEAD_BYTES: usize = 4 << 10;
 pub struct FactRequest {
     pub paths: Vec<String>,
     pub max_bytes: u64,
-    pub parse_limits: ParseLimits,
+    pub parse_options: ParseOptions,
 }
 
 /// The WIT's `fact-reader` resource. Dropping it stops its threads, once each has finished its file.
@@ -60,7 +60,7 @@ impl FactReader {
                 tasks: task_receiver.clone(),
                 view: view.clone(),
                 parser: parser.clone(),
-                limits: request.parse_limits,
+                options: request.parse_options,
             };
             thread::Builder::new().spawn(move || worker.run())?;
         }
@@ -131,7 +131,7 @@ struct ParsingThread {
     tasks: Arc<Mutex<mpsc::Receiver<Task>>>,
     view: Arc<CheckoutView>,
     parser: Arc<dyn FileParser>,
-    limits: ParseLimits,
+    options: ParseOptions,
 }
 
 impl ParsingThread {
@@ -160,7 +160,7 @@ impl ParsingThread {
             wit::Content::Text(bytes) => Some(bytes.as_slice()),
             _ => None,
         };
-        let outcome = self.parser.parse(&file.path, bytes, self.limits);
+        let outcome = self.parser.parse(&file.path, bytes, self.options);
         if let ParseOutcome::NotTried(_) = outcome {
             self.view.mark_for_next_job(&file.path);
         }

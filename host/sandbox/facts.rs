@@ -1,11 +1,13 @@
 //! The *facts* that a language plugin finds in one file, such as its definitions.
 //! `wit/provider.wit` says what each fact means.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::CheckoutView;
 pub use super::bindings::codeindex::sync::facts::{
-    Base, Binding, Definition, DefinitionKind, ImportClause, Imported, NameUse, PackageScope,
-    Receiver, Region, RegionKind, Snippet, Span,
+    Base, Binding, Definition, DefinitionKind, ImportClause, ModuleFiles, NameRules, NameUse,
+    Region, RegionKind, Snippet, Span, Value,
 };
 
 /// Parses files with their languages. It is a trait because the plugins that do so run in the
@@ -13,16 +15,29 @@ pub use super::bindings::codeindex::sync::facts::{
 pub trait FileParser: Send + Sync {
     /// `bytes` is the file's content, or `None` if that is binary or was not loaded. Any number of
     /// threads may call this at once.
-    fn parse(&self, path: &str, bytes: Option<&[u8]>, limits: ParseLimits) -> ParseOutcome;
+    fn parse(&self, path: &str, bytes: Option<&[u8]>, options: ParseOptions) -> ParseOutcome;
+
+    /// Asks the query's language which files a module's name means.
+    fn find_module(&self, query: ModuleQuery) -> ModuleFiles;
 }
 
-/// The limits that a provider's call sets for each file.
+/// The WIT's `module-query` resource.
+pub struct ModuleQuery {
+    pub language: String,
+    pub importer: String,
+    pub name: String,
+    pub view: Arc<CheckoutView>,
+}
+
+/// What a provider's call sets for each file.
 #[derive(Clone, Copy)]
-pub struct ParseLimits {
+pub struct ParseOptions {
     /// A larger file is skipped, unless its language accepts large files.
     pub max_bytes: u64,
     /// Caps the usual timeout, which grows with the file's size.
     pub max_time: Duration,
+    /// Whether the provider needs the facts that serve only to resolve names.
+    pub wants_links: bool,
 }
 
 /// What came of giving a file to its language.
@@ -45,7 +60,8 @@ pub enum ParseOutcome {
 #[derive(Default)]
 pub struct Facts {
     pub texts: Vec<String>,
-    pub packages: Vec<PackageScope>,
+    pub rules: Option<NameRules>,
+    pub package_name: Option<String>,
     pub definitions: Vec<Definition>,
     pub bases: Vec<Base>,
     pub imports: Vec<ImportClause>,
@@ -62,6 +78,7 @@ pub struct SourceFile {
     pub text: Vec<u8>,
     /// Whether the file has only a shared extension of the language.
     pub is_guess: bool,
+    pub wants_links: bool,
     pub facts: Facts,
     /// The size of `facts`, as counted against their limit.
     pub fact_bytes: usize,
@@ -83,16 +100,12 @@ impl Facts {
             facts: self,
             text_length,
         };
-        for package in &self.packages {
-            checker.snippet(package.name)?;
-            checker.span(package.scope)?;
-        }
         for (position, definition) in self.definitions.iter().enumerate() {
             checker.definition(definition, position)?;
         }
         for base in &self.bases {
             check_position("definition", Some(base.definition), self.definitions.len())?;
-            check_position("use", Some(base.type_), self.uses.len())?;
+            checker.value(base.type_)?;
         }
         for import in &self.imports {
             checker.import(import)?;
@@ -100,14 +113,11 @@ impl Facts {
         for binding in &self.bindings {
             checker.snippet(binding.name)?;
             checker.span(binding.scope)?;
-            check_position("use", binding.type_, self.uses.len())?;
-            check_position("use", binding.value, self.uses.len())?;
+            checker.value(binding.value)?;
         }
-        for (position, name_use) in self.uses.iter().enumerate() {
+        for name_use in &self.uses {
             checker.snippet(name_use.name)?;
-            if let Receiver::Other(receiver) = name_use.receiver {
-                check_position("earlier use", Some(receiver), position)?;
-            }
+            checker.value(name_use.receiver)?;
         }
         for region in &self.regions {
             checker.span(region.span)?;
@@ -146,16 +156,37 @@ impl Checker<'_> {
         }
         check_position("earlier definition", definition.parent, position)?;
         check_position("text", definition.qualifier, self.facts.texts.len())?;
-        check_position("use", definition.type_, self.facts.uses.len())
+        self.value(definition.type_)
+    }
+
+    fn value(&self, value: Value) -> Result<(), String> {
+        let facts = self.facts;
+        match value {
+            Value::OfUse(position)
+            | Value::ElementOfUse(position)
+            | Value::CollectionOfUse(position) => {
+                check_position("use", Some(position), facts.uses.len())
+            }
+            Value::OfDefinition(position) => {
+                check_position("definition", Some(position), facts.definitions.len())
+            }
+            Value::Module(position)
+            | Value::DefaultOfModule(position)
+            | Value::Package(position) => check_position("text", Some(position), facts.texts.len()),
+            Value::Unknown
+            | Value::Nothing
+            | Value::Expression
+            | Value::External
+            | Value::OwnType
+            | Value::BaseType => Ok(()),
+        }
     }
 
     fn import(&self, import: &ImportClause) -> Result<(), String> {
-        for snippet in [import.module, import.local].into_iter().flatten() {
-            self.snippet(snippet)?;
+        if let Some(local) = import.local {
+            self.snippet(local)?;
         }
-        if let Imported::Name(name) = import.imported {
-            self.snippet(name)?;
-        }
+        self.value(import.target)?;
         self.span(import.scope)
     }
 }
@@ -179,7 +210,7 @@ mod tests {
         Snippet { span, text }
     }
 
-    fn check_one_use(name: Snippet, receiver: Receiver) -> Result<(), String> {
+    fn check_one_use(name: Snippet, receiver: Value) -> Result<(), String> {
         let role = Role::Call;
         let facts = Facts {
             texts: vec!["text".into()],
@@ -196,14 +227,14 @@ mod tests {
     #[test]
     fn a_span_must_lie_in_the_text_and_a_position_in_its_list() {
         assert_eq!(
-            check_one_use(snippet(10, 10, Some(0)), Receiver::Nothing),
+            check_one_use(snippet(10, 10, Some(0)), Value::Nothing),
             Ok(())
         );
         for (name, receiver, expected) in [
-            (snippet(0, 11, None), Receiver::Nothing, "0..11 is not"),
-            (snippet(2, 1, None), Receiver::Nothing, "2..1 is not"),
-            (snippet(0, 1, Some(1)), Receiver::Nothing, "no text at"),
-            (snippet(0, 1, None), Receiver::Other(0), "no earlier use"),
+            (snippet(0, 11, None), Value::Nothing, "0..11 is not"),
+            (snippet(2, 1, None), Value::Nothing, "2..1 is not"),
+            (snippet(0, 1, Some(1)), Value::Nothing, "no text at"),
+            (snippet(0, 1, None), Value::OfUse(1), "no use at"),
         ] {
             let error = check_one_use(name, receiver).unwrap_err();
             assert!(error.contains(expected), "{error}");

@@ -9,7 +9,7 @@ use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::facts::SourceFile;
+use super::facts::{ModuleQuery, SourceFile};
 use super::grant_checker::GrantChecker;
 use super::limits::{MAX_HANDLES, MemoryLimiter, Stopwatch};
 use super::sessions::McpSessions;
@@ -37,6 +37,8 @@ pub struct Host {
     pub tool_answer_bytes: usize,
     /// The file of a language's `parse` call. It is empty in other calls.
     pub source_file: SourceFile,
+    /// Set during a language's `find-module` call.
+    pub module_query: Option<ModuleQuery>,
     pub log: ProviderLog,
     pub progress: Progress,
     /// The message of the guest's last progress report, which shows where a crash happened.
@@ -86,6 +88,7 @@ impl Host {
             tool_answer: ToolAnswer::default(),
             tool_answer_bytes: 0,
             source_file: SourceFile::default(),
+            module_query: None,
             progress: call
                 .progress
                 .clone()

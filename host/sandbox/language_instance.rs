@@ -9,8 +9,8 @@ use anyhow::Result;
 use tokio::runtime::Runtime;
 use wasmtime::Store;
 
-use super::bindings::exports::codeindex::sync::parser;
-use super::facts::{Facts, SourceFile};
+use super::bindings::exports::codeindex::sync::{modules, parser};
+use super::facts::{Facts, ModuleFiles, ModuleQuery, SourceFile};
 use super::host::Host;
 use super::limits::{LimitExceeded, MemoryBudget, MemoryLimiter};
 use super::plugin::describe_limit_or_crash;
@@ -20,6 +20,7 @@ use crate::log;
 /// The time for one file is this, and as much again for each MiB. Real code takes under a second for
 /// each MiB.
 const BASE_TIMEOUT: Duration = Duration::from_secs(10);
+const FIND_MODULE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The timeout is counted in steps of this length. However long the process is suspended, as by
 /// Ctrl-Z, that is only one step, and so does not make a file time out.
 const TIMEOUT_STEP: Duration = Duration::from_millis(250);
@@ -41,6 +42,8 @@ pub enum ParseFailure {
 pub struct LanguageInstance {
     store: Store<Host>,
     guest: parser::Guest,
+    /// `None` if the plugin does not export `modules`.
+    modules: Option<modules::Guest>,
     runtime: DetachedRuntime,
     /// False once the guest has trapped or been stopped.
     is_usable: bool,
@@ -62,7 +65,12 @@ impl LanguageInstance {
         let instantiate = plugin.instance_pre.instantiate_async(&mut store);
         let instance = runtime.block_on(with_timeout(BASE_TIMEOUT, instantiate))?;
         let guest = parser::GuestIndices::new(&plugin.instance_pre)?.load(&mut store, &instance)?;
+        let mut modules = None;
+        if let Ok(indices) = modules::GuestIndices::new(&plugin.instance_pre) {
+            modules = Some(indices.load(&mut store, &instance)?);
+        }
         Ok(Self {
+            modules,
             store,
             guest,
             runtime,
@@ -104,6 +112,26 @@ impl LanguageInstance {
                 Err(self.classify(&error, timeout))
             }
         }
+    }
+
+    pub(super) fn find_module(&mut self, query: ModuleQuery) -> Result<ModuleFiles, ParseFailure> {
+        let Some(modules) = &self.modules else {
+            return Ok(ModuleFiles::Unknown);
+        };
+        self.store.data_mut().module_query = Some(query);
+        let call = async {
+            let handle = self.store.data_mut().new_handle()?;
+            modules.call_find_module(&mut self.store, handle).await
+        };
+        let result = self
+            .runtime
+            .block_on(with_timeout(FIND_MODULE_TIMEOUT, call));
+        self.store.data_mut().module_query = None;
+
+        result.map_err(|error| {
+            self.is_usable = false;
+            self.classify(&error, FIND_MODULE_TIMEOUT)
+        })
     }
 
     fn classify(&self, error: &wasmtime::Error, timeout: Duration) -> ParseFailure {

@@ -7,12 +7,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
-use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Plugin;
-use super::facts::{Facts, FileParser, ParseLimits, ParseOutcome, SourceFile};
+use super::facts::{
+    Facts, FileParser, ModuleFiles, ModuleQuery, ParseOptions, ParseOutcome, SourceFile,
+};
 use super::language_instance::{LanguageInstance, ParseFailure};
 use super::limits::{EpochTicker, MemoryBudget};
 use crate::language_table::{Candidate, Language, LanguageMatcher, MAX_FIRST_LINE_BYTES};
@@ -47,6 +48,8 @@ struct PluginSlot {
     idle_instances: Mutex<Vec<LanguageInstance>>,
     /// Whether an instance has failed to start even with the whole budget.
     cannot_start: AtomicBool,
+    /// Whether `find-module` has failed. It is not called again, since each call might hang.
+    cannot_find_modules: AtomicBool,
     timed_out_files: AtomicU32,
     finished_files: AtomicU32,
 }
@@ -64,11 +67,11 @@ struct Attempt<'a> {
     text: &'a [u8],
     language: &'a Language,
     is_guess: bool,
-    max_time: Duration,
+    options: ParseOptions,
 }
 
 impl FileParser for LanguagePool {
-    fn parse(&self, path: &str, bytes: Option<&[u8]>, limits: ParseLimits) -> ParseOutcome {
+    fn parse(&self, path: &str, bytes: Option<&[u8]>, options: ParseOptions) -> ParseOutcome {
         let Some(bytes) = bytes else {
             // A shared extension says too little about a file that has no text.
             let candidates = self.matcher.candidates(path, Vec::new);
@@ -86,7 +89,7 @@ impl FileParser for LanguagePool {
                     "in {name} by the config's `languages`, but no plugin reads {name}"
                 ));
             };
-            if bytes.len() as u64 > limits.max_bytes && !language.spec.accepts_large_files {
+            if bytes.len() as u64 > options.max_bytes && !language.spec.accepts_large_files {
                 return ParseOutcome::Skipped;
             }
             let attempt = Attempt {
@@ -94,7 +97,7 @@ impl FileParser for LanguagePool {
                 text: &text,
                 language,
                 is_guess,
-                max_time: limits.max_time,
+                options,
             };
             match self.parse_with_language(&attempt) {
                 ParseOutcome::NoLanguage => {}
@@ -102,6 +105,36 @@ impl FileParser for LanguagePool {
             }
         }
         ParseOutcome::NoLanguage
+    }
+
+    /// After a failure, the module is unknown. Its names then match by name, and no use is lost.
+    fn find_module(&self, query: ModuleQuery) -> ModuleFiles {
+        let Some(language) = self.matcher.table.find(&query.language) else {
+            return ModuleFiles::Unknown;
+        };
+        let slot = &self.slots[&language.plugin];
+        if language.unusable_reason.is_some() || slot.cannot_find_modules.load(Ordering::Relaxed) {
+            return ModuleFiles::Unknown;
+        }
+        let Ok(plugin) = slot.plugin.get_or_init(|| self.load_and_log(language)) else {
+            return ModuleFiles::Unknown;
+        };
+
+        let context = format!(
+            "cannot find the module {} of {}",
+            query.name, query.importer
+        );
+        let _shared = self.budget_lock.read();
+        let cause =
+            match self.with_instance(plugin, language, |instance| instance.find_module(query)) {
+                Ok(Ok(files)) => return files,
+                Ok(Err(ParseFailure::Fault(details))) => details,
+                Ok(Err(_)) => "the plugin ran out of time or memory".into(),
+                Err(failure) => format!("{failure:#}"),
+            };
+        slot.cannot_find_modules.store(true, Ordering::Relaxed);
+        log_error(language, &format!("{context}: {cause}"));
+        ModuleFiles::Unknown
     }
 }
 
@@ -195,21 +228,33 @@ impl LanguagePool {
     }
 
     fn run(&self, plugin: &Plugin, attempt: &Attempt) -> Result<Result<Facts, ParseFailure>> {
-        let idle_instances = &self.slots[&attempt.language.plugin].idle_instances;
-        let idle_instance = lock(idle_instances).pop();
-        let mut instance = match idle_instance {
-            Some(instance) => instance,
-            None => self.start_instance(plugin, attempt.language)?,
-        };
-
         let file = SourceFile {
             language: attempt.language.spec.name.clone(),
             path: attempt.path.into(),
             text: attempt.text.into(),
             is_guess: attempt.is_guess,
+            wants_links: attempt.options.wants_links,
             ..SourceFile::default()
         };
-        let result = instance.parse(file, attempt.max_time);
+        self.with_instance(plugin, attempt.language, |instance| {
+            instance.parse(file, attempt.options.max_time)
+        })
+    }
+
+    /// Runs `call` on an idle or a new instance. Fails if none can be started.
+    fn with_instance<T>(
+        &self,
+        plugin: &Plugin,
+        language: &Language,
+        call: impl FnOnce(&mut LanguageInstance) -> T,
+    ) -> Result<T> {
+        let idle_instances = &self.slots[&language.plugin].idle_instances;
+        let idle_instance = lock(idle_instances).pop();
+        let mut instance = match idle_instance {
+            Some(instance) => instance,
+            None => self.start_instance(plugin, language)?,
+        };
+        let result = call(&mut instance);
         if instance.is_reusable(MAX_IDLE_MEMORY_BYTES) {
             lock(idle_instances).push(instance);
         }

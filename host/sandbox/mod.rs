@@ -59,12 +59,13 @@ mod bindings {
             package host:bindings;
             world any-plugin {
                 include codeindex:sync/complete-provider@1.2.0;
-                include codeindex:sync/language@1.2.0;
+                include codeindex:sync/language-with-modules@1.2.0;
             }
         ",
         world: "host:bindings/any-plugin",
         // A `trappable` host function may return an error that aborts the guest.
         imports: {
+            "codeindex:sync/files.[method]checkout.find-module": async | trappable,
             "codeindex:sync/files.[method]fact-reader.next": async | trappable,
             "codeindex:sync/mcp.[method]session.call-tool": async | trappable,
             "codeindex:sync/mcp.[method]session.list-tools": async | trappable,

@@ -16,6 +16,7 @@ const MAX_FACT_BYTES_PER_TEXT_BYTE: usize = 64;
 const BASE_FACT_BYTES: usize = 64 << 10;
 /// The limit for even the largest file, since the provider must hold the facts too.
 const MAX_FACT_BYTES: usize = 64 << 20;
+const MAX_NAME_BYTES: usize = 4096;
 
 type FileHandle = Resource<source_files::SourceFile>;
 type ReaderHandle = Resource<FactReader>;
@@ -46,8 +47,20 @@ impl source_files::HostSourceFile for Host {
         append(self, texts, |facts| &mut facts.texts)
     }
 
-    fn add_packages(&mut self, _: FileHandle, packages: Vec<wit::PackageScope>) -> Result<()> {
-        append(self, packages, |facts| &mut facts.packages)
+    fn wants_links(&mut self, _: FileHandle) -> Result<bool> {
+        Ok(self.source_file.wants_links)
+    }
+
+    fn set_rules(&mut self, _: FileHandle, rules: wit::NameRules) -> Result<()> {
+        check_name_length("family", &rules.family)?;
+        self.source_file.facts.rules = Some(rules);
+        Ok(())
+    }
+
+    fn set_package_name(&mut self, _: FileHandle, name: String) -> Result<()> {
+        check_name_length("package", &name)?;
+        self.source_file.facts.package_name = Some(name);
+        Ok(())
     }
 
     fn add_definitions(&mut self, _: FileHandle, definitions: Vec<wit::Definition>) -> Result<()> {
@@ -77,6 +90,14 @@ impl source_files::HostSourceFile for Host {
     fn drop(&mut self, handle: FileHandle) -> Result<()> {
         self.drop_handle(handle)
     }
+}
+
+fn check_name_length(what: &str, name: &str) -> Result<()> {
+    if name.len() > MAX_NAME_BYTES {
+        let reason = format!("the name of the file's {what} has more than {MAX_NAME_BYTES} bytes");
+        return Err(LimitExceeded::new(reason).into());
+    }
+    Ok(())
 }
 
 /// Appends `items` to the list that `select_list` chooses. Fails if the file's facts grow too large.
@@ -111,8 +132,12 @@ impl files::HostFactReader for Host {
         Ok(self.table.get(&reader)?.facts.texts.clone())
     }
 
-    fn packages(&mut self, reader: ReaderHandle) -> Result<Vec<wit::PackageScope>> {
-        Ok(self.table.get(&reader)?.facts.packages.clone())
+    fn rules(&mut self, reader: ReaderHandle) -> Result<Option<wit::NameRules>> {
+        Ok(self.table.get(&reader)?.facts.rules.clone())
+    }
+
+    fn package_name(&mut self, reader: ReaderHandle) -> Result<Option<String>> {
+        Ok(self.table.get(&reader)?.facts.package_name.clone())
     }
 
     fn definitions(&mut self, reader: ReaderHandle) -> Result<Vec<wit::Definition>> {

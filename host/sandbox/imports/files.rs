@@ -12,7 +12,7 @@ use crate::sandbox::CheckoutView;
 use crate::sandbox::bindings::codeindex::sync::files as wit;
 use crate::sandbox::checkout_view::TextReader;
 use crate::sandbox::fact_reader::{FactReader, FactRequest};
-use crate::sandbox::facts::ParseLimits;
+use crate::sandbox::facts::{FileParser, ModuleFiles, ModuleQuery, ParseOptions};
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
 
@@ -83,22 +83,41 @@ impl wit::HostCheckout for Host {
         paths: Vec<String>,
         max_bytes: u64,
         max_parsed_bytes: u64,
+        wants_links: bool,
     ) -> Result<Resource<FactReader>> {
-        let Some(parser) = self.call.access.parser.clone() else {
-            let reason = "the plugin calls read-facts, but its manifest lacks use-languages";
-            return Err(LimitExceeded::new(reason.into()).into());
-        };
+        let parser = declared_parser(self)?;
         count_new_reader(self, paths.len())?;
         let request = FactRequest {
             paths,
             max_bytes: cap_max_bytes(self, max_bytes),
-            parse_limits: ParseLimits {
+            parse_options: ParseOptions {
                 max_bytes: max_parsed_bytes,
+                wants_links,
                 max_time: MIN_TIME_FOR_FILE.max(self.call.limits.time / FILES_THAT_FILL_TIMEOUT),
             },
         };
         let reader = FactReader::start(granted_view(self)?, parser, request)?;
         Ok(self.table.push(reader)?)
+    }
+
+    async fn find_module(
+        &mut self,
+        _: CheckoutHandle,
+        language: String,
+        importer: String,
+        name: String,
+    ) -> Result<ModuleFiles> {
+        let parser = declared_parser(self)?;
+        let query = ModuleQuery {
+            language,
+            importer,
+            name,
+            view: granted_view(self)?,
+        };
+        // A language has a runtime of its own, which cannot run inside this call's.
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        std::thread::Builder::new().spawn(move || sender.send(parser.find_module(query)))?;
+        Ok(receiver.await?)
     }
 
     fn drop(&mut self, handle: CheckoutHandle) -> Result<()> {
@@ -117,6 +136,14 @@ impl wit::HostReader for Host {
         self.table.delete(handle)?;
         Ok(())
     }
+}
+
+fn declared_parser(host: &Host) -> Result<Arc<dyn FileParser>> {
+    let Some(parser) = host.call.access.parser.clone() else {
+        let reason = "the plugin asks for facts, but its manifest lacks use-languages";
+        return Err(LimitExceeded::new(reason.into()).into());
+    };
+    Ok(parser)
 }
 
 /// Counts a reader of this many files towards `MAX_OPEN_READERS`, and fails if it is one too many.

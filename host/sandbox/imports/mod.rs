@@ -16,6 +16,7 @@ mod description;
 mod facts;
 mod files;
 mod mcp;
+mod module_query;
 mod request;
 mod tool_calls;
 

@@ -2,16 +2,28 @@
 //! language plugins. The plugin's `describe` must call `Manifest::use_languages`.
 
 pub use crate::host::facts::{
-    Definition, DefinitionKind, ImportClause, Imported, NameUse, Region, RegionKind, Snippet, Span,
+    Base, Binding, Definition, DefinitionKind, ImportClause, ModuleFiles, NameRules, NameUse,
+    Region, RegionKind, Role, Snippet, Span, Value,
 };
 pub use crate::host::files::ParseStatus;
 use crate::host::files::{FactReader, File};
 use crate::{Checkout, Content};
 
-/// The facts that the built-in plugins use. `FactReader` has further kinds.
+/// Whether facts must have what serves only to resolve names, such as receivers and bindings.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    NamesOnly,
+    WithLinks,
+}
+
+/// What a language has found in one file. `provider.wit` describes each kind of fact.
 #[derive(Default)]
 pub struct Facts {
+    pub rules: Option<NameRules>,
+    pub package_name: Option<String>,
     pub texts: Vec<String>,
+    pub bases: Vec<Base>,
+    pub bindings: Vec<Binding>,
     pub definitions: Vec<Definition>,
     pub imports: Vec<ImportClause>,
     pub uses: Vec<NameUse>,
@@ -40,6 +52,10 @@ impl From<File> for SourceFile {
 }
 
 impl Span {
+    pub fn contains(self, offset: u32) -> bool {
+        (self.start..self.end).contains(&offset)
+    }
+
     pub fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -61,8 +77,10 @@ pub fn read_all(
     paths: &[String],
     max_bytes: u64,
     max_parsed_bytes: u64,
+    detail: Detail,
 ) -> impl Iterator<Item = SourceFile> + use<> {
-    let reader = checkout.read_facts(paths, max_bytes, max_parsed_bytes);
+    let wants_links = detail == Detail::WithLinks;
+    let reader = checkout.read_facts(paths, max_bytes, max_parsed_bytes, wants_links);
     std::iter::from_fn(move || next_file(&reader))
 }
 
@@ -71,7 +89,11 @@ fn next_file(reader: &FactReader) -> Option<SourceFile> {
     let mut source_file = SourceFile::from(file);
     if let ParseStatus::Parsed(_) = status {
         source_file.facts = Facts {
+            rules: reader.rules(),
+            package_name: reader.package_name(),
             texts: reader.texts(),
+            bases: reader.bases(),
+            bindings: reader.bindings(),
             definitions: reader.definitions(),
             imports: reader.imports(),
             uses: reader.uses(),

@@ -6,7 +6,7 @@
 //! and *acknowledges* its files (tells the host that they are indexed). So a job that is killed
 //! loses the work on one segment at most.
 
-use crate::facts::{self, SourceFile};
+use crate::facts::{self, Detail, SourceFile};
 use crate::gap::{self, GapKind};
 use crate::host::files::{Change, ChangeKind};
 use crate::host::progress;
@@ -120,6 +120,7 @@ fn read_for_indexer<'a>(
             paths,
             max_bytes,
             max_parsed_bytes,
+            Detail::NamesOnly,
         )),
         None => Box::new(files::read_all(checkout, paths, max_bytes).map(SourceFile::from)),
     }

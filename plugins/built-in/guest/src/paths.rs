@@ -65,6 +65,51 @@ pub fn is_within(path: &str, folder: &str) -> bool {
     folder.is_empty() || rest.is_empty() || rest.starts_with('/')
 }
 
+/// Returns how many folders two files have in common, from the project's top.
+pub fn shared_folder_count(first: &str, second: &str) -> usize {
+    let folders = |path| str::split_inclusive(path, '/').filter(|part: &&str| part.ends_with('/'));
+    folders(first)
+        .zip(folders(second))
+        .take_while(|(a, b)| a == b)
+        .count()
+}
+
+/// A place in a file, written as `PATH:LINE` or `PATH:LINE:COLUMN`. Both numbers count from 1.
+#[derive(Debug, PartialEq)]
+pub struct Position<'a> {
+    pub path: &'a str,
+    pub line: u32,
+    pub column: Option<u32>,
+}
+
+impl<'a> Position<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let (before, last_number) = split_off_number(text)?;
+        let position = match split_off_number(before) {
+            Some((path, line)) => Self {
+                path,
+                line,
+                column: Some(last_number),
+            },
+            None => Self {
+                path: before,
+                line: last_number,
+                column: None,
+            },
+        };
+        Some(position)
+    }
+}
+
+/// Splits `a:1` into `a` and 1. A number that is too large counts as the largest.
+fn split_off_number(text: &str) -> Option<(&str, u32)> {
+    let (before, digits) = text.rsplit_once(':')?;
+    if before.is_empty() || digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    Some((before, digits.parse().unwrap_or(u32::MAX)))
+}
+
 /// Joins the first few items with commas, and counts the rest.
 pub fn abbreviate_list(items: Vec<String>) -> String {
     if items.len() <= MAX_LISTED_ITEMS {

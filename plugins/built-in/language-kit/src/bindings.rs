@@ -38,7 +38,13 @@ macro_rules! export {
                 }
             }
 
-    $crate::generated::export_world!(Exports with_types_in $crate::generated);
+            impl modules::Guest for Exports {
+                fn find_module(query: modules::ModuleQuery) -> modules::ModuleFiles {
+                    $plugin.find_module(&query)
+                }
+            }
+
+            $crate::generated::export_world!(Exports with_types_in $crate::generated);
         };
     };
 }

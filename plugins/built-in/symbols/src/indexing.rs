@@ -177,6 +177,10 @@ fn record_for_parsed_file(
     let mut entries = use_entries(text, parsed.uses);
     entries.extend(mention_entries(text, parsed.mentions));
     entries.extend(other_spellings);
+    for (module, offset) in parsed.default_imports {
+        let hash = index::default_import_hash(module);
+        entries.push(UseEntry { hash, offset });
+    }
 
     let mut record = FileRecord::new(path, status);
     record.symbols = parsed.symbols;
@@ -268,7 +272,7 @@ fn raw_name_entries(parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
             mentions.push((word, Mention::UseWithPrefix));
         }
     }
-    for symbol in &parsed.symbols {
+    for symbol in &parsed.symbols.symbols {
         let start = symbol.name_offset as usize;
         if let Some(word) = spellings::without_raw_prefix(text, start..start + symbol.name.len()) {
             mentions.push((word, Mention::DefinitionWithPrefix));

@@ -3,7 +3,8 @@
 //! The host gets each file's facts from a language plugin. `parsed_file` turns them into *symbols*
 //! (the names that the file defines) and *uses* (the names that it refers to). `indexing` decides
 //! what to keep of each file, `index` stores that and reads it back,
-//! and `tools` answers calls. `docs/symbols.md` says what is found.
+//! `resolve` works out what a use means, and `tools` answers calls.
+//! `docs/symbols.md` says what is found.
 
 mod find_mentions;
 mod index;
@@ -11,6 +12,7 @@ mod indexing;
 mod mention;
 mod names;
 mod parsed_file;
+mod resolve;
 mod spellings;
 mod symbol;
 mod tools;

@@ -6,11 +6,11 @@
 
 use std::ops::Range;
 
-use guest::facts::{Definition, Facts, ImportClause, Imported};
+use guest::facts::{Definition, Facts, ImportClause, Value};
 
 use crate::find_mentions::{self, KnownNames, TextRegions};
 use crate::mention::Mention;
-use crate::symbol::{Symbol, SymbolDetails, SymbolKind};
+use crate::symbol::{FileSymbols, Symbol, SymbolDetails, SymbolKind};
 
 /// A longer name is no use, and is cut to this length in a symbol.
 const MAX_NAME_BYTES: usize = 500;
@@ -22,8 +22,9 @@ const MAX_ALIAS_CONTEXT_BYTES: usize = 140;
 
 /// What was found in one file. Ranges count bytes in the file's text.
 pub struct ParsedFile<'a> {
-    /// Sorted by their start, except that the aliases come last.
-    pub symbols: Vec<Symbol>,
+    pub symbols: FileSymbols,
+    /// For each import of a module's default export: the module, and the offset of the name that it gets.
+    pub default_imports: Vec<(&'a str, u32)>,
     pub uses: Vec<NameUse<'a>>,
     /// The words that may be a use or a definition, though `uses` and `symbols` do not say so.
     pub mentions: Vec<(Range<usize>, Mention)>,
@@ -52,7 +53,11 @@ impl<'a> ParsedFile<'a> {
             symbols.push(symbol);
         }
         let mut symbols = sort_symbols(symbols);
+        let mut default_imports = Vec::new();
         for import in &facts.imports {
+            if let (Some(local), Value::DefaultOfModule(module)) = (import.local, import.target) {
+                default_imports.push((facts.texts[module as usize].as_str(), local.span.start));
+            }
             if let Some(alias) = to_alias(facts, text, import) {
                 bytes_left = bytes_left.checked_sub(alias.memory_bytes())?;
                 symbols.push(alias);
@@ -76,8 +81,14 @@ impl<'a> ParsedFile<'a> {
             uses.push(NameUse { name, range });
         }
 
+        let family = facts.rules.as_ref().map(|rules| rules.family.as_str());
         Some(Self {
-            symbols,
+            symbols: FileSymbols {
+                family: family.unwrap_or_default().into(),
+                package: facts.package_name.clone().unwrap_or_default(),
+                symbols,
+            },
+            default_imports,
             uses,
             mentions: find_mentions::find_mentions(text, &regions, &known_names),
             has_errors: regions.has_errors,
@@ -115,6 +126,7 @@ fn to_symbol(facts: &Facts, text: &[u8], definition: &Definition) -> Symbol {
         parent: definition.parent,
         owners,
         is_declaration: definition.is_declaration,
+        is_private: definition.is_exported == Some(false),
         name_offset: definition.name.span.start,
         whole: definition.extent.start..definition.extent.end,
         signature: signature.start..signature.end,
@@ -130,11 +142,17 @@ fn to_symbol(facts: &Facts, text: &[u8], definition: &Definition) -> Symbol {
 /// signature is the line that the name is on.
 fn to_alias(facts: &Facts, text: &[u8], import: &ImportClause) -> Option<Symbol> {
     let local = import.local?;
-    let Imported::Name(original) = import.imported else {
-        return None;
-    };
     let name = facts.text_of(local, text);
-    if name == facts.text_of(original, text) {
+    let original = match import.target {
+        Value::OfUse(position) => facts.text_of(facts.uses[position as usize].name, text),
+        Value::OfDefinition(position) => {
+            facts.text_of(facts.definitions[position as usize].name, text)
+        }
+        // As in `export { default as Button } from './button'`.
+        Value::DefaultOfModule(_) if import.is_exported => b"default",
+        _ => return None,
+    };
+    if name == original || name == b"default" {
         return None;
     }
 
@@ -157,6 +175,7 @@ fn to_alias(facts: &Facts, text: &[u8], import: &ImportClause) -> Option<Symbol>
         parent: None,
         owners: Vec::new(),
         is_declaration: false,
+        is_private: false,
         name_offset: local.span.start,
         whole: line.clone(),
         signature: line,

@@ -5,9 +5,11 @@ use std::ops::Range;
 use guest::facts::DefinitionKind;
 use serde::{Deserialize, Serialize};
 
+use crate::index::StoredSymbol;
+
 /// The most symbols that `ancestors` returns. The outer ones are left out, so that deep nesting
 /// cannot make the size of an answer quadratic.
-const MAX_ANCESTORS: usize = 32;
+pub const MAX_ANCESTORS: usize = 32;
 
 /// What a symbol defines. The index stores a variant by its position, so a new variant goes last.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -110,6 +112,34 @@ impl SymbolKind {
         )
     }
 
+    /// Returns whether a symbol of this kind is a type, or a block that adds members to one.
+    pub fn has_members(self) -> bool {
+        use SymbolKind::*;
+        matches!(
+            self,
+            Class | Struct | Union | Enum | Interface | Trait | Type | Object
+        ) || self.extends_type()
+    }
+
+    pub fn extends_type(self) -> bool {
+        matches!(self, Self::Impl | Self::Extension)
+    }
+
+    /// Returns whether another type can have a symbol of this kind as its base. A Ruby module can be one.
+    pub fn can_be_extended(self) -> bool {
+        use SymbolKind::*;
+        matches!(self, Class | Struct | Interface | Trait | Type | Module)
+    }
+
+    pub fn is_type_or_module(self) -> bool {
+        let is_module = matches!(self, Self::Module | Self::Namespace | Self::Component);
+        is_module || (self.has_members() && !self.extends_type())
+    }
+
+    pub fn is_member(self) -> bool {
+        matches!(self, Self::Method | Self::Field | Self::Property)
+    }
+
     /// Returns whether a symbol of this kind is a value, rather than a function, a type or a
     /// module.
     pub fn is_data(self) -> bool {
@@ -126,8 +156,19 @@ impl SymbolKind {
     }
 }
 
+/// The symbols of one file, and what decides which other files see them.
+#[derive(Default, Serialize, Deserialize)]
+pub struct FileSymbols {
+    /// The languages of one family can use each other's names. Empty if the language does not say.
+    pub family: String,
+    pub package: String,
+    /// Sorted by their start, except that the aliases come last.
+    pub symbols: Vec<Symbol>,
+}
+
 /// One definition or declaration in a file. Offsets and ranges count bytes in the file's text.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "StoredSymbol", into = "StoredSymbol")]
 pub struct Symbol {
     pub name: String,
     pub kind: SymbolKind,
@@ -138,6 +179,8 @@ pub struct Symbol {
     pub owners: Vec<String>,
     /// Whether the symbol's body is elsewhere.
     pub is_declaration: bool,
+    /// Whether no other file can use the symbol.
+    pub is_private: bool,
     pub name_offset: u32,
     /// The range of the whole definition, with its decorators.
     pub whole: Range<u32>,
@@ -146,7 +189,7 @@ pub struct Symbol {
     pub details: Option<Box<SymbolDetails>>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SymbolDetails {
     /// The doc comment, which lies before `Symbol::whole` or inside it.
     pub doc: Option<Range<u32>>,

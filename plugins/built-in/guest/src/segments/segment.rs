@@ -19,7 +19,7 @@ use crate::PluginError;
 pub const FIRST_DOCUMENT_KEY: u32 = (1 << 21) + 16;
 
 /// One indexed file.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Document {
     pub path: String,
     /// A hash of the file's content.

@@ -14,7 +14,7 @@ use super::format::{
     UsesInDocument, read_list,
 };
 use crate::mention::Mention;
-use crate::symbol::{self, Symbol};
+use crate::symbol::{self, FileSymbols, SymbolKind};
 
 /// The weight at which a segment is full. Weight estimates the memory that building the segment
 /// takes, in units of about 30 bytes, which is what one use takes.
@@ -33,7 +33,7 @@ pub struct FileRecord {
     pub status: ParseStatus,
     /// The reason, if `status` is `Failed`.
     pub failure: Option<String>,
-    pub symbols: Vec<Symbol>,
+    pub symbols: FileSymbols,
     /// The file's uses, mentions and markers.
     pub uses: Vec<UseEntry>,
 }
@@ -46,7 +46,7 @@ impl FileRecord {
             checksum: 0,
             status,
             failure: None,
-            symbols: Vec::new(),
+            symbols: FileSymbols::default(),
             uses: Vec::new(),
         }
     }
@@ -103,7 +103,7 @@ pub struct SegmentBuilder {
     // These three lists are indexed by document number.
     documents: Vec<Document>,
     summaries: Vec<FileSummary>,
-    symbols: Vec<Vec<Symbol>>,
+    symbols: Vec<FileSymbols>,
 
     failures: Vec<(DocumentId, String)>,
     uses: Vec<SegmentUse>,
@@ -115,7 +115,7 @@ impl SegmentBuilder {
     pub fn add(&mut self, file: FileRecord) {
         let document_number = self.documents.len() as DocumentId;
         let mut weight = DOCUMENT_WEIGHT + file.uses.len() as u32;
-        for symbol in &file.symbols {
+        for symbol in &file.symbols.symbols {
             weight += SYMBOL_WEIGHT + (symbol.memory_bytes() / BYTES_PER_WEIGHT) as u32;
         }
 
@@ -132,7 +132,7 @@ impl SegmentBuilder {
         });
         self.summaries.push(FileSummary {
             status: file.status,
-            symbol_count: symbol::without_aliases(&file.symbols).len() as u32,
+            symbol_count: symbol::without_aliases(&file.symbols.symbols).len() as u32,
         });
         if let Some(reason) = file.failure {
             self.failures.push((document_number, reason));
@@ -183,7 +183,7 @@ impl SegmentBuilder {
 
     fn write_symbols(&self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
         for (document_number, symbols) in self.symbols.iter().enumerate() {
-            if !symbols.is_empty() {
+            if !symbols.symbols.is_empty() {
                 let key = format::symbols_key(document_number as DocumentId);
                 writer.put(key, &append_encoded(Vec::new(), symbols))?;
             }
@@ -212,15 +212,16 @@ impl SegmentBuilder {
     fn sorted_definitions(&self) -> Vec<SegmentDefinition<'_>> {
         let mut definitions = Vec::new();
         for (document_number, symbols) in self.symbols.iter().enumerate() {
-            for (position, symbol) in symbols.iter().enumerate() {
+            for (position, symbol) in symbols.symbols.iter().enumerate() {
                 if symbol.kind.defines_name() {
                     definitions.push(SegmentDefinition {
                         key: format::definition_key(&symbol.name),
                         name: &symbol.name,
-                        symbol: SymbolId {
-                            document: document_number as DocumentId,
-                            position: position as u32,
-                        },
+                        symbol: SymbolId::new(
+                            document_number as DocumentId,
+                            position,
+                            symbol.kind == SymbolKind::Field,
+                        ),
                     });
                 }
             }
@@ -295,7 +296,7 @@ fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, PluginError>
     let mut files = Vec::new();
     for document_number in live.iter() {
         let document = segment.document(document_number)?;
-        let symbols = read_list(&mut segment, format::symbols_key(document_number))?;
+        let symbols = format::read_symbols(&mut segment, document_number)?;
         let status = summaries[usize::from(document_number)].status;
         files.push(FileRecord {
             path: document.path,

@@ -11,7 +11,7 @@
 //! | Key | Value |
 //! |---|---|
 //! | `SUMMARIES_KEY` | A `FileSummary` for each document |
-//! | `symbols_key(document)` | The document's `Symbol`s |
+//! | `symbols_key(document)` | The document's `FileSymbols`, if it has symbols |
 //! | `failure_key(document)` | Why the document's language has not parsed it |
 //! | `definition_key(name)` | A `DefinedName` for each name that shares the key |
 //! | `use_key(name_hash(name))` | A `UsedName` for each name that shares the key |
@@ -26,10 +26,11 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use crate::names;
+use crate::symbol::FileSymbols;
 
 /// The version of the stored format. Increment it whenever the same facts would give different
 /// symbols or uses, so that existing indexes are rebuilt.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 pub const SUMMARIES_KEY: u32 = 0;
 /// Leaves room below it for the keys under which `guest::segments` stores its list of documents.
@@ -134,8 +135,25 @@ pub struct DefinedName<Name> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SymbolId {
     pub document: DocumentId,
-    /// The symbol's position in the document's list of symbols.
-    pub position: u32,
+    /// The symbol's position in the document's list of symbols, times two, and plus one for a field.
+    position_and_field: u32,
+}
+
+impl SymbolId {
+    pub fn new(document: DocumentId, position: usize, is_field: bool) -> Self {
+        Self {
+            document,
+            position_and_field: position as u32 * 2 + u32::from(is_field),
+        }
+    }
+
+    pub fn position(self) -> u32 {
+        self.position_and_field / 2
+    }
+
+    pub fn is_field(self) -> bool {
+        self.position_and_field % 2 == 1
+    }
 }
 
 /// The uses of one name in a segment.
@@ -201,6 +219,28 @@ pub fn name_hash(name: &[u8]) -> u64 {
 /// `name_hash`, so that mentions and uses stay apart.
 pub fn mention_hash(word: &[u8]) -> u64 {
     name_hash(word) ^ 1
+}
+
+/// Returns the hash under which the default imports of a module are kept, whatever names they give it.
+/// `module` is the module's path, or its name as it is imported. Only its last part counts, without any
+/// extension, and for an `index` file that is its folder.
+pub fn default_import_hash(module: &str) -> u64 {
+    let mut stems = module
+        .rsplit('/')
+        .map(|part| part.split('.').next().unwrap_or(part));
+    let stem = stems.find(|stem| *stem != "index").unwrap_or_default();
+    name_hash(format!("default import of {stem}").as_bytes())
+}
+
+pub fn read_symbols(
+    segment: &mut Segment,
+    document: DocumentId,
+) -> Result<FileSymbols, PluginError> {
+    let bytes = segment.table.get(symbols_key(document))?;
+    if bytes.is_empty() {
+        return Ok(FileSymbols::default());
+    }
+    Ok(postcard::from_bytes(bytes)?)
 }
 
 pub fn symbols_key(document: DocumentId) -> u32 {

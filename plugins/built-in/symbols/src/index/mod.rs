@@ -9,6 +9,7 @@
 
 mod builder;
 mod format;
+mod stored_symbol;
 
 use std::ops::RangeInclusive;
 
@@ -16,14 +17,24 @@ use guest::PluginError;
 use guest::segments::{Document, DocumentId, Segment};
 
 use crate::mention::Mention;
-use crate::symbol::Symbol;
+use crate::symbol::FileSymbols;
 pub use builder::{FileRecord, MAX_WEIGHT, SegmentBuilder, UseEntry, merge};
 use format::{DefinedName, SUMMARIES_KEY, UsedName, UsesInDocument, read_list};
 pub use format::{
-    FORMAT, FileSummary, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH, name_hash,
+    FORMAT, FileSummary, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH, default_import_hash,
+    name_hash,
 };
+pub use stored_symbol::StoredSymbol;
+
+/// Whether a lookup of definitions also finds fields.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fields {
+    Included,
+    Excluded,
+}
 
 /// A file in the index: a live document, which is one that has not been deleted from its segment.
+#[derive(Clone)]
 pub struct IndexedFile {
     pub document: Document,
     pub summary: FileSummary,
@@ -45,6 +56,10 @@ impl Index {
         Self { segments }
     }
 
+    pub fn segment_count(&self) -> usize {
+        self.segments.len()
+    }
+
     /// Returns the summary of every file, in no particular order.
     pub fn file_summaries(&mut self) -> Result<Vec<FileSummary>, PluginError> {
         let mut live_summaries = Vec::new();
@@ -57,9 +72,9 @@ impl Index {
         Ok(live_summaries)
     }
 
-    pub fn symbols(&mut self, file: &IndexedFile) -> Result<Vec<Symbol>, PluginError> {
+    pub fn symbols(&mut self, file: &IndexedFile) -> Result<FileSymbols, PluginError> {
         let segment = &mut self.segments[file.segment_position];
-        read_list(segment, format::symbols_key(file.document_number))
+        format::read_symbols(segment, file.document_number)
     }
 
     /// Returns the file at `path`, or the files under it.
@@ -77,8 +92,12 @@ impl Index {
 
     /// Returns the files that define `name`, each with the positions of the definitions in its list
     /// of symbols.
-    pub fn definitions(&mut self, name: &str) -> Result<Vec<(IndexedFile, Vec<u32>)>, PluginError> {
-        self.find_files(|segment| read_definitions(segment, name))
+    pub fn definitions(
+        &mut self,
+        name: &str,
+        fields: Fields,
+    ) -> Result<Vec<(IndexedFile, Vec<u32>)>, PluginError> {
+        self.find_files(|segment| read_definitions(segment, name, fields))
     }
 
     /// Returns the files that use the name with this hash, each with the offset of the first use on
@@ -179,6 +198,7 @@ impl Index {
 fn read_definitions(
     segment: &mut Segment,
     name: &str,
+    fields: Fields,
 ) -> Result<Vec<(DocumentId, Vec<u32>)>, PluginError> {
     let defined_names: Vec<DefinedName<String>> = read_list(segment, format::definition_key(name))?;
     // Several names can share a key.
@@ -188,8 +208,15 @@ fn read_definitions(
 
     let mut found = Vec::new();
     for same_document in defined.symbols.chunk_by(|a, b| a.document == b.document) {
-        let positions: Vec<u32> = same_document.iter().map(|id| id.position).collect();
-        found.push((same_document[0].document, positions));
+        let mut positions = Vec::new();
+        for id in same_document {
+            if fields == Fields::Included || !id.is_field() {
+                positions.push(id.position());
+            }
+        }
+        if !positions.is_empty() {
+            found.push((same_document[0].document, positions));
+        }
     }
     Ok(found)
 }

@@ -1,211 +1,293 @@
 //! The `definition` tool: finds where a name is defined, or explains why nothing was found.
 //!
-//! The requested name may have *qualifiers*, such as `Cart` in `Cart::total`. A *mention* is an
-//! occurrence of the name that the parser could not classify, as in a string or near a syntax
-//! error.
+//! A *mention* is an occurrence of the name that the parser could not classify, as in a string or near a
+//! syntax error.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use guest::PluginError;
+use guest::facts::Role;
 use guest::page::{Hit, ResultRun};
 use guest::paths::{self, abbreviate_list};
 
-use super::source::{HitStyle, SourceFile};
-use super::{CallContext, gaps};
-use crate::index::{self, IndexedFile, ParseStatus};
+use super::source::{HitStyle, Label, SourceFile};
+use super::subject::{self, NameAtPosition, Subject};
+use super::{CallContext, gaps, implementations, uses};
+use crate::index::{self, ParseStatus};
 use crate::names::{self, QualifiedName};
-use crate::symbol::{self, Symbol, SymbolKind};
+use crate::resolve::{Definition, Entity, File, ParsedSource, Verdict};
+use crate::symbol::{Symbol, SymbolKind};
 
 const MAX_SUGGESTIONS: usize = 5;
 
-/// A symbol that matches the requested name. The fields are in the order by which results are
-/// sorted, and `false` sorts first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
-    is_alias: bool,
-    is_test: bool,
-    is_vendored: bool,
-    is_declaration: bool,
-    /// Whether the symbol's kind is less likely to be meant: a constructor or a namespace ranks
-    /// below a class, and a field below a function.
-    is_minor_kind: bool,
-    /// The position of the symbol's file in `Matches::files`.
-    file_position: usize,
-    /// The position of the symbol in its file's list of symbols.
-    symbol_position: usize,
-    /// Whether the qualifiers name the containers directly around the symbol. This field never
-    /// decides the order.
-    matches_exactly: bool,
+/// One result.
+enum Place {
+    /// A definition with the requested name.
+    Named(Definition),
+    /// A definition that the rules lead to from a position.
+    Resolved(Definition),
+    /// A definition that a position may mean, since it has the same name.
+    Possible(Definition),
+    /// A local variable or a module, with its name and that name's offset.
+    Other(Rc<File>, String, u32),
 }
 
-/// The result of looking up one name.
-#[derive(Default)]
-struct Matches {
-    files: Vec<IndexedFile>,
-    /// The best candidate comes first.
-    candidates: Vec<Candidate>,
-    /// The full names of the symbols that have the name, but not the requested qualifiers.
-    rejected_names: BTreeSet<String>,
+impl Place {
+    fn file_and_offset(&self) -> (&Rc<File>, u32) {
+        match self {
+            Place::Named(definition)
+            | Place::Resolved(definition)
+            | Place::Possible(definition) => (&definition.file, definition.symbol().name_offset),
+            Place::Other(file, _name, offset) => (file, *offset),
+        }
+    }
 }
 
 pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
+    if context.arguments.implementations {
+        return run_for_implementations(context);
+    }
     let requested = context.arguments.name.clone();
-    let qualified = QualifiedName::parse(&requested);
-    let matches = find_with_fallbacks(context, &requested, &qualified)?;
-    write_page(context, &matches)?;
-
-    let is_nothing_found = matches.candidates.is_empty();
-    if is_nothing_found {
-        explain_miss(context, qualified.name, matches.rejected_names)?;
+    if let Some(found) = subject::find_at_position(context, &requested)? {
+        return run_for_position(context, found);
     }
 
-    // Report the files in which a mention may be a missed definition. A string seldom defines a
-    // name, so strings count only if there are no results.
-    let includes_strings = is_nothing_found;
-    gaps::report_for_name(context, qualified.name, |mention| {
-        mention.may_hide_definition(includes_strings)
+    let folder = context.arguments.path.clone();
+    let matches = subject::find_by_name(context, &requested, &folder)?;
+    let is_nothing_found = matches.definitions.is_empty();
+    write_page(
+        context,
+        matches.definitions.into_iter().map(Place::Named).collect(),
+    )?;
+
+    let name = QualifiedName::parse(&requested).name;
+    if is_nothing_found {
+        explain_miss(context, name, matches.rejected_names)?;
+    }
+    report_gaps(context, name, is_nothing_found)
+}
+
+/// Reports the files in which a mention may be a missed definition. A string seldom defines a name, so
+/// strings count only if there are no results.
+fn report_gaps(
+    context: &mut CallContext,
+    name: &str,
+    is_nothing_found: bool,
+) -> Result<(), PluginError> {
+    gaps::report_for_name(context, name, |mention| {
+        mention.may_hide_definition(is_nothing_found)
     })
 }
 
-/// Looks up `qualified`, which is the parsed form of `requested`. If that finds nothing, tries the
-/// other ways to read `requested`.
-fn find_with_fallbacks(
-    context: &mut CallContext,
-    requested: &str,
-    qualified: &QualifiedName,
-) -> Result<Matches, PluginError> {
-    let mut matches = find_matches(context, qualified)?;
-
-    // A quoted key in JavaScript may hold dots, so try all of `requested` as one name.
-    let unsplit = QualifiedName {
-        qualifiers: Vec::new(),
-        name: requested,
-    };
-    // A property in PHP is indexed without its `$`, so try the name without it.
-    let without_dollar = QualifiedName {
-        qualifiers: qualified.qualifiers.clone(),
-        name: qualified.name.trim_start_matches('$'),
-    };
-    for fallback in [unsplit, without_dollar] {
-        let is_already_tried = fallback == *qualified;
-        if matches.candidates.is_empty() && !is_already_tried {
-            let fallback_matches = find_matches(context, &fallback)?;
-            // Keep the `rejected_names` of the first lookup, which `explain_miss` shows.
-            matches.files = fallback_matches.files;
-            matches.candidates = fallback_matches.candidates;
-        }
-    }
-    Ok(matches)
-}
-
-/// Finds the symbols that match the qualifiers exactly or, if none does, loosely. `cart::total`
-/// matches a `total` in `mod cart` exactly, and a `total` in `cart.rs` loosely.
-fn find_matches(
-    context: &mut CallContext,
-    qualified: &QualifiedName,
-) -> Result<Matches, PluginError> {
-    let mut matches = Matches::default();
-    for (file, positions) in context.index.definitions(qualified.name)? {
-        if !context.is_in_requested_path(&file) {
-            continue;
-        }
-
-        let symbols = context.index.symbols(&file)?;
-        let path = &file.document.path;
-        let file_position = matches.files.len();
-        for position in positions {
-            let symbol = &symbols[position as usize];
-            let containers = symbol::container_names(&symbols, symbol);
-            if qualified.matches_loosely(path, &containers) {
-                matches.candidates.push(Candidate {
-                    is_alias: symbol.kind == SymbolKind::Alias,
-                    is_test: paths::is_test(path) || is_in_test_module(&symbols, symbol),
-                    is_vendored: paths::is_vendored(path),
-                    is_declaration: symbol.is_declaration,
-                    is_minor_kind: is_minor_kind(symbol.kind),
-                    file_position,
-                    symbol_position: position as usize,
-                    matches_exactly: qualified.matches_exactly(&containers),
-                });
-            } else {
-                matches
-                    .rejected_names
-                    .insert(symbol::full_name(&symbols, symbol));
+fn run_for_implementations(context: &mut CallContext) -> Result<(), PluginError> {
+    let mut targets = Vec::new();
+    match subject::find_subject(context)? {
+        Subject::One(target) => targets.push(target),
+        Subject::AnyOfName(name) => {
+            let whole_project = "";
+            for definition in subject::find_by_name(context, &name, whole_project)?.definitions {
+                targets.push(context.resolver.target_for(&definition));
             }
         }
-        matches.files.push(file);
+    }
+    let Some(name) = targets.first().map(|target| target.name.clone()) else {
+        let note = format!(
+            "the project has no definition of {}",
+            context.arguments.name
+        );
+        context.answer.add_note(&note);
+        return Ok(());
+    };
+
+    let mut found = Vec::new();
+    for target in &targets {
+        found.extend(implementations::find(context, target)?);
+    }
+    found.sort_by(|a, b| (a.file.path(), a.position).cmp(&(b.file.path(), b.position)));
+    found.dedup();
+    subject::sort_best_first(&mut found);
+    write_page(context, found.into_iter().map(Place::Resolved).collect())?;
+
+    if context.resolver.project.has_run_out() {
+        context.answer.add_note(
+            "this is too much to resolve in one question, so some implementations may be missing",
+        );
+    }
+    gaps::report_for_implementations(context, &name)
+}
+
+fn run_for_position(context: &mut CallContext, found: NameAtPosition) -> Result<(), PluginError> {
+    let (source, positions) = match found {
+        NameAtPosition::Definition(definition) => {
+            let mut parts = context.resolver.target_for(&definition).definitions();
+            subject::sort_best_first(&mut parts);
+            return write_page(context, parts.into_iter().map(Place::Resolved).collect());
+        }
+        NameAtPosition::Uses(source, positions) => (source, positions),
+    };
+
+    let mut entities = Vec::new();
+    for &position in &positions {
+        entities.extend(context.resolver.meaning(&source, position));
+    }
+    let name = source
+        .text_of(source.facts.uses[positions[0] as usize].name)
+        .into_owned();
+    let mut places = resolved_places(context, &source, &name, &entities);
+    if !places.is_empty() {
+        return write_page(context, places);
     }
 
-    let candidates = &mut matches.candidates;
-    if candidates.iter().any(|candidate| candidate.matches_exactly) {
-        candidates.retain(|candidate| candidate.matches_exactly);
+    let whole_project = "";
+    let mut candidates = subject::find_by_name(context, &name, whole_project)?.definitions;
+    candidates.retain(|candidate| {
+        context
+            .resolver
+            .may_mean(&source, positions[0], &entities, candidate)
+    });
+    sort_nearest_first(&mut candidates, &source.file);
+    places.extend(candidates.into_iter().map(Place::Possible));
+
+    let is_nothing_found = places.is_empty();
+    write_page(context, places)?;
+    uses::note_budget(context);
+    if is_nothing_found && !entities.contains(&Entity::Unknown) {
+        context
+            .answer
+            .add_note(&format!("that {name} comes from outside the project"));
+        return Ok(());
     }
-    candidates.sort();
-    Ok(matches)
+    if is_nothing_found {
+        context.answer.add_note(&format!(
+            "nothing that the project defines fits that {name}"
+        ));
+    }
+    report_gaps(context, &name, is_nothing_found)
 }
 
-fn is_in_test_module(file_symbols: &[Symbol], symbol: &Symbol) -> bool {
-    symbol::ancestors(file_symbols, symbol).any(|ancestor| {
-        ancestor.kind == SymbolKind::Module && matches!(ancestor.name.as_str(), "test" | "tests")
-    })
+fn resolved_places(
+    context: &mut CallContext,
+    source: &ParsedSource,
+    name: &str,
+    entities: &[Entity],
+) -> Vec<Place> {
+    let mut definitions = Vec::new();
+    let mut other_places = Vec::new();
+    for entity in entities {
+        match entity {
+            Entity::Definition(definition) if !definitions.contains(definition) => {
+                definitions.push(definition.clone())
+            }
+            Entity::Local(file, binding) if *file == source.file => {
+                let offset = source.facts.bindings[*binding as usize].name.span.start;
+                other_places.push(Place::Other(file.clone(), name.into(), offset));
+            }
+            Entity::Module(paths) => {
+                for path in paths.iter() {
+                    if let Some(file) = context.resolver.project.file_at(path) {
+                        other_places.push(Place::Other(file, name.into(), 0));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    sort_nearest_first(&mut definitions, &source.file);
+    definitions
+        .into_iter()
+        .map(Place::Resolved)
+        .chain(other_places)
+        .collect()
 }
 
-fn is_minor_kind(kind: SymbolKind) -> bool {
-    kind.is_data() || matches!(kind, SymbolKind::Constructor | SymbolKind::Namespace)
+/// Sorts as `subject::sort_best_first` does, and otherwise by nearness to `file`. A definition in that very file
+/// comes first, even if it is a test.
+fn sort_nearest_first(definitions: &mut [Definition], file: &Rc<File>) {
+    definitions.sort_by_key(|definition| {
+        Reverse(paths::shared_folder_count(
+            definition.file.path(),
+            file.path(),
+        ))
+    });
+    subject::sort_best_first(definitions);
+    definitions.sort_by_key(|definition| {
+        let symbol = definition.symbol();
+        definition.file != *file || symbol.is_declaration || symbol.kind == SymbolKind::Alias
+    });
 }
 
-/// Adds the requested page of the candidates to the answer. Fails if the call's cursor is invalid
-/// or out of date.
-fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), PluginError> {
-    let total = matches.candidates.len();
-    let mut page = context.requested_page(total)?;
-    let indexes_on_page = page.remaining_in(0, total);
-    let on_page = &matches.candidates[indexes_on_page];
+/// Adds the requested page of the places in the requested path to the answer. Fails if the call's cursor is
+/// invalid or out of date.
+fn write_page(context: &mut CallContext, mut places: Vec<Place>) -> Result<(), PluginError> {
+    context.resolver.project.check()?;
+    places.retain(|place| context.is_in_requested_path(&place.file_and_offset().0.indexed));
+    let mut page = context.requested_page(places.len())?;
+    let on_page = &places[page.remaining_in(0, places.len())];
 
-    for same_file in on_page.chunk_by(|a, b| a.file_position == b.file_position) {
-        let file = &matches.files[same_file[0].file_position];
-        let symbols = context.index.symbols(file)?;
-        let source = context.read_source(file);
-        for candidate in same_file {
-            // `source` is `None` if the file has changed, and `push` then skips the result.
-            let hit = source.as_ref().map(|source| {
-                let symbol = &symbols[candidate.symbol_position];
-                definition_hit(source, &symbols, symbol, context.arguments.body)
-            });
+    for same_file in on_page.chunk_by(|a, b| a.file_and_offset().0 == b.file_and_offset().0) {
+        // `source` is `None` if the file has changed, and `push` then skips the result.
+        let source = context.read_source(&same_file[0].file_and_offset().0.indexed);
+        for place in same_file {
+            let hit = source
+                .as_ref()
+                .map(|source| place_hit(source, place, context.arguments.body));
             page.push(context.answer, hit);
         }
     }
 
     // `finish` hashes these runs into the cursor, to notice if the results change between pages.
-    let runs: Vec<ResultRun> = matches
-        .candidates
-        .iter()
-        .map(|candidate| ResultRun {
-            document: &matches.files[candidate.file_position].document,
-            first: candidate.symbol_position,
+    let mut runs = Vec::new();
+    for place in &places {
+        let (file, offset) = place.file_and_offset();
+        runs.push(ResultRun {
+            document: &file.indexed.document,
+            first: offset as usize,
             count: 1,
-        })
-        .collect();
+        });
+    }
     page.finish(context.answer, &runs)
 }
 
-fn definition_hit(
-    source: &SourceFile,
-    file_symbols: &[Symbol],
-    symbol: &Symbol,
-    includes_body: bool,
-) -> Hit {
-    let mut hit = source.symbol_hit(file_symbols, symbol, HitStyle::WithContainer);
-    if includes_body {
-        let body = source.body(symbol);
-        if let Some(doc) = source.doc_comment_above(symbol) {
-            hit.text += &format!("\n{doc}");
-            hit.fields["doc"] = doc.into();
+fn place_hit(source: &SourceFile, place: &Place, includes_body: bool) -> Hit {
+    let (definition, match_name) = match place {
+        Place::Named(definition) => (definition, None),
+        Place::Resolved(definition) => (definition, Some("resolved")),
+        Place::Possible(definition) => (definition, Some("name")),
+        Place::Other(file, name, offset) => {
+            let mut label = Label::for_verdict(&Verdict::Resolved, Role::Unknown);
+            label.fields["role"] = "declaration".into();
+            return source.use_hit(file.symbols(), name, *offset, label);
         }
-        hit.text += &format!("\n{body}");
-        hit.fields["body"] = body.into();
+    };
+
+    let symbol = definition.symbol();
+    let mut hit = source.symbol_hit(
+        &definition.file.stored.symbols,
+        symbol,
+        HitStyle::WithContainer,
+    );
+    if let Some(match_name) = match_name {
+        hit.fields["match"] = match_name.into();
+    }
+    if let Place::Possible(_) = place {
+        hit.text += "  [by name]";
+    }
+    if includes_body {
+        add_body(&mut hit, source, symbol);
     }
     hit
+}
+
+fn add_body(hit: &mut Hit, source: &SourceFile, symbol: &Symbol) {
+    if let Some(doc) = source.doc_comment_above(symbol) {
+        hit.text += &format!("\n{doc}");
+        hit.fields["doc"] = doc.into();
+    }
+    let body = source.body(symbol);
+    hit.text += &format!("\n{body}");
+    hit.fields["body"] = body.into();
 }
 
 /// Adds notes that help after nothing was found. If `name` is defined with other qualifiers, a note
@@ -256,7 +338,7 @@ fn may_be_defined_in_unparsed_code(
     name: &str,
 ) -> Result<bool, PluginError> {
     let includes_strings = false;
-    let mentions = context.index.mentions(name, |mention| {
+    let mentions = context.index().mentions(name, |mention| {
         mention.may_hide_definition(includes_strings)
     })?;
     // A file of prose or data is not parsed either, but holds no code.
@@ -268,7 +350,7 @@ fn may_be_defined_in_unparsed_code(
 
 fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>, PluginError> {
     let mut paths = Vec::new();
-    for (file, _) in context.index.uses(index::name_hash(name.as_bytes()))? {
+    for (file, _) in context.index().uses(index::name_hash(name.as_bytes()))? {
         if context.is_in_requested_path(&file) {
             paths.push(file.document.path);
         }
@@ -286,7 +368,7 @@ fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, P
     let lengths = normalized.len() - max_edits..=normalized.len() + max_edits;
 
     let mut by_distance = BTreeSet::new();
-    context.index.visit_defined_names(lengths, |other| {
+    context.index().visit_defined_names(lengths, |other| {
         if other == name {
             return;
         }

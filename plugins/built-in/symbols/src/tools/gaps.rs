@@ -9,7 +9,7 @@ use guest::PluginError;
 use guest::gap::{self, GapKind};
 
 use super::CallContext;
-use crate::index::{self, IndexedFile, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH};
+use crate::index::{self, Fields, IndexedFile, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH};
 use crate::mention::Mention;
 use crate::spellings;
 use crate::words::longest_word;
@@ -114,7 +114,7 @@ pub fn report_for_name(
     };
 
     let mut gaps = GapList::default();
-    for (file, mention) in context.index.mentions(word, may_hide_result)? {
+    for (file, mention) in context.index().mentions(word, may_hide_result)? {
         if context.is_in_requested_path(&file) {
             gaps.add_by_mention(context, &file, mention);
         }
@@ -122,6 +122,88 @@ pub fn report_for_name(
     gaps.report(context, Some(word));
 
     report_files_with_unknown_words(context, name)
+}
+
+/// Reports the files that may hold more uses of a name, since they mention it in text that was not parsed as
+/// code. A mention in a comment or a message is unlikely to be a use, so it counts only if `is_nothing_found`.
+pub fn report_for_uses(
+    context: &mut CallContext,
+    name: &str,
+    is_nothing_found: bool,
+) -> Result<(), PluginError> {
+    report_for_name(context, name, |mention| {
+        mention.may_hide_use(is_nothing_found)
+    })?;
+    report_other_spellings(context, name, is_nothing_found)
+}
+
+/// Reports the files that may extend or override `name`, but whose bases are not known: those that were not
+/// fully parsed, and those in a language that gives no links.
+pub fn report_for_implementations(
+    context: &mut CallContext,
+    name: &str,
+) -> Result<(), PluginError> {
+    let includes_strings = false;
+    report_for_name(context, name, |mention| {
+        mention.may_hide_definition(includes_strings)
+    })?;
+
+    let uses = context.index().uses(index::name_hash(name.as_bytes()))?;
+    let definitions = context.index().definitions(name, Fields::Included)?;
+    let mut paths = Vec::new();
+    for (file, _) in uses.into_iter().chain(definitions) {
+        let stored = context.index().symbols(&file)?;
+        let has_types = stored
+            .symbols
+            .iter()
+            .any(|symbol| symbol.kind.has_members());
+        if has_types && stored.family.is_empty() && context.is_in_requested_path(&file) {
+            paths.push(file.document.path);
+        }
+    }
+    paths.sort();
+    paths.dedup();
+    let reason = "in a language whose base types are not known";
+    gap::add(
+        context.answer,
+        GapKind::OtherLanguage,
+        reason,
+        &paths,
+        longest_word(name),
+    );
+    Ok(())
+}
+
+/// Reports the gaps of a tree of callers. `names` are those of the functions whose callers it has, with the
+/// root's first. An answer has room for only so many gaps, so those of the other names are reported together.
+pub fn report_for_callers(
+    context: &mut CallContext,
+    names: &[&str],
+    is_nothing_found: bool,
+) -> Result<(), PluginError> {
+    let Some((root_name, other_names)) = names.split_first() else {
+        return Ok(());
+    };
+    report_for_uses(context, root_name, is_nothing_found)?;
+
+    let mut paths = Vec::new();
+    for name in other_names {
+        let includes_unlikely = false;
+        let word = longest_word(name).unwrap_or(name);
+        for (file, _) in context
+            .index()
+            .mentions(word, |mention| mention.may_hide_use(includes_unlikely))?
+        {
+            if name != root_name && file.summary.status != ParseStatus::ProseOrData {
+                paths.push(file.document.path);
+            }
+        }
+    }
+    paths.sort();
+    paths.dedup();
+    let reason = "a caller's name is there, in a string or in code that was not parsed";
+    gap::add(context.answer, GapKind::PartlyParsed, reason, &paths, None);
+    Ok(())
 }
 
 /// Reports the files that may hold the name although the index has no mention of it: files that
@@ -132,13 +214,13 @@ fn report_files_with_unknown_words(
 ) -> Result<(), PluginError> {
     let mut gaps = GapList::default();
     // These are not real uses: the index lists each kind of file as the uses of a reserved hash.
-    for (file, _) in context.index.uses(UNREAD_FILE_HASH)? {
+    for (file, _) in context.index().uses(UNREAD_FILE_HASH)? {
         if context.is_in_requested_path(&file) {
             gaps.add_by_status(context, &file);
         }
     }
     if !name.is_ascii() {
-        for (file, _) in context.index.uses(NON_UTF8_FILE_HASH)? {
+        for (file, _) in context.index().uses(NON_UTF8_FILE_HASH)? {
             if context.is_in_requested_path(&file) {
                 gaps.add(GapKind::NotRead, "not saved as UTF-8", &file);
             }
@@ -150,7 +232,7 @@ fn report_files_with_unknown_words(
 
 /// Reports the files that may use the name under another spelling. `is_nothing_found` is whether
 /// the `references` tool has no results.
-pub fn report_other_spellings(
+fn report_other_spellings(
     context: &mut CallContext,
     name: &str,
     is_nothing_found: bool,
@@ -168,7 +250,7 @@ pub fn report_other_spellings(
         })?;
     }
     // Java, in turn, writes Kotlin's `size` as `getSize()`.
-    let definitions = context.index.definitions(name)?;
+    let definitions = context.index().definitions(name, Fields::Included)?;
     if definitions
         .iter()
         .any(|(file, _)| spellings::has_properties(&file.document.path))
@@ -196,9 +278,11 @@ fn report_spelling(
     allows_spelling: impl Fn(&IndexedFile) -> bool,
 ) -> Result<(), PluginError> {
     let mentions = context
-        .index
+        .index()
         .mentions(spelling, |mention| mention == Mention::InUnparsedFile)?;
-    let uses = context.index.uses(index::name_hash(spelling.as_bytes()))?;
+    let uses = context
+        .index()
+        .uses(index::name_hash(spelling.as_bytes()))?;
     let mut files: Vec<IndexedFile> = mentions.into_iter().map(|(file, _)| file).collect();
     files.extend(uses.into_iter().map(|(file, _)| file));
 
@@ -220,7 +304,7 @@ fn report_uses_in_another_case(context: &mut CallContext, name: &str) -> Result<
     // The index stores a `UseInAnyCase` in lower case.
     let lower_case = name.to_ascii_lowercase();
     let mentions = context
-        .index
+        .index()
         .mentions(&lower_case, |mention| mention == Mention::UseInAnyCase)?;
 
     let mut gaps = GapList::default();

@@ -1,39 +1,51 @@
-//! Declares the tools `definition`, `references` and `outline`, and dispatches their calls. The
-//! index has only offsets, so every line that an answer shows is read from its file.
+//! Declares the tools `definition`, `references`, `calls` and `outline`, and dispatches their calls.
+//! The index has only offsets, so every line that an answer shows is read from its file.
 
+mod calls;
 mod definition;
+mod file_filter;
 mod gaps;
+mod implementations;
 mod outline;
 mod references;
 mod source;
+mod subject;
+mod uses;
 
 use guest::files::QuotedFiles;
 use guest::page::{self, Page, Paging};
 use guest::{Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::index::{Index, IndexedFile};
 use crate::indexing::SymbolIndexer;
+use crate::resolve::{Definition, Project, Resolver};
+use calls::Direction;
+use file_filter::FileFilter;
 use source::SourceFile;
 
 /// How many results a page has if the call sets no `limit`.
 const DEFAULT_LIMIT: usize = 100;
+const MAX_DEPTH: usize = 10;
 
 /// Adds the tools, with their descriptions and schemas, to the plugin's manifest.
 pub fn declare(manifest: &Manifest) {
     let path_filter = json!({"type": "string", "description": "Only in this file or folder."});
+    let name = json!({"type": "string", "minLength": 1, "description": "Such as total, Cart.total or PATH:LINE:COLUMN."});
 
     let required_argument = "name";
     page::add_tool(
         manifest,
         "definition",
         "Find where a function, method, type, constant or macro is defined, with its signature and line range. Use \
-         it when you know the name.",
+         it when you know the name, or a place that uses it.",
         required_argument,
         json!({
-            "name": {"type": "string", "minLength": 1, "description": "Exact, such as total or Cart.total."},
+            "name": name,
             "body": {"type": "boolean", "description": "Also give its source."},
+            "implementations": {"type": "boolean", "description": "Give what overrides or extends it."},
             "path": path_filter,
         }),
         DEFAULT_LIMIT,
@@ -43,10 +55,31 @@ pub fn declare(manifest: &Manifest) {
     page::add_tool(
         manifest,
         "references",
-        "Find the lines of code that use a name, each with the function around it. It skips comments and strings, \
-         and goes by name, not by type.",
+        "Find the lines of code that use a definition, each with the function around it. Lines marked [by name] may \
+         mean something else.",
         required_argument,
-        json!({"name": {"type": "string", "minLength": 1}, "path": path_filter}),
+        json!({
+            "name": name,
+            "path": path_filter,
+            "glob": {"type": "array", "items": {"type": "string"}},
+            "filesOnly": {"type": "boolean"},
+            "declarations": {"type": "boolean", "description": "Also all that a rename must change."},
+            "byName": {"type": "boolean", "description": "Any use of the name."},
+        }),
+        DEFAULT_LIMIT,
+    );
+
+    let required_argument = "name";
+    page::add_tool(
+        manifest,
+        "calls",
+        "Give the tree of a function's callers, or of what it calls, with the place of each call.",
+        required_argument,
+        json!({
+            "name": name,
+            "direction": {"type": "string", "enum": ["callers", "callees"], "default": "callers"},
+            "depth": {"type": "integer", "minimum": 1, "maximum": MAX_DEPTH, "default": 1},
+        }),
         DEFAULT_LIMIT,
     );
 
@@ -64,20 +97,39 @@ pub fn declare(manifest: &Manifest) {
 /// Runs the tool that `call` names, and writes its results to `answer`.
 pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), PluginError> {
     let mut arguments: Arguments = guest::parse_arguments(call)?;
-    arguments.path = paths::normalize(&arguments.path, &guest::project_path(request));
+    let project_path = guest::project_path(request);
+    arguments.path = paths::normalize(&arguments.path, &project_path);
 
-    let requested_paths = std::slice::from_ref(&arguments.path);
+    // To resolve a name, any file may be needed.
+    let tool = call.name();
+    let is_plain_lookup = tool == "definition"
+        && !arguments.implementations
+        && paths::Position::parse(&arguments.name).is_none();
+    let mut needed_folder = String::new();
+    if tool == "outline" || is_plain_lookup {
+        needed_folder.clone_from(&arguments.path);
+    }
     // This also indexes the changed files in memory, and reports in `answer` any that do not fit.
-    let segments = guest::job::open_fresh_index::<SymbolIndexer>(request, requested_paths, answer)?;
+    let segments =
+        guest::job::open_fresh_index::<SymbolIndexer>(request, &[needed_folder], answer)?;
+    let max_file_bytes = crate::max_file_bytes(request)?;
+    let project = Project::new(
+        Index::new(segments),
+        guest::files::checkout(request)?,
+        max_file_bytes,
+    );
     let mut context = CallContext {
         arguments,
-        index: Index::new(segments),
+        resolver: Resolver::new(project),
         quoted_files: QuotedFiles::new(request)?,
+        places: FxHashMap::default(),
         answer,
-        max_file_bytes: crate::max_file_bytes(request)?,
+        max_file_bytes,
+        project_path,
     };
 
-    match call.name().as_str() {
+    match tool.as_str() {
+        "calls" => calls::run(&mut context)?,
         "definition" => definition::run(&mut context)?,
         "references" => references::run(&mut context)?,
         "outline" => outline::run(&mut context)?,
@@ -93,8 +145,9 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
 
 /// The arguments of any of the tools. The host has checked them against the tool's schema.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Arguments {
-    /// The name to look up. Empty for `outline`, which takes none.
+    /// The name or position to look up. Empty for `outline`, which takes none.
     #[serde(default)]
     name: String,
     /// The file or folder that the call is limited to. An empty path is the whole project.
@@ -103,21 +156,71 @@ struct Arguments {
     /// Whether `definition` also gives each symbol's source.
     #[serde(default)]
     body: bool,
+    #[serde(default)]
+    implementations: bool,
+    #[serde(default)]
+    glob: Vec<String>,
+    #[serde(default)]
+    files_only: bool,
+    #[serde(default)]
+    declarations: bool,
+    #[serde(default)]
+    by_name: bool,
+    #[serde(default)]
+    direction: Direction,
+    /// JSON Schema counts `2.0` as an integer, but serde does not.
+    depth: Option<f64>,
     #[serde(flatten)]
     paging: Paging,
+}
+
+impl Arguments {
+    fn depth(&self) -> usize {
+        self.depth.map_or(1, |depth| depth as usize)
+    }
+
+    fn file_filter(&self) -> FileFilter {
+        FileFilter {
+            path: self.path.clone(),
+            globs: self.glob.clone(),
+        }
+    }
 }
 
 /// What a tool reads from and writes to during one call.
 struct CallContext<'a> {
     arguments: Arguments,
-    index: Index,
+    resolver: Resolver,
     /// Reads the files whose lines the answer shows, and notes which of them have changed.
     quoted_files: QuotedFiles,
+    /// What `describe_place` has returned, by a file's `id` and a symbol's position.
+    places: FxHashMap<(usize, u32), Value>,
     answer: &'a ToolAnswer,
     max_file_bytes: u64,
+    project_path: String,
 }
 
 impl CallContext<'_> {
+    fn index(&mut self) -> &mut Index {
+        &mut self.resolver.project.index
+    }
+
+    /// Returns a JSON object that says where a definition is. Its path starts from the project's top.
+    fn describe_place(&mut self, definition: &Definition) -> Value {
+        let key = (definition.file.id, definition.position);
+        if let Some(place) = self.places.get(&key) {
+            return place.clone();
+        }
+        let mut place = json!({"name": definition.full_name(), "path": definition.file.path()});
+        if let Some(source) = self.read_source(&definition.file.indexed) {
+            let offset = definition.symbol().name_offset;
+            place["line"] = source.line_number(offset).into();
+            place["column"] = source.column(offset).into();
+        }
+        self.places.insert(key, place.clone());
+        place
+    }
+
     /// Returns the page that the call asks for, out of `total` results.
     fn requested_page(&self, total: usize) -> Result<Page, PluginError> {
         Page::new(&self.arguments.paging, DEFAULT_LIMIT, total)
@@ -138,7 +241,7 @@ impl CallContext<'_> {
     /// files.
     fn files_in_requested_path(&mut self) -> Result<Vec<IndexedFile>, PluginError> {
         let path = &self.arguments.path;
-        let files = self.index.files_within(path)?;
+        let files = self.resolver.project.index.files_within(path)?;
         if files.is_empty() && !path.is_empty() {
             return Err(PluginError::Refused(paths::not_indexed_message(path)));
         }

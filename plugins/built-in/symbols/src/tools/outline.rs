@@ -21,7 +21,7 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
             continue;
         }
 
-        let symbols = context.index.symbols(file)?;
+        let symbols = context.index().symbols(file)?.symbols;
         let source = context.read_source(file);
         for symbol in &symbols[range_on_page] {
             // `source` is `None` if the file has changed since it was indexed. `push` then counts

@@ -1,141 +1,374 @@
-//! The `references` tool: finds the lines of code that use a name.
+//! The `references` tool: finds the lines of code that use a definition, or a name.
+
+use std::rc::Rc;
 
 use guest::PluginError;
 use guest::page::{Hit, ResultRun};
 use serde_json::json;
 
-use super::source::SourceFile;
-use super::{CallContext, gaps};
-use crate::index::{self, Index, IndexedFile};
+use super::source::{Label, SourceFile};
+use super::subject::{self, NameAtPosition, Subject};
+use super::uses::{self, FileUses, FoundUse};
+use super::{CallContext, gaps, implementations};
+use crate::index::{self, IndexedFile};
 use crate::names::QualifiedName;
-use crate::symbol::{self, Symbol};
+use crate::resolve::{Definition, Entity, File, Target, Verdict};
 
-/// The uses of one spelling of the requested name.
-struct Uses<'a> {
-    name: &'a str,
-    /// Each file that uses the name, with the offsets of the uses.
-    files: Vec<(IndexedFile, Vec<u32>)>,
+/// What the hits say of how each use matches.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    /// Whether it means the one target.
+    Target,
+    /// Which definition it means.
+    AnyDefinition,
+    /// Nothing, since no use is resolved.
+    NameOnly,
 }
 
-impl Uses<'_> {
-    fn count(&self) -> usize {
-        self.files.iter().map(|(_, offsets)| offsets.len()).sum()
+/// Consecutive results in one file.
+enum Group {
+    Declaration(Definition),
+    Uses(FileUses),
+}
+
+impl Group {
+    fn file(&self) -> &IndexedFile {
+        match self {
+            Group::Declaration(definition) => &definition.file.indexed,
+            Group::Uses(file_uses) => &file_uses.file,
+        }
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Group::Declaration(_) => 1,
+            Group::Uses(file_uses) => file_uses.uses.len(),
+        }
     }
 }
 
 pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
-    let requested = context.arguments.name.clone();
-    let qualified = QualifiedName::parse(&requested);
-    let mut uses = find_uses(&mut context.index, &requested, qualified.name)?;
-    uses.files
-        .retain(|(file, _)| context.is_in_requested_path(file));
-    write_page(context, &uses)?;
+    let subject = if context.arguments.by_name {
+        Subject::AnyOfName(name_without_resolving(context)?)
+    } else {
+        subject::find_subject(context)?
+    };
+    let (name, mut groups, mode) = match subject {
+        Subject::One(target) => (
+            target.name.clone(),
+            groups_for_target(context, &target)?,
+            Mode::Target,
+        ),
+        Subject::AnyOfName(requested) => groups_for_name(context, &requested)?,
+    };
+    if context.arguments.files_only {
+        keep_one_result_in_each_file(&mut groups);
+    }
+    write_page(context, &groups, mode)?;
+    uses::note_budget(context);
 
-    let name = uses.name;
-    let is_nothing_found = uses.count() == 0;
-    // True if `Cart.total` was looked up as `total`. False for `r#type`, which looks qualified but
-    // is found whole.
-    let were_qualifiers_ignored = !qualified.qualifiers.is_empty() && name != requested;
+    let is_nothing_found = groups.is_empty();
     if is_nothing_found {
         // A wrong `path` is an error, and not an empty answer.
         context.check_requested_path()?;
-    } else if were_qualifiers_ignored {
-        context.answer.add_note(&format!(
-            "types are not resolved, so these are the uses of any {name}"
-        ));
     }
-
-    // Report the gaps: the files that may hold more uses, since they mention the name in text that
-    // was not parsed as code. A mention in a comment or a message is unlikely to be a use, so it
-    // counts only if there are no results.
-    let includes_unlikely = is_nothing_found;
-    gaps::report_for_name(context, name, |mention| {
-        mention.may_hide_use(includes_unlikely)
-    })?;
-    gaps::report_other_spellings(context, name, is_nothing_found)
+    gaps::report_for_uses(context, &name, is_nothing_found)
 }
 
-/// Tries several spellings of the name, and returns the uses of the first spelling that has any.
-/// `unqualified` is the last part of `requested`: `total` for `Cart.total`. If no spelling has
-/// uses, the result has the name `unqualified` and no files.
-fn find_uses<'a>(
-    index: &mut Index,
-    requested: &'a str,
-    unqualified: &'a str,
-) -> Result<Uses<'a>, PluginError> {
+/// Returns the name that the `name` argument is, or has at its position.
+fn name_without_resolving(context: &mut CallContext) -> Result<String, PluginError> {
+    let requested = context.arguments.name.clone();
+    let name = match subject::find_at_position(context, &requested)? {
+        Some(NameAtPosition::Definition(definition)) => definition.name().into(),
+        Some(NameAtPosition::Uses(source, positions)) => source
+            .text_of(source.facts.uses[positions[0] as usize].name)
+            .into(),
+        None => requested,
+    };
+    Ok(name)
+}
+
+/// Returns the declarations if they are asked for, then the resolved uses, and then those that match by name.
+fn groups_for_target(
+    context: &mut CallContext,
+    target: &Target,
+) -> Result<Vec<Group>, PluginError> {
+    let filter = context.arguments.file_filter();
+    let mut groups = Vec::new();
+    if context.arguments.declarations {
+        let mut definitions = implementations::with_related_members(context, target)?;
+        definitions.retain(|definition| filter.accepts(definition.file.path()));
+        groups.extend(definitions.into_iter().map(Group::Declaration));
+    }
+
+    let mut by_name_groups = Vec::new();
+    let mut elsewhere_count = 0;
+    for FileUses { file, mut uses } in
+        uses::find_uses(context, target, &|path| filter.accepts(path))?
+    {
+        let total = uses.len();
+        uses.retain(|found| found.verdict != Verdict::Elsewhere);
+        elsewhere_count += total - uses.len();
+
+        let (resolved, by_name): (Vec<FoundUse>, Vec<FoundUse>) = uses
+            .into_iter()
+            .partition(|found| found.verdict == Verdict::Resolved);
+        for (uses, list) in [(resolved, &mut groups), (by_name, &mut by_name_groups)] {
+            if !uses.is_empty() {
+                list.push(Group::Uses(FileUses {
+                    file: file.clone(),
+                    uses,
+                }));
+            }
+        }
+    }
+    groups.append(&mut by_name_groups);
+
+    if elsewhere_count > 0 {
+        let lines = if elsewhere_count == 1 {
+            "line uses"
+        } else {
+            "lines use"
+        };
+        let note = format!(
+            "{elsewhere_count} more {lines} {} for something else",
+            target.name
+        );
+        context.answer.add_note(&note);
+    }
+    Ok(groups)
+}
+
+/// Returns the spelling of `requested` that has uses, and all of those uses.
+fn groups_for_name(
+    context: &mut CallContext,
+    requested: &str,
+) -> Result<(String, Vec<Group>, Mode), PluginError> {
+    let qualified = QualifiedName::parse(requested);
     // Code spells PHP's `$size` and Ruby's `size=` as `size`.
-    let without_punctuation = unqualified.trim_start_matches('$').trim_end_matches('=');
+    let without_punctuation = qualified.name.trim_start_matches('$').trim_end_matches('=');
 
+    let mut name = qualified.name;
+    let mut files = Vec::new();
     // `requested` is tried first, since Rust's `r#type` looks qualified but is a single name.
-    for name in [requested, unqualified, without_punctuation] {
-        let files = index.uses(index::name_hash(name.as_bytes()))?;
+    for spelling in [requested, qualified.name, without_punctuation] {
+        files = context
+            .index()
+            .uses(index::name_hash(spelling.as_bytes()))?;
         if !files.is_empty() {
-            return Ok(Uses { name, files });
+            name = spelling;
+            break;
         }
     }
-    Ok(Uses {
-        name: unqualified,
-        files: Vec::new(),
-    })
+    let filter = context.arguments.file_filter();
+    files.retain(|(file, _)| filter.accepts(&file.document.path));
+    if !files.is_empty() && !qualified.qualifiers.is_empty() && name != requested {
+        let cause = if context.arguments.by_name {
+            "names are not resolved"
+        } else {
+            "nothing defines it so"
+        };
+        context
+            .answer
+            .add_note(&format!("{cause}, so these are the uses of any {name}"));
+    }
+
+    let mut groups = Vec::new();
+    if context.arguments.declarations {
+        let whole_project = "";
+        let mut definitions = subject::find_by_name(context, name, whole_project)?.definitions;
+        definitions.retain(|definition| filter.accepts(definition.file.path()));
+        groups.extend(definitions.into_iter().map(Group::Declaration));
+    }
+    let shared_name: Rc<str> = name.into();
+    for (file, offsets) in files {
+        let uses = uses::unresolved_uses(&shared_name, &offsets, Verdict::ByName);
+        groups.push(Group::Uses(FileUses { file, uses }));
+    }
+
+    let is_defined = !context
+        .index()
+        .definitions(name, index::Fields::Included)?
+        .is_empty();
+    let needs_definitions =
+        is_defined && !context.arguments.by_name && !context.arguments.files_only;
+    let mode = if needs_definitions {
+        Mode::AnyDefinition
+    } else {
+        Mode::NameOnly
+    };
+    Ok((name.into(), groups, mode))
 }
 
-/// Adds the requested page of the uses to the answer. Fails if the call's cursor is invalid or out
-/// of date.
-fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), PluginError> {
-    let mut page = context.requested_page(uses.count())?;
-    let mut uses_in_earlier_files = 0;
-    for (file, offsets) in &uses.files {
-        let indexes_on_page = page.remaining_in(uses_in_earlier_files, offsets.len());
-        uses_in_earlier_files += offsets.len();
-        if indexes_on_page.is_empty() {
-            continue;
+fn keep_one_result_in_each_file(groups: &mut Vec<Group>) {
+    let mut seen_paths = rustc_hash::FxHashSet::default();
+    groups.retain_mut(|group| {
+        if let Group::Uses(file_uses) = group {
+            file_uses.uses.truncate(1);
         }
+        seen_paths.insert(group.file().document.path.clone())
+    });
+}
 
-        let symbols = context.index.symbols(file)?;
-        let source = context.read_source(file);
-        for &offset in &offsets[indexes_on_page] {
-            // `source` is `None` if the file has changed, and `push` then skips the result.
-            let hit = source
-                .as_ref()
-                .map(|source| use_hit(source, &symbols, uses.name, offset));
-            page.push(context.answer, hit);
+/// Adds the requested page of the results to the answer. Fails if the call's cursor is invalid or out of date.
+fn write_page(context: &mut CallContext, groups: &[Group], mode: Mode) -> Result<(), PluginError> {
+    let mut page = context.requested_page(groups.iter().map(Group::len).sum())?;
+    let mut on_page = Vec::new();
+    let mut earlier_count = 0;
+    for group in groups {
+        if !page.remaining_in(earlier_count, group.len()).is_empty() {
+            on_page.push((group, earlier_count));
         }
+        earlier_count += group.len();
     }
 
-    // `finish` hashes the runs into the cursor, to notice if the results change between pages. A
-    // run is all the uses in one file, so it starts at that file's use 0.
-    let runs: Vec<ResultRun> = uses
-        .files
+    for batch in on_page.chunks(uses::BATCH_FILES) {
+        if mode == Mode::AnyDefinition && !context.resolver.project.has_run_out() {
+            let project = &mut context.resolver.project;
+            let files: Vec<Rc<File>> = batch
+                .iter()
+                .map(|(group, _)| project.file(group.file().clone()))
+                .collect();
+            project.parse_all(&files);
+        }
+        for (group, earlier_count) in batch {
+            let indexes_on_page = page.remaining_in(*earlier_count, group.len());
+            if indexes_on_page.is_empty() {
+                continue;
+            }
+            let symbols = context.index().symbols(group.file())?.symbols;
+            // `source` is `None` if the file has changed, and `push` then skips the result.
+            let source = context.read_source(group.file());
+            for index in indexes_on_page {
+                let hit = source.as_ref().map(|source| match group {
+                    Group::Declaration(definition) => declaration_hit(source, definition),
+                    Group::Uses(FileUses { file, uses }) => {
+                        let label = label_for_use(context, file, &uses[index], source, mode);
+                        source.use_hit(&symbols, &uses[index].name, uses[index].offset, label)
+                    }
+                });
+                page.push(context.answer, hit);
+            }
+        }
+    }
+    context.resolver.project.check()?;
+
+    // `finish` hashes the runs into the cursor, to notice if the results change between pages.
+    let runs: Vec<ResultRun> = groups
         .iter()
-        .map(|(file, offsets)| ResultRun {
-            document: &file.document,
+        .map(|group| ResultRun {
+            document: &group.file().document,
             first: 0,
-            count: offsets.len(),
+            count: group.len(),
         })
         .collect();
     page.finish(context.answer, &runs)
 }
 
-/// Returns the hit for the use at `offset`: its line of code, and the symbol around it.
-fn use_hit(source: &SourceFile, file_symbols: &[Symbol], name: &str, offset: u32) -> Hit {
-    let line = source.line_number(offset);
-    let code = source.excerpt(offset);
-    let mut fields = json!({"name": name, "column": source.column(offset), "code": code});
-    let mut text = code;
+fn declaration_hit(source: &SourceFile, definition: &Definition) -> Hit {
+    let label = Label {
+        text: Some(format!("declares {}", definition.full_name())),
+        fields: json!({"match": "resolved", "role": "declaration"}),
+    };
+    let no_containers = &[];
+    source.use_hit(
+        no_containers,
+        definition.name(),
+        definition.symbol().name_offset,
+        label,
+    )
+}
 
-    if let Some(container) = symbol::enclosing_symbol(file_symbols, offset) {
-        let full_name = symbol::full_name(file_symbols, container);
-        text += &format!("  [in {full_name}]");
-        fields["container"] = full_name.into();
-        fields["containerKind"] = container.kind.name().into();
-        fields["containerLine"] = source.line_number(container.name_offset).into();
-        fields["containerEndLine"] = source.last_line_number(container).into();
+fn label_for_use(
+    context: &mut CallContext,
+    file: &IndexedFile,
+    found: &FoundUse,
+    source: &SourceFile,
+    mode: Mode,
+) -> Label {
+    match mode {
+        Mode::Target => Label::for_verdict(&found.verdict, found.role),
+        Mode::AnyDefinition => label_with_definition(context, file, found, source),
+        Mode::NameOnly => Label {
+            text: None,
+            ..Label::for_verdict(&Verdict::ByName, found.role)
+        },
     }
-    Hit {
-        path: source.path.clone(),
-        first_line: line,
-        last_line: line,
-        text,
-        fields,
+}
+
+/// Says which definitions the uses on a line belong to.
+fn label_with_definition(
+    context: &mut CallContext,
+    indexed: &IndexedFile,
+    found: &FoundUse,
+    lines: &SourceFile,
+) -> Label {
+    let mut parsed = None;
+    if !context.resolver.project.has_run_out() {
+        let file = context.resolver.project.file(indexed.clone());
+        parsed = context.resolver.project.source(&file);
     }
+    let Some(parsed) = parsed else {
+        return Label::for_verdict(&Verdict::ByName, found.role);
+    };
+
+    let mut role = found.role;
+    let mut entities = Vec::new();
+    for position in parsed.uses_of(&found.name) {
+        let name_use = parsed.facts.uses[position as usize];
+        if name_use.name.span.start == found.offset {
+            role = name_use.role;
+        }
+        if lines.line_number(name_use.name.span.start) == lines.line_number(found.offset) {
+            entities.extend(context.resolver.meaning(&parsed, position));
+        }
+    }
+
+    let mut label = Label::for_verdict(&Verdict::ByName, role);
+    let mut definitions: Vec<Definition> = entities
+        .iter()
+        .filter_map(Entity::as_definition)
+        .cloned()
+        .collect();
+    subject::sort_best_first(&mut definitions);
+    if let Some(best) = definitions.first() {
+        let mut descriptions = Vec::new();
+        for definition in &definitions {
+            let description = describe_definition(definition);
+            let is_part_of_best =
+                definition.symbol().is_declaration && definition.full_name() == best.full_name();
+            if descriptions.is_empty() || !(is_part_of_best || descriptions.contains(&description))
+            {
+                descriptions.push(description);
+            }
+        }
+        label = Label::for_verdict(&Verdict::Resolved, role);
+        label.text = Some(format!(
+            "means {}",
+            guest::paths::abbreviate_list(descriptions)
+        ));
+        label.fields["definition"] = context.describe_place(best);
+    } else if !entities.is_empty() && !entities.contains(&Entity::Unknown) {
+        let is_local = entities
+            .iter()
+            .any(|entity| matches!(entity, Entity::Local(..)));
+        label.text = Some(
+            if is_local {
+                "a local"
+            } else {
+                "none of the project's"
+            }
+            .into(),
+        );
+    }
+    label
+}
+
+/// Returns `Cart.total` for a member, and `total of cart.py` for a name at the top level.
+fn describe_definition(definition: &Definition) -> String {
+    let full_name = definition.full_name();
+    if full_name != definition.name() {
+        return full_name;
+    }
+    format!("{full_name} of {}", definition.file.path())
 }

@@ -3,9 +3,12 @@
 
 use std::ops::Range;
 
+use guest::facts::Role;
 use guest::page::Hit;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::uses::role_name;
+use crate::resolve::Verdict;
 use crate::symbol::{self, Symbol};
 
 /// The most bytes of a signature or a line that are shown. Minified code has very long lines.
@@ -27,6 +30,32 @@ pub enum HitStyle {
     WithContainer,
     /// The text is indented by the symbol's depth, as in an outline.
     Indented,
+}
+
+/// What a hit says of how its use matches.
+pub struct Label {
+    /// What goes into the brackets at the end of the hit's text.
+    pub text: Option<String>,
+    /// A JSON object.
+    pub fields: Value,
+}
+
+impl Label {
+    pub fn for_verdict(verdict: &Verdict, role: Role) -> Self {
+        let mut fields = json!({"match": "name", "role": role_name(role)});
+        let text = match verdict {
+            Verdict::Resolved => {
+                fields["match"] = "resolved".into();
+                None
+            }
+            Verdict::ThroughBase(member) | Verdict::ThroughOverride(member) => {
+                fields["via"] = member.full_name().into();
+                Some(format!("through {}", member.full_name()))
+            }
+            Verdict::ByName | Verdict::Elsewhere => Some("by name".into()),
+        };
+        Self { text, fields }
+    }
 }
 
 /// A file's text, with the positions of its lines.
@@ -172,6 +201,37 @@ impl SourceFile {
     /// gives an empty string.
     fn truncated_text(&self, range: Range<usize>, max_bytes: usize) -> String {
         truncate(self.text.get(range).unwrap_or_default(), max_bytes)
+    }
+
+    /// Returns the hit for the use at `offset`: its line of code, and the symbol around it.
+    pub fn use_hit(&self, file_symbols: &[Symbol], name: &str, offset: u32, label: Label) -> Hit {
+        let line = self.line_number(offset);
+        let mut text = self.excerpt(offset);
+        let mut fields = label.fields;
+        fields["name"] = name.into();
+        fields["column"] = self.column(offset).into();
+        fields["code"] = text.as_str().into();
+
+        let mut remarks = Vec::new();
+        if let Some(container) = symbol::enclosing_symbol(file_symbols, offset) {
+            let full_name = symbol::full_name(file_symbols, container);
+            remarks.push(format!("in {full_name}"));
+            fields["container"] = full_name.into();
+            fields["containerKind"] = container.kind.name().into();
+            fields["containerLine"] = self.line_number(container.name_offset).into();
+            fields["containerEndLine"] = self.last_line_number(container).into();
+        }
+        remarks.extend(label.text);
+        if !remarks.is_empty() {
+            text += &format!("  [{}]", remarks.join("; "));
+        }
+        Hit {
+            path: self.path.clone(),
+            first_line: line,
+            last_line: line,
+            text,
+            fields,
+        }
     }
 
     /// Returns the hit for a symbol. Its text is the signature, and then a label in brackets.

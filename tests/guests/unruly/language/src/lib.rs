@@ -7,7 +7,7 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use codeindex::sync::description::FilePattern;
-use codeindex::sync::facts::{Definition, DefinitionKind, NameUse, Receiver, Role, Snippet, Span};
+use codeindex::sync::facts::{Definition, DefinitionKind, NameUse, Role, Snippet, Span, Value};
 use codeindex::sync::log::{Level, log};
 use exports::codeindex::sync::parser::{Guest, Manifest, ParseError, SourceFile};
 
@@ -116,7 +116,7 @@ fn function(name: Snippet) -> Definition {
         extent: name.span,
         signature: name,
         doc: None,
-        type_: None,
+        type_: Value::Unknown,
     }
 }
 
@@ -124,6 +124,6 @@ fn call(name: Snippet) -> NameUse {
     NameUse {
         name,
         role: Role::Call,
-        receiver: Receiver::Nothing,
+        receiver: Value::Nothing,
     }
 }

@@ -1,0 +1,277 @@
+//! A file as the resolver sees it: its symbols from the index and, once it has been parsed, its facts.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use guest::facts::{Facts, Snippet, Value};
+use rustc_hash::FxHashMap;
+
+use crate::index::IndexedFile;
+use crate::symbol::{self, FileSymbols, Symbol, SymbolKind};
+
+pub struct File {
+    /// Tells the files of one call apart.
+    pub id: usize,
+    pub indexed: IndexedFile,
+    pub stored: FileSymbols,
+}
+
+impl PartialEq for File {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl File {
+    pub fn path(&self) -> &str {
+        &self.indexed.document.path
+    }
+
+    /// Returns the file's symbols, without its aliases.
+    pub fn symbols(&self) -> &[Symbol] {
+        symbol::without_aliases(&self.stored.symbols)
+    }
+
+    pub fn definition(self: &Rc<Self>, position: usize) -> Definition {
+        Definition {
+            file: self.clone(),
+            position: position as u32,
+        }
+    }
+
+    /// Returns the symbols that define `name`.
+    pub fn definitions_of(self: &Rc<Self>, name: &str) -> Vec<Definition> {
+        let mut definitions = Vec::new();
+        for (position, symbol) in self.symbols().iter().enumerate() {
+            if symbol.name == name && symbol.kind.defines_name() {
+                definitions.push(self.definition(position));
+            }
+        }
+        definitions
+    }
+
+    /// Returns the symbols that cover `offset`, innermost first.
+    pub fn definitions_around(self: &Rc<Self>, offset: u32) -> Vec<Definition> {
+        let symbols = self.symbols();
+        let started_count = symbols.partition_point(|symbol| symbol.whole.start <= offset);
+        let started = &symbols[..started_count];
+        let Some(innermost) = started
+            .iter()
+            .rposition(|symbol| symbol.whole.contains(&offset))
+        else {
+            return Vec::new();
+        };
+        let innermost = self.definition(innermost);
+        let mut around = innermost.ancestors();
+        around.insert(0, innermost);
+        around
+    }
+}
+
+/// A symbol, and the file that has it.
+#[derive(Clone, PartialEq)]
+pub struct Definition {
+    pub file: Rc<File>,
+    /// Its position in `FileSymbols::symbols`.
+    pub position: u32,
+}
+
+impl Definition {
+    pub fn symbol(&self) -> &Symbol {
+        &self.file.stored.symbols[self.position as usize]
+    }
+
+    pub fn name(&self) -> &str {
+        &self.symbol().name
+    }
+
+    pub fn full_name(&self) -> String {
+        symbol::full_name(&self.file.stored.symbols, self.symbol())
+    }
+
+    pub fn parent(&self) -> Option<Definition> {
+        Some(self.file.definition(self.symbol().parent? as usize))
+    }
+
+    /// Returns the symbols that this one is written in, innermost first.
+    pub fn ancestors(&self) -> Vec<Definition> {
+        let ancestors = std::iter::successors(self.parent(), Definition::parent);
+        ancestors.take(symbol::MAX_ANCESTORS).collect()
+    }
+
+    /// Returns the symbols directly in this one that define `name`.
+    pub fn children_named(&self, name: &str) -> Vec<Definition> {
+        let mut children = self.file.definitions_of(name);
+        children.retain(|child| child.symbol().parent == Some(self.position));
+        children
+    }
+
+    /// Returns whether this is a constructor with its class's name. That name means the class.
+    pub fn is_named_after_its_class(&self) -> bool {
+        self.symbol().kind == SymbolKind::Constructor && self.owner_name() == Some(self.name())
+    }
+
+    /// Returns whether this is a field that is no method too, as one in the head of a Java record is.
+    pub fn is_plain_field(&self) -> bool {
+        let is_in_head = self.parent().is_some_and(|parent| {
+            parent
+                .symbol()
+                .signature
+                .contains(&self.symbol().name_offset)
+        });
+        self.symbol().kind == SymbolKind::Field && !is_in_head
+    }
+
+    /// Returns the name of the type that this is a member of, if any.
+    pub fn owner_name(&self) -> Option<&str> {
+        let symbol = self.symbol();
+        if self.has_owner_in_name() {
+            return symbol.owners.last().map(String::as_str);
+        }
+        let parent = &self.file.stored.symbols[symbol.parent? as usize];
+        if parent.kind.has_members() {
+            return Some(&parent.name);
+        }
+        None
+    }
+
+    /// Returns whether the definition spells out its type, as `void Cart::clear()` does. The qualifiers
+    /// of a type or a namespace name namespaces, and so may those of a top-level function in PHP.
+    pub fn has_owner_in_name(&self) -> bool {
+        let symbol = self.symbol();
+        !symbol.owners.is_empty()
+            && !symbol.kind.is_type_or_module()
+            && symbol.owners.join(".") != self.file.stored.package
+    }
+
+    /// Returns the package or namespace in which this name stands at the top level. Returns `None` for
+    /// a member, and for a name inside a function.
+    pub fn namespace(&self) -> Option<String> {
+        if self.has_owner_in_name() {
+            return None;
+        }
+        let kind = self.symbol().kind;
+        let mut namespaces = Vec::new();
+        for ancestor in self.ancestors() {
+            // In `typedef enum color { RED } color_t`, all three names are at the top level.
+            let is_see_through = match ancestor.symbol().kind {
+                SymbolKind::Namespace => {
+                    namespaces.push(ancestor);
+                    continue;
+                }
+                SymbolKind::Enum => kind == SymbolKind::Variant,
+                SymbolKind::Type | SymbolKind::Variable => {
+                    kind == SymbolKind::Variant || kind.is_type_or_module()
+                }
+                _ => false,
+            };
+            if !is_see_through {
+                return None;
+            }
+        }
+
+        let mut name = namespace_name(&self.file, &namespaces);
+        let qualifier = self.symbol().owners.join(".");
+        if qualifier != name {
+            name = join_names(&name, &qualifier);
+        }
+        Some(name)
+    }
+}
+
+/// Returns the full name of the innermost of the nested `namespaces`, which come innermost first.
+pub fn namespace_name(file: &File, namespaces: &[Definition]) -> String {
+    let mut name = file.stored.package.clone();
+    for namespace in namespaces.iter().rev() {
+        let written = join_names(&namespace.symbol().owners.join("."), namespace.name());
+        // The statement that declares the file's package may be a symbol too.
+        if written != file.stored.package {
+            name = join_names(&name, &written);
+        }
+    }
+    name
+}
+
+/// Joins two names with a dot. Either may be empty.
+pub fn join_names(outer: &str, inner: &str) -> String {
+    if outer.is_empty() || inner.is_empty() {
+        return format!("{outer}{inner}");
+    }
+    format!("{outer}.{inner}")
+}
+
+/// A file that has been parsed during this call.
+pub struct ParsedSource {
+    pub file: Rc<File>,
+    pub language: String,
+    pub text: Vec<u8>,
+    pub facts: Facts,
+    /// For the offset of each definition's name, its position in `facts.definitions`.
+    definitions_by_offset: FxHashMap<u32, u32>,
+}
+
+impl ParsedSource {
+    pub fn new(file: Rc<File>, language: String, text: Vec<u8>, facts: Facts) -> Self {
+        let mut definitions_by_offset = FxHashMap::default();
+        for (definition, position) in facts.definitions.iter().zip(0..) {
+            definitions_by_offset
+                .entry(definition.name.span.start)
+                .or_insert(position);
+        }
+        Self {
+            file,
+            language,
+            text,
+            facts,
+            definitions_by_offset,
+        }
+    }
+
+    pub fn text_of(&self, snippet: Snippet) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.facts.text_of(snippet, &self.text))
+    }
+
+    pub fn is_named(&self, snippet: Snippet, name: &str) -> bool {
+        self.facts.text_of(snippet, &self.text) == name.as_bytes()
+    }
+
+    /// Returns the positions of the uses of `name`.
+    pub fn uses_of(&self, name: &str) -> Vec<u32> {
+        let mut positions = Vec::new();
+        for (name_use, position) in self.facts.uses.iter().zip(0..) {
+            if self.is_named(name_use.name, name) {
+                positions.push(position);
+            }
+        }
+        positions
+    }
+
+    /// Returns the symbol for a position in `facts.definitions`, which has another order than the index.
+    pub fn symbol_for(&self, position: u32) -> Option<Definition> {
+        let offset = self.facts.definitions[position as usize].name.span.start;
+        let symbols = self.file.symbols();
+        let position = symbols
+            .iter()
+            .position(|symbol| symbol.name_offset == offset)?;
+        Some(self.file.definition(position))
+    }
+
+    /// Returns a symbol's declared type, its initializer, its return type or the type that it renames.
+    pub fn declared_type(&self, symbol: &Symbol) -> Value {
+        match self.definitions_by_offset.get(&symbol.name_offset) {
+            Some(&position) => self.facts.definitions[position as usize].type_,
+            None => Value::Unknown,
+        }
+    }
+
+    pub fn declared_bases(&self, symbol: &Symbol) -> Vec<Value> {
+        let position = self.definitions_by_offset.get(&symbol.name_offset);
+        let mut bases = Vec::new();
+        for base in &self.facts.bases {
+            if Some(&base.definition) == position {
+                bases.push(base.type_);
+            }
+        }
+        bases
+    }
+}

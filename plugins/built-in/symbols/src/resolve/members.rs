@@ -1,0 +1,347 @@
+//! Looks up a name in a type, a module or a package.
+//!
+//! A function here returns an empty list if the name is not there.
+
+use std::rc::Rc;
+
+use guest::facts::{ImportClause, Role};
+
+use super::file::join_names;
+use super::scopes::is_visible_from;
+use super::{
+    Definition, Entity, File, Lookup, NameQuery, ParsedSource, Resolver, definitions_in,
+    to_entities,
+};
+use crate::symbol::SymbolKind;
+
+/// Kotlin's name for the object that holds a class's static members.
+const COMPANION: &str = "Companion";
+
+impl Resolver {
+    /// Returns what the name means in a value that may have any of these types. `source` has the use.
+    pub(super) fn member_of_any(
+        &mut self,
+        source: &ParsedSource,
+        types: &[Entity],
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let mut found = Vec::new();
+        let mut names_with_member = Vec::new();
+        let mut names_without_member = Vec::new();
+        for receiver in types {
+            let members = self.member_of(source, receiver, query);
+            let name = receiver.as_definition().map(Definition::name);
+            if members.is_empty() {
+                names_without_member.push(name);
+            } else {
+                names_with_member.push(name);
+            }
+            found.extend(members);
+        }
+        // Types of one name are the parts of one class, so it is enough if one of them has the member.
+        let has_doubt = names_without_member
+            .iter()
+            .any(|name| name.is_none() || !names_with_member.contains(name));
+        if has_doubt && !found.is_empty() {
+            found.push(Entity::Unknown);
+        }
+        found
+    }
+
+    pub(super) fn member_of(
+        &mut self,
+        source: &ParsedSource,
+        receiver: &Entity,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        match receiver {
+            Entity::Definition(definition) => {
+                let sees_package = source
+                    .facts
+                    .rules
+                    .as_ref()
+                    .is_some_and(|rules| rules.sees_package);
+                if definition.symbol().kind == SymbolKind::Namespace && sees_package {
+                    let outer = definition.namespace().unwrap_or_default();
+                    return self.member_of_package(
+                        source,
+                        &join_names(&outer, definition.name()),
+                        query,
+                    );
+                }
+                self.member_of_definition(definition, query)
+            }
+            Entity::Module(paths) => self.member_of_module(paths, query),
+            Entity::Package(name) => self.member_of_package(source, name, query),
+            // The name stays that of the type, which a class of the project may extend.
+            Entity::External(name) => vec![Entity::External(name.clone())],
+            Entity::Collection(_) => vec![Entity::External(String::new())],
+            Entity::Local(..) | Entity::Unknown => vec![Entity::Unknown],
+        }
+    }
+
+    /// Looks in a type and then in its bases, or in a module that a symbol defines.
+    pub(super) fn member_of_definition(
+        &mut self,
+        container: &Definition,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let lookup = Lookup::Member(
+            container.file.id,
+            Some(container.position),
+            query.name.into(),
+        );
+        self.guarded(lookup, |resolver| {
+            let own_members = resolver.own_members(container, query);
+            if !own_members.is_empty() {
+                return own_members;
+            }
+            for companion in container.children_named(COMPANION) {
+                let members = query.keep_fitting(companion.children_named(query.name));
+                if !members.is_empty() {
+                    return to_entities(members);
+                }
+            }
+            let in_module = resolver.member_of_module_symbol(container, query);
+            if !in_module.is_empty() {
+                return in_module;
+            }
+            resolver.inherited_members(container, query)
+        })
+    }
+
+    /// Returns the members that a type defines itself: in its body, or elsewhere, as in an `impl` block.
+    pub(super) fn own_members(&mut self, owner: &Definition, query: &NameQuery) -> Vec<Entity> {
+        let children = query.keep_fitting(owner.children_named(query.name));
+        let has_body = children.iter().any(|child| !child.symbol().is_declaration);
+        let is_called_field =
+            query.role == Role::Call && children.iter().all(|child| child.symbol().kind.is_data());
+        if has_body && !is_called_field {
+            return to_entities(children);
+        }
+
+        let mut members = children;
+        let Some(candidates) = self.project.definitions(query.name) else {
+            return [to_entities(members), vec![Entity::Unknown]].concat();
+        };
+        for candidate in candidates.iter() {
+            let is_outside = candidate.has_owner_in_name()
+                || candidate
+                    .parent()
+                    .is_some_and(|parent| parent.symbol().kind.extends_type());
+            let has_same_owner_name = candidate.owner_name() == Some(owner.name());
+            let has_same_family = candidate.file.stored.family == owner.file.stored.family;
+            if is_outside
+                && has_same_owner_name
+                && has_same_family
+                && self.owners_of(candidate).contains(owner)
+            {
+                members.push(candidate.clone());
+            }
+        }
+        to_entities(query.keep_fitting(members))
+    }
+
+    /// Returns the members of the first base that has any. A base that is not in the project may have the
+    /// name too, but then a definition in a later base usually implements it.
+    fn inherited_members(&mut self, container: &Definition, query: &NameQuery) -> Vec<Entity> {
+        for base in definitions_in(&self.bases_of(container)) {
+            let members = self.member_of_definition(&base, query);
+            if !members.is_empty() {
+                return members;
+            }
+        }
+        Vec::new()
+    }
+
+    /// Looks among the imports of a module that is written inside a file, or in the file of a module that is
+    /// only declared, as by Rust's `mod cart;`.
+    fn member_of_module_symbol(&mut self, module: &Definition, query: &NameQuery) -> Vec<Entity> {
+        let symbol = module.symbol();
+        if !matches!(symbol.kind, SymbolKind::Module | SymbolKind::Namespace) {
+            return Vec::new();
+        }
+        let Some(source) = self.project.source(&module.file) else {
+            return vec![Entity::Unknown];
+        };
+        if symbol.is_declaration {
+            let files = self
+                .project
+                .find_module(&source, &format!(".{}", symbol.name));
+            return self.member_of(&source, &files, query);
+        }
+        let imports = exported_imports(&source, Some(module));
+        let named = self.look_up_in_named_imports(&source, &imports, query);
+        if !named.is_empty() {
+            return named;
+        }
+        self.look_up_in_exported_globs(&source, &imports, query)
+    }
+
+    fn member_of_module(&mut self, paths: &[String], query: &NameQuery) -> Vec<Entity> {
+        // The index answers for a package of many files, with no need to load each.
+        if paths.len() > 1
+            && let Some(all_definitions) = self.project.definitions(query.name)
+        {
+            let mut definitions = all_definitions.to_vec();
+            definitions.retain(|definition| {
+                is_top_level(definition) && paths.iter().any(|path| path == definition.file.path())
+            });
+            if !definitions.is_empty() {
+                return to_entities(query.keep_fitting(definitions));
+            }
+        }
+
+        let mut found = Vec::new();
+        for path in paths {
+            let Some(file) = self.project.file_at(path) else {
+                continue;
+            };
+            let lookup = Lookup::Member(file.id, None, query.name.into());
+            found.extend(self.guarded(lookup, |resolver| resolver.member_of_file(&file, query)));
+        }
+        found
+    }
+
+    fn member_of_file(&mut self, file: &Rc<File>, query: &NameQuery) -> Vec<Entity> {
+        let Some(source) = self.project.source(file) else {
+            return vec![Entity::Unknown];
+        };
+        let imports = exported_imports(&source, None);
+        let mut found = self.look_up_in_named_imports(&source, &imports, query);
+
+        // After `export { a as b }`, the file's own `b` is not what other files get.
+        let is_renamed = !found.is_empty()
+            && imports.iter().any(|import| {
+                import.scope.range().is_empty()
+                    && import
+                        .local
+                        .is_some_and(|local| source.is_named(local, query.name))
+            });
+        if !is_renamed {
+            let mut definitions = file.definitions_of(query.name);
+            definitions.retain(is_top_level);
+            found.extend(to_entities(definitions));
+        }
+        found = keep_fitting_entities(found, query);
+        if found.is_empty() {
+            found = self.look_up_in_exported_globs(&source, &imports, query);
+        }
+        if found.is_empty()
+            && let submodule @ Entity::Module(_) = self
+                .project
+                .find_module(&source, &format!(".{}", query.name))
+        {
+            found.push(submodule);
+        }
+        found
+    }
+
+    fn look_up_in_named_imports(
+        &mut self,
+        source: &ParsedSource,
+        imports: &[ImportClause],
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let mut found = Vec::new();
+        for import in imports {
+            if import
+                .local
+                .is_some_and(|local| source.is_named(local, query.name))
+            {
+                found.extend(self.meaning_of_value(source, import.target));
+            }
+        }
+        found
+    }
+
+    fn look_up_in_exported_globs(
+        &mut self,
+        source: &ParsedSource,
+        imports: &[ImportClause],
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let mut found = Vec::new();
+        for import in imports {
+            if import.local.is_none() {
+                found.extend(self.member_of_glob_import(source, import, query));
+            }
+        }
+        found
+    }
+
+    /// Returns what an import of everything brings in under the name. What lies outside the project may
+    /// have any name, and so gives nothing.
+    pub(super) fn member_of_glob_import(
+        &mut self,
+        source: &ParsedSource,
+        import: &ImportClause,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let mut found = Vec::new();
+        for imported in self.meaning_of_value(source, import.target) {
+            if !matches!(imported, Entity::External(_) | Entity::Unknown) {
+                found.extend(self.member_of(source, &imported, query));
+            }
+        }
+        found.retain(|entity| !matches!(entity, Entity::Package(_)));
+        found
+    }
+
+    /// Returns the package's definitions of the name. Any other name is taken for a package inside it.
+    pub(super) fn member_of_package(
+        &mut self,
+        source: &ParsedSource,
+        package: &str,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let Some(all_definitions) = self.project.definitions(query.name) else {
+            return vec![Entity::Unknown];
+        };
+        let mut definitions = all_definitions.to_vec();
+        definitions.retain(|definition| {
+            is_visible_from(definition, source)
+                && definition.namespace().as_deref() == Some(package)
+        });
+        if definitions.is_empty() {
+            return vec![Entity::Package(join_names(package, query.name))];
+        }
+        to_entities(query.keep_fitting(definitions))
+    }
+}
+
+fn is_top_level(definition: &Definition) -> bool {
+    definition.symbol().parent.is_none() && !definition.has_owner_in_name()
+}
+
+/// Returns the imports that other files can reach through `module`, or through the file itself.
+fn exported_imports(source: &ParsedSource, module: Option<&Definition>) -> Vec<ImportClause> {
+    let mut imports = Vec::new();
+    for import in &source.facts.imports {
+        if !import.is_exported {
+            continue;
+        }
+        let mut innermost_module = None;
+        if !import.scope.range().is_empty() && import.scope.start > 0 {
+            let around = source.file.definitions_around(import.scope.start);
+            innermost_module = around
+                .into_iter()
+                .find(|definition| definition.symbol().kind.is_type_or_module());
+        }
+        if innermost_module.as_ref() == module {
+            imports.push(*import);
+        }
+    }
+    imports
+}
+
+/// Like `NameQuery::keep_fitting`, but also keeps the entities that are no definitions.
+fn keep_fitting_entities(mut entities: Vec<Entity>, query: &NameQuery) -> Vec<Entity> {
+    let definitions = query.keep_fitting(definitions_in(&entities));
+    entities.retain(|entity| {
+        entity
+            .as_definition()
+            .is_none_or(|definition| definitions.contains(definition))
+    });
+    entities
+}

@@ -1,0 +1,217 @@
+//! Works out what a used name means, from the facts of the files involved. The rules are the same for
+//! every language, and nothing that relates two files is stored.
+//!
+//! The index says which files define and use a name. Only those files are parsed again, for their
+//! *links*: receivers, types, bases, bindings and imports.
+//!
+//! - `project` loads files, within a budget of work.
+//! - `scopes` looks up a name that has no receiver, and `members` one that has.
+//! - `types` finds the type of a receiver.
+//! - `target` sorts the uses of a name by whether they mean one definition.
+
+mod file;
+mod members;
+mod project;
+mod scopes;
+mod target;
+mod types;
+
+use std::rc::Rc;
+
+use guest::facts::{Role, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use file::{Definition, File, ParsedSource};
+pub use project::Project;
+pub use target::{Target, Verdict};
+
+/// The most lookups that may wait for each other, as in a long chain of calls.
+const MAX_DEPTH: usize = 100;
+/// The most entities that a name may stand for. Any more count as unknown.
+const MAX_ENTITIES: usize = 256;
+
+/// Something that a name can stand for, or that a value can have as its type.
+#[derive(Clone, PartialEq)]
+pub enum Entity {
+    Definition(Definition),
+    /// A position among the file's bindings.
+    Local(Rc<File>, u32),
+    /// The paths of the module's files.
+    Module(Rc<[String]>),
+    /// A package or namespace, which may or may not be in the project.
+    Package(String),
+    /// A list, option or promise of these types.
+    Collection(Vec<Entity>),
+    /// Something outside the project, with its name if that is known.
+    External(String),
+    /// The rules lead nowhere. Beside other entities, this means that the list may be incomplete.
+    Unknown,
+}
+
+impl Entity {
+    pub fn as_definition(&self) -> Option<&Definition> {
+        match self {
+            Entity::Definition(definition) => Some(definition),
+            _ => None,
+        }
+    }
+}
+
+pub struct Resolver {
+    pub project: Project,
+    /// What each use means, by its file's `id` and its position among that file's uses.
+    meanings: FxHashMap<(usize, u32), Vec<Entity>>,
+    /// The lookups that are under way. One that comes up again is part of a cycle.
+    pending: FxHashSet<Lookup>,
+}
+
+/// A step that may lead back to itself. The first number is a file's `id`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Lookup {
+    Meaning(usize, u32),
+    TypeOfUse(usize, u32),
+    /// The second number is the position of a symbol, or `None` for the file's top level.
+    Member(usize, Option<u32>, String),
+}
+
+impl Resolver {
+    pub fn new(project: Project) -> Self {
+        Self {
+            project,
+            meanings: FxHashMap::default(),
+            pending: FxHashSet::default(),
+        }
+    }
+
+    /// Returns all that the use at this position in `source` may mean. The list is never empty.
+    pub fn meaning(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
+        or_unknown(self.try_meaning(source, position))
+    }
+
+    /// Like `meaning`, but the list is empty if the use only leads back to itself.
+    fn try_meaning(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
+        let key = (source.file.id, position);
+        if let Some(entities) = self.meanings.get(&key) {
+            return entities.clone();
+        }
+        let lookup = Lookup::Meaning(source.file.id, position);
+        let entities = self.guarded(lookup, |resolver| resolver.look_up_use(source, position));
+        if !entities.is_empty() {
+            self.meanings.insert(key, entities.clone());
+        }
+        entities
+    }
+
+    fn look_up_use(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
+        let name_use = source.facts.uses[position as usize];
+        let Some(rules) = &source.facts.rules else {
+            return vec![Entity::Unknown];
+        };
+        let query = NameQuery {
+            name: &source.text_of(name_use.name),
+            role: name_use.role,
+            separates_fields_and_methods: rules.separates_fields_and_methods,
+        };
+        let offset = name_use.name.span.start;
+        match name_use.receiver {
+            Value::Unknown => vec![Entity::Unknown],
+            Value::Nothing => self.look_up_bare_name(source, &query, offset),
+            receiver => {
+                let types = self.type_of_value(source, receiver, offset);
+                self.member_of_any(source, &types, &query)
+            }
+        }
+    }
+
+    /// Runs `step`, unless it is under way already: the result is then empty. Past the limits on depth
+    /// and work, the result is unknown.
+    fn guarded(
+        &mut self,
+        lookup: Lookup,
+        step: impl FnOnce(&mut Self) -> Vec<Entity>,
+    ) -> Vec<Entity> {
+        if self.pending.len() >= MAX_DEPTH || !self.project.spend(1) {
+            return vec![Entity::Unknown];
+        }
+        if !self.pending.insert(lookup.clone()) {
+            return Vec::new();
+        }
+        let entities = step(self);
+        self.pending.remove(&lookup);
+
+        let mut distinct = Vec::new();
+        for entity in entities {
+            if distinct.len() == MAX_ENTITIES {
+                distinct.push(Entity::Unknown);
+                break;
+            }
+            if !distinct.contains(&entity) {
+                distinct.push(entity);
+            }
+        }
+        distinct
+    }
+}
+
+/// A name to look up, and what its use says about the definitions that can fit.
+struct NameQuery<'a> {
+    name: &'a str,
+    role: Role,
+    separates_fields_and_methods: bool,
+}
+
+impl<'a> NameQuery<'a> {
+    fn for_type(name: &'a str) -> Self {
+        Self {
+            name,
+            role: Role::Type,
+            separates_fields_and_methods: false,
+        }
+    }
+
+    /// Keeps those definitions of the name that fit the role. C's `struct stat` and `stat()` have one
+    /// name, as do a field and a method in Java.
+    fn keep_fitting(&self, mut definitions: Vec<Definition>) -> Vec<Definition> {
+        definitions.retain(|definition| {
+            let kind = definition.symbol().kind;
+            let is_called_field = self.role == Role::Call
+                && self.separates_fields_and_methods
+                && definition.is_plain_field();
+            let is_function_as_type = self.role == Role::Type && kind.is_callable();
+            !is_called_field && !is_function_as_type && !definition.is_named_after_its_class()
+        });
+
+        let is_preferred = |definition: &Definition| {
+            let kind = definition.symbol().kind;
+            match self.role {
+                Role::Type => kind.is_type_or_module(),
+                Role::Read | Role::Write if self.separates_fields_and_methods => kind.is_data(),
+                Role::Call | Role::Read | Role::Write => !kind.is_type_or_module(),
+                Role::Construct | Role::Import | Role::Unknown => true,
+            }
+        };
+        if definitions.iter().any(is_preferred) {
+            definitions.retain(is_preferred);
+        }
+        definitions
+    }
+}
+
+fn or_unknown(entities: Vec<Entity>) -> Vec<Entity> {
+    if entities.is_empty() {
+        return vec![Entity::Unknown];
+    }
+    entities
+}
+
+fn to_entities(definitions: Vec<Definition>) -> Vec<Entity> {
+    definitions.into_iter().map(Entity::Definition).collect()
+}
+
+fn definitions_in(entities: &[Entity]) -> Vec<Definition> {
+    entities
+        .iter()
+        .filter_map(Entity::as_definition)
+        .cloned()
+        .collect()
+}

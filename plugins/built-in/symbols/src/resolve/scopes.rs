@@ -1,0 +1,366 @@
+//! Looks up a name that has no receiver: in the scopes around it, in its file, and in its package.
+
+use guest::facts::{ImportClause, NameRules, Role, Span, Value};
+
+use super::file::namespace_name;
+use super::{Definition, Entity, NameQuery, ParsedSource, Resolver, to_entities};
+use crate::symbol::SymbolKind;
+
+/// A shorter name that nothing defines is taken for a type parameter, and not for a library's type.
+const MIN_EXTERNAL_NAME_LENGTH: usize = 3;
+
+/// The bindings and imports of a name that share the innermost scope around a use.
+#[derive(Default)]
+struct LocalNames {
+    scope: Option<Span>,
+    bindings: Vec<u32>,
+    imports: Vec<ImportClause>,
+}
+
+impl LocalNames {
+    /// Returns whether a name with this scope belongs to the innermost names so far. Forgets those of
+    /// any scope around it.
+    fn enter(&mut self, scope: Span) -> bool {
+        let length = |span: Span| span.end - span.start;
+        match self.scope {
+            Some(innermost) if length(innermost) < length(scope) => return false,
+            Some(innermost) if length(innermost) == length(scope) => return true,
+            _ => {}
+        }
+        *self = Self::default();
+        self.scope = Some(scope);
+        true
+    }
+
+    fn is_inside(&self, definition: &Definition) -> bool {
+        let whole = &definition.symbol().whole;
+        // An import's scope is the whole file, which a file's only definition may fill too.
+        self.scope.is_some_and(|scope| {
+            scope.start >= whole.start && (scope.start > 0 || self.imports.is_empty())
+        })
+    }
+}
+
+impl Resolver {
+    pub(super) fn look_up_bare_name(
+        &mut self,
+        source: &ParsedSource,
+        query: &NameQuery,
+        offset: u32,
+    ) -> Vec<Entity> {
+        let Some(rules) = &source.facts.rules else {
+            return vec![Entity::Unknown];
+        };
+        let local_names = find_local_names(source, rules, query, offset);
+        let around = source.file.definitions_around(offset);
+        let mut is_in_doubt = false;
+        let mut is_in_function = false;
+        for container in &around {
+            if local_names.is_inside(container) {
+                return self.meaning_of_local_names(source, &local_names);
+            }
+            let symbol = container.symbol();
+            // A decorator, a base class or a parameter's type is looked up outside the definition.
+            if offset < symbol.signature.end && !container.has_owner_in_name() {
+                continue;
+            }
+            let found = self.look_up_in_container(source, rules, container, query);
+            if !found.is_empty() {
+                return found;
+            }
+            // In Python, the body of a class sees the class's members, though its methods do not.
+            let may_be_member = !is_in_function && !rules.sees_package && query.role != Role::Type;
+            is_in_doubt |= may_be_member
+                && symbol.kind == SymbolKind::Class
+                && !container.children_named(query.name).is_empty();
+            is_in_function |= symbol.kind.is_callable();
+        }
+
+        let mut found = self.meaning_of_local_names(source, &local_names);
+        found.extend(self.look_up_in_file(source, rules, query, &around));
+        if found.is_empty() {
+            found = self.look_up_in_other_files(source, rules, query, offset, &around);
+        }
+        if is_in_doubt {
+            found.push(Entity::Unknown);
+        }
+        found
+    }
+
+    fn meaning_of_local_names(&mut self, source: &ParsedSource, names: &LocalNames) -> Vec<Entity> {
+        let mut entities = Vec::new();
+        for &position in &names.bindings {
+            entities.push(Entity::Local(source.file.clone(), position));
+        }
+        for import in &names.imports {
+            entities.extend(super::or_unknown(
+                self.meaning_of_value(source, import.target),
+            ));
+        }
+        entities
+    }
+
+    /// Returns the definitions of the name that code inside `container` sees there.
+    fn look_up_in_container(
+        &mut self,
+        source: &ParsedSource,
+        rules: &NameRules,
+        container: &Definition,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let kind = container.symbol().kind;
+        let mut found = Vec::new();
+        if !kind.has_members() && !(kind == SymbolKind::Namespace && rules.sees_package) {
+            let mut children = container.children_named(query.name);
+            // The methods of an object literal are its members, and no variables. Those of an anonymous
+            // class are in scope where `this` is implicit.
+            children.retain(|child| rules.has_implicit_this || !child.symbol().kind.is_member());
+            found = query.keep_fitting(children);
+        }
+
+        let has_this =
+            kind.has_members() || kind == SymbolKind::Module || container.has_owner_in_name();
+        if found.is_empty() && rules.has_implicit_this && has_this {
+            for own_type in super::definitions_in(&self.type_of_this_in(source, container)) {
+                found.extend(super::definitions_in(
+                    &self.member_of_definition(&own_type, query),
+                ));
+            }
+        }
+        to_entities(found)
+    }
+
+    /// Returns the file's own top-level definitions of the name. If they only declare it, or are parts of a
+    /// class that other files may add to, returns those of the whole package.
+    fn look_up_in_file(
+        &mut self,
+        source: &ParsedSource,
+        rules: &NameRules,
+        query: &NameQuery,
+        around: &[Definition],
+    ) -> Vec<Entity> {
+        let current = current_namespace(source, around);
+        let mut own = source.file.definitions_of(query.name);
+        own.retain(|definition| {
+            let is_visible_variant = rules.sees_package && !rules.separates_fields_and_methods;
+            let is_visible = definition.symbol().kind != SymbolKind::Variant || is_visible_variant;
+            is_visible
+                && definition
+                    .namespace()
+                    .is_some_and(|namespace| encloses(&namespace, &current))
+        });
+        let mut own = query.keep_fitting(own);
+        keep_innermost_namespace(&mut own);
+
+        let is_incomplete = |definition: &Definition| {
+            let symbol = definition.symbol();
+            let may_have_other_parts = rules.has_implicit_this && symbol.kind.is_type_or_module();
+            !symbol.is_private && (symbol.is_declaration || may_have_other_parts)
+        };
+        if rules.sees_package
+            && own.iter().all(is_incomplete)
+            && let Some(namespace) = own.first().and_then(Definition::namespace)
+        {
+            let in_package = self.member_of_package(source, &namespace, query);
+            own.extend(super::definitions_in(&in_package));
+        }
+        to_entities(own)
+    }
+
+    fn look_up_in_other_files(
+        &mut self,
+        source: &ParsedSource,
+        rules: &NameRules,
+        query: &NameQuery,
+        offset: u32,
+        around: &[Definition],
+    ) -> Vec<Entity> {
+        let Some(all_definitions) = self.project.definitions(query.name) else {
+            return vec![Entity::Unknown];
+        };
+        let current = current_namespace(source, around);
+        let mut visible = Vec::new();
+        if rules.sees_package {
+            for definition in all_definitions.iter() {
+                let is_in_reach = definition
+                    .namespace()
+                    .is_some_and(|namespace| encloses(&namespace, &current));
+                if is_in_reach && is_visible_from(definition, source) {
+                    visible.push(definition.clone());
+                }
+            }
+            visible = query.keep_fitting(visible);
+            keep_innermost_namespace(&mut visible);
+        }
+
+        // The file's own package comes before what it imports, and that before the packages around it.
+        let is_in_own_package = visible.first().and_then(Definition::namespace) == Some(current);
+        if !is_in_own_package {
+            let imported = self.look_up_in_glob_imports(source, rules, query, offset);
+            if !imported.is_empty() {
+                return imported;
+            }
+        }
+        if !visible.is_empty() {
+            return self.choose_among_headers(source, rules, visible);
+        }
+
+        // In Rust, the name of a crate needs no import. Where a variable may hold a module, it does.
+        if !rules.sees_package && rules.separates_fields_and_methods && query.role != Role::Call {
+            let module = self.project.find_module(source, query.name);
+            if module != Entity::Unknown {
+                return vec![module];
+            }
+        }
+        let is_defined = all_definitions
+            .iter()
+            .any(|definition| !definition.symbol().kind.is_member());
+        if !is_defined && looks_like_external_type(query) {
+            return vec![Entity::External(query.name.into())];
+        }
+        vec![Entity::Unknown]
+    }
+
+    /// Looks in what the file imports everything from.
+    fn look_up_in_glob_imports(
+        &mut self,
+        source: &ParsedSource,
+        rules: &NameRules,
+        query: &NameQuery,
+        offset: u32,
+    ) -> Vec<Entity> {
+        let mut found = Vec::new();
+        for import in &source.facts.imports {
+            // All that an `#include` declares is in the package anyway.
+            let is_include = rules.sees_package && matches!(import.target, Value::Module(_));
+            if import.local.is_none() && import.scope.contains(offset) && !is_include {
+                found.extend(self.member_of_glob_import(source, import, query));
+            }
+        }
+        found
+    }
+
+    /// Chooses among types of one name in several files, as C's headers have them for each platform or
+    /// driver: those that the file includes, or else those in the nearest folder.
+    fn choose_among_headers(
+        &mut self,
+        source: &ParsedSource,
+        rules: &NameRules,
+        mut definitions: Vec<Definition>,
+    ) -> Vec<Entity> {
+        let is_rival = |definition: &Definition| {
+            definition.symbol().kind.is_type_or_module() && definition.file != definitions[0].file
+        };
+        // Where `this` is implicit, these are the parts of one class.
+        if rules.has_implicit_this || !definitions.iter().any(is_rival) {
+            return to_entities(definitions);
+        }
+
+        let mut included = Vec::new();
+        for import in &source.facts.imports {
+            for entity in self.meaning_of_value(source, import.target) {
+                if let Entity::Module(paths) = entity {
+                    included.extend_from_slice(&paths);
+                }
+            }
+        }
+        let closeness = |definition: &Definition| {
+            let path = definition.file.path();
+            let is_included = included.iter().any(|included| included == path);
+            (
+                is_included,
+                guest::paths::shared_folder_count(path, source.file.path()),
+            )
+        };
+        let best = definitions.iter().map(closeness).max().unwrap_or_default();
+        definitions.retain(|definition| closeness(definition) == best);
+
+        let mut entities = to_entities(definitions);
+        let (is_included, _) = best;
+        if !is_included {
+            entities.push(Entity::Unknown);
+        }
+        entities
+    }
+}
+
+fn find_local_names(
+    source: &ParsedSource,
+    rules: &NameRules,
+    query: &NameQuery,
+    offset: u32,
+) -> LocalNames {
+    // `struct inode` is not hidden by a variable `inode`, nor Java's `size()` by a variable `size`. A
+    // binding that is a type is a type parameter, and has a capital.
+    let is_no_variable = match query.role {
+        Role::Type => query.name.starts_with(char::is_lowercase),
+        Role::Call => rules.separates_fields_and_methods && rules.has_implicit_this,
+        _ => false,
+    };
+
+    let mut names = LocalNames::default();
+    for (binding, position) in source.facts.bindings.iter().zip(0..) {
+        if binding.name.span.start == offset {
+            return LocalNames {
+                scope: Some(binding.name.span),
+                bindings: vec![position],
+                imports: Vec::new(),
+            };
+        }
+        let applies = !is_no_variable
+            && binding.scope.contains(offset)
+            && source.is_named(binding.name, query.name);
+        if applies && names.enter(binding.scope) {
+            names.bindings.push(position);
+        }
+    }
+    for import in &source.facts.imports {
+        let Some(local) = import.local else {
+            continue;
+        };
+        let is_own_name = local.span.start == offset && !import.scope.range().is_empty();
+        let is_in_scope = is_own_name || import.scope.contains(offset);
+        if is_in_scope && source.is_named(local, query.name) && names.enter(import.scope) {
+            names.imports.push(*import);
+        }
+    }
+    names
+}
+
+/// Returns the package or namespace of the code inside the definitions `around`.
+fn current_namespace(source: &ParsedSource, around: &[Definition]) -> String {
+    let mut namespaces = around.to_vec();
+    namespaces.retain(|definition| definition.symbol().kind == SymbolKind::Namespace);
+    namespace_name(&source.file, &namespaces)
+}
+
+/// Returns whether `outer` is the namespace `inner`, or one around it.
+fn encloses(outer: &str, inner: &str) -> bool {
+    match inner.strip_prefix(outer) {
+        Some(rest) => outer.is_empty() || rest.is_empty() || rest.starts_with('.'),
+        None => false,
+    }
+}
+
+/// Of definitions in namespaces that enclose each other, keeps those in the innermost.
+fn keep_innermost_namespace(definitions: &mut Vec<Definition>) {
+    let depth = |definition: &Definition| definition.namespace().map(|namespace| namespace.len());
+    let innermost = definitions.iter().map(depth).max().flatten();
+    definitions.retain(|definition| depth(definition) == innermost);
+}
+
+pub(super) fn is_visible_from(definition: &Definition, source: &ParsedSource) -> bool {
+    let Some(rules) = &source.facts.rules else {
+        return false;
+    };
+    let is_in_reach = !definition.symbol().is_private || definition.file == source.file;
+    is_in_reach && definition.file.stored.family == rules.family
+}
+
+/// Returns whether a name that the project does not define is a library's type, such as `String`.
+fn looks_like_external_type(query: &NameQuery) -> bool {
+    let name = query.name;
+    let is_capitalized = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+    let is_type = matches!(query.role, Role::Type | Role::Construct) || is_capitalized;
+    is_type && name.len() >= MIN_EXTERNAL_NAME_LENGTH
+}

@@ -1,0 +1,392 @@
+//! Finds the type of a value, from what is declared or constructed. Nothing is inferred.
+
+use guest::facts::{Role, Value};
+
+use super::{
+    Definition, Entity, Lookup, NameQuery, ParsedSource, Resolver, definitions_in, or_unknown,
+};
+use crate::symbol::SymbolKind;
+
+/// The methods of the standard lists, maps and options that give one of their elements.
+const ELEMENT_METHODS: [&str; 20] = [
+    "at",
+    "back",
+    "expect",
+    "first",
+    "front",
+    "get",
+    "getFirst",
+    "getLast",
+    "getOrThrow",
+    "get_mut",
+    "last",
+    "next",
+    "orElseThrow",
+    "peek",
+    "poll",
+    "pop",
+    "single",
+    "unwrap",
+    "unwrap_or_default",
+    "unwrap_or_else",
+];
+/// Their methods that give another collection of the same elements.
+const COLLECTION_METHODS: [&str; 20] = [
+    "as_deref",
+    "as_mut",
+    "as_ref",
+    "clone",
+    "cloned",
+    "copy",
+    "filter",
+    "into_iter",
+    "iter",
+    "iter_mut",
+    "iterator",
+    "map_err",
+    "ok",
+    "ok_or",
+    "ok_or_else",
+    "rev",
+    "slice",
+    "stream",
+    "take",
+    "values",
+];
+/// The most definitions of one name whose types are looked at. Each may cost a parse.
+const MAX_TYPED_DEFINITIONS: usize = 8;
+/// The most types that count as the bases of one type, directly or not.
+const MAX_SUPERTYPES: usize = 64;
+
+impl Resolver {
+    /// Returns what the target of an import is, as opposed to its type.
+    pub(super) fn meaning_of_value(&mut self, source: &ParsedSource, value: Value) -> Vec<Entity> {
+        let text = |position: u32| source.facts.texts[position as usize].as_str();
+        match value {
+            Value::OfUse(position) => self.try_meaning(source, position),
+            Value::OfDefinition(position) => {
+                super::to_entities(Vec::from_iter(source.symbol_for(position)))
+            }
+            Value::Module(name) => vec![self.project.find_module(source, text(name))],
+            Value::DefaultOfModule(name) => {
+                let module = self.project.find_module(source, text(name));
+                let query = NameQuery {
+                    name: "default",
+                    role: Role::Import,
+                    separates_fields_and_methods: false,
+                };
+                or_unknown(self.member_of(source, &module, &query))
+            }
+            Value::Package(name) => vec![Entity::Package(text(name).into())],
+            Value::External => vec![Entity::External(String::new())],
+            _ => vec![Entity::Unknown],
+        }
+    }
+
+    /// Returns the types that a value at `offset` may have. The list is never empty.
+    pub(super) fn type_of_value(
+        &mut self,
+        source: &ParsedSource,
+        value: Value,
+        offset: u32,
+    ) -> Vec<Entity> {
+        let types = match value {
+            Value::OfUse(position) => self.type_of_use(source, position),
+            Value::ElementOfUse(position) => elements_of(self.type_of_use(source, position)),
+            Value::CollectionOfUse(position) => {
+                vec![Entity::Collection(self.type_of_use(source, position))]
+            }
+            Value::OwnType => self.type_of_this_at(source, offset),
+            Value::BaseType => {
+                let mut bases = Vec::new();
+                for own_type in definitions_in(&self.type_of_this_at(source, offset)) {
+                    bases.extend(self.bases_of(&own_type));
+                }
+                bases
+            }
+            // This is a type's own name, as in `typedef struct point {…} point_t`.
+            Value::OfDefinition(_) => {
+                let mut entities = self.meaning_of_value(source, value);
+                entities.retain(|entity| {
+                    entity
+                        .as_definition()
+                        .is_some_and(|found| found.symbol().kind.is_type_or_module())
+                });
+                entities
+            }
+            _ => self.meaning_of_value(source, value),
+        };
+        or_unknown(types)
+    }
+
+    fn type_of_use(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
+        let lookup = Lookup::TypeOfUse(source.file.id, position);
+        let types = self.guarded(lookup, |resolver| {
+            let name_use = source.facts.uses[position as usize];
+            let mut receiver_types = Vec::new();
+            if !matches!(name_use.receiver, Value::Unknown | Value::Nothing) {
+                receiver_types =
+                    resolver.type_of_value(source, name_use.receiver, name_use.name.span.start);
+            }
+            let name = source.text_of(name_use.name);
+            if let [Entity::Collection(elements)] = &receiver_types[..] {
+                return type_of_collection_method(&name, elements);
+            }
+            // Rust derives `clone`, so no symbol defines it.
+            if name == "clone"
+                && name_use.role == Role::Call
+                && !definitions_in(&receiver_types).is_empty()
+            {
+                return receiver_types;
+            }
+
+            let mut entities = resolver.meaning(source, position);
+            if entities.len() > MAX_TYPED_DEFINITIONS {
+                entities.truncate(MAX_TYPED_DEFINITIONS);
+                entities.push(Entity::Unknown);
+            }
+            let mut types = Vec::new();
+            for entity in entities {
+                types.extend(resolver.type_of_entity(source, position, entity, &receiver_types));
+            }
+            types
+        });
+        or_unknown(types)
+    }
+
+    /// Returns the type of the use at `position`, given that it means `entity`.
+    fn type_of_entity(
+        &mut self,
+        source: &ParsedSource,
+        position: u32,
+        entity: Entity,
+        receiver_types: &[Entity],
+    ) -> Vec<Entity> {
+        let name_use = source.facts.uses[position as usize];
+        let is_called = matches!(name_use.role, Role::Call | Role::Construct);
+        let Some(rules) = &source.facts.rules else {
+            return vec![Entity::Unknown];
+        };
+        match entity {
+            Entity::Definition(definition) => {
+                let kind = definition.symbol().kind;
+                // In Python, a method that is read and not called is a property.
+                let may_be_property =
+                    kind == SymbolKind::Method && !rules.separates_fields_and_methods;
+                let is_value_or_result = if kind.is_callable() {
+                    is_called || may_be_property
+                } else {
+                    !is_called || !definition.is_plain_field() && rules.separates_fields_and_methods
+                };
+                if kind.is_type_or_module() || kind == SymbolKind::Variant || is_value_or_result {
+                    return self.type_of_definition(&definition, receiver_types);
+                }
+                vec![Entity::Unknown]
+            }
+            Entity::Local(file, binding) if !is_called && file == source.file => {
+                let binding = source.facts.bindings[binding as usize];
+                self.type_of_value(source, binding.value, binding.name.span.start)
+            }
+            Entity::External(_) | Entity::Package(_) => {
+                let name = source.text_of(name_use.name).into_owned();
+                let is_type = matches!(name_use.role, Role::Type | Role::Construct);
+                let is_qualifier = name_use.role != Role::Call
+                    && matches!(name_use.receiver, Value::Nothing | Value::Package(_));
+                match entity {
+                    Entity::Package(_) if !is_called => vec![entity],
+                    _ if is_type || is_qualifier || !rules.has_generic_results => {
+                        vec![Entity::External(name)]
+                    }
+                    _ => vec![Entity::Unknown],
+                }
+            }
+            Entity::Module(_) if !is_called => vec![entity],
+            _ => vec![Entity::Unknown],
+        }
+    }
+
+    /// Returns the type that a definition is, has or returns. `receiver_types` are those of the use's receiver.
+    fn type_of_definition(
+        &mut self,
+        definition: &Definition,
+        receiver_types: &[Entity],
+    ) -> Vec<Entity> {
+        let symbol = definition.symbol();
+        match symbol.kind {
+            SymbolKind::Variant | SymbolKind::Constructor => {
+                return super::to_entities(self.owners_of(definition));
+            }
+            // A type that renames another has that type's members, and perhaps some of its own.
+            SymbolKind::Type => {}
+            kind if kind.is_type_or_module() => {
+                return vec![Entity::Definition(definition.clone())];
+            }
+            _ => {}
+        }
+
+        let Some(source) = self.project.source(&definition.file) else {
+            return vec![Entity::Unknown];
+        };
+        let declared = source.declared_type(symbol);
+        if symbol.kind == SymbolKind::Type {
+            let is_undeclared = matches!(declared, Value::Unknown | Value::Expression);
+            if is_undeclared || self.has_methods_elsewhere(&source) {
+                return vec![Entity::Definition(definition.clone())];
+            }
+        }
+        // A method that returns `Self` returns the type that it was called on, which may be a subtype.
+        if matches!(declared, Value::OwnType) && !receiver_types.is_empty() {
+            return receiver_types.to_vec();
+        }
+        self.type_of_value(&source, declared, symbol.name_offset)
+    }
+
+    /// Returns whether a type that renames another is a type of its own, as Go's `type Stack []int` is.
+    fn has_methods_elsewhere(&self, source: &ParsedSource) -> bool {
+        source
+            .facts
+            .rules
+            .as_ref()
+            .is_some_and(|rules| rules.has_structural_interfaces && rules.sees_package)
+    }
+
+    fn type_of_this_at(&mut self, source: &ParsedSource, offset: u32) -> Vec<Entity> {
+        let has_implicit_this = source
+            .facts
+            .rules
+            .as_ref()
+            .is_some_and(|rules| rules.has_implicit_this);
+        for container in source.file.definitions_around(offset) {
+            let kind = container.symbol().kind;
+            // A module in Ruby has methods too.
+            if kind.has_members()
+                || container.has_owner_in_name()
+                || (has_implicit_this && kind == SymbolKind::Module)
+            {
+                return self.type_of_this_in(source, &container);
+            }
+        }
+        Vec::new()
+    }
+
+    /// Returns the type of `this` in a type, in a block that extends a type, or in a function that spells out
+    /// its type.
+    pub(super) fn type_of_this_in(
+        &mut self,
+        source: &ParsedSource,
+        container: &Definition,
+    ) -> Vec<Entity> {
+        let symbol = container.symbol();
+        if container.has_owner_in_name() {
+            let query = NameQuery::for_type(container.owner_name().unwrap_or_default());
+            // The lookup starts outside the function, which would otherwise ask for its own type again.
+            let before = symbol.whole.start.saturating_sub(1);
+            let lookup = Lookup::Member(source.file.id, Some(container.position), String::new());
+            return self.guarded(lookup, |resolver| {
+                resolver.look_up_bare_name(source, &query, before)
+            });
+        }
+        if symbol.kind.extends_type() {
+            let uses = &source.facts.uses;
+            return match uses
+                .iter()
+                .position(|name_use| name_use.name.span.start == symbol.name_offset)
+            {
+                Some(position) => self.type_of_use(source, position as u32),
+                None => vec![Entity::Unknown],
+            };
+        }
+
+        let mut parts = vec![Entity::Definition(container.clone())];
+        let may_have_other_parts = source
+            .facts
+            .rules
+            .as_ref()
+            .is_some_and(|rules| rules.sees_package && rules.has_implicit_this);
+        if may_have_other_parts && let Some(namespace) = container.namespace() {
+            let query = NameQuery::for_type(container.name());
+            for part in definitions_in(&self.member_of_package(source, &namespace, &query)) {
+                if part != *container {
+                    parts.push(Entity::Definition(part));
+                }
+            }
+        }
+        parts
+    }
+
+    /// Returns the types that a definition is a member of.
+    pub fn owners_of(&mut self, member: &Definition) -> Vec<Definition> {
+        let container = match member.parent() {
+            _ if member.has_owner_in_name() => member.clone(),
+            Some(parent) if parent.symbol().kind.extends_type() => parent,
+            Some(parent) if parent.symbol().kind.has_members() => return vec![parent],
+            _ => return Vec::new(),
+        };
+
+        // If the project has only one type of the name, the file need not be parsed.
+        let name = member.owner_name().unwrap_or_default();
+        let mut types = self.project.definitions(name).unwrap_or_default().to_vec();
+        types.retain(|found| {
+            found.symbol().kind.is_type_or_module()
+                && found.file.stored.family == member.file.stored.family
+        });
+        if types.len() <= 1 {
+            return types;
+        }
+        match self.project.source(&member.file) {
+            Some(source) => definitions_in(&self.type_of_this_in(&source, &container)),
+            None => Vec::new(),
+        }
+    }
+
+    /// Returns what a type extends, implements or embeds, or what an `impl` block implements.
+    pub fn bases_of(&mut self, definition: &Definition) -> Vec<Entity> {
+        let Some(source) = self.project.source(&definition.file) else {
+            return vec![Entity::Unknown];
+        };
+        let symbol = definition.symbol();
+        let mut bases = Vec::new();
+        for base in source.declared_bases(symbol) {
+            bases.extend(self.type_of_value(&source, base, symbol.name_offset));
+        }
+        bases
+    }
+
+    /// Returns the bases of a type, and their bases in turn.
+    pub fn supertypes_of(&mut self, definition: &Definition) -> Vec<Entity> {
+        let mut supertypes = self.bases_of(definition);
+        let mut next = 0;
+        while next < supertypes.len().min(MAX_SUPERTYPES) {
+            if let Entity::Definition(base) = supertypes[next].clone() {
+                for further_base in self.bases_of(&base) {
+                    if !supertypes.contains(&further_base) {
+                        supertypes.push(further_base);
+                    }
+                }
+            }
+            next += 1;
+        }
+        supertypes
+    }
+}
+
+fn elements_of(types: Vec<Entity>) -> Vec<Entity> {
+    let mut elements = Vec::new();
+    for collection in types {
+        match collection {
+            Entity::Collection(types) => elements.extend(types),
+            _ => elements.push(Entity::Unknown),
+        }
+    }
+    elements
+}
+
+fn type_of_collection_method(name: &str, elements: &[Entity]) -> Vec<Entity> {
+    if ELEMENT_METHODS.contains(&name) {
+        return elements.to_vec();
+    }
+    if COLLECTION_METHODS.contains(&name) {
+        return vec![Entity::Collection(elements.to_vec())];
+    }
+    vec![Entity::Unknown]
+}

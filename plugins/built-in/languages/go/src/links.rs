@@ -44,8 +44,7 @@ pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
             set_type(walker, visited.field("name"), visited.field("result"));
         }
         "field_declaration" => link_field(walker, visited),
-        "type_alias" => set_type(walker, visited.field("name"), visited.field("type")),
-        "type_spec" => link_defined_type(walker, visited),
+        "type_spec" | "type_alias" => link_defined_type(walker, visited),
         "package_clause" => {
             if let Some(name) = first_operand(visited.node) {
                 walker.facts.links.package = Some(walker.node_as_name(name));
@@ -126,7 +125,8 @@ fn link_field(walker: &mut TreeWalker, field: VisitedNode) {
     }
 }
 
-/// Links `type Name …`, which has methods of its own, unlike an alias.
+/// Links `type Name …`. The type that it is made from counts as a base, since `Name` may have
+/// methods of its own.
 fn link_defined_type(walker: &mut TreeWalker, spec: VisitedNode) {
     let Some(name) = spec.field("name") else {
         return;
@@ -141,9 +141,6 @@ fn link_defined_type(walker: &mut TreeWalker, spec: VisitedNode) {
                 walker.facts.links.bases.push((offset, base));
             }
         }
-        return;
-    }
-    if has_kind(underlying, "function_type") {
         return;
     }
 

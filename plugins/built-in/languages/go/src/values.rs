@@ -11,8 +11,7 @@ const BUILT_IN_TYPES: &str = "bool byte complex64 complex128 error float32 float
 /// The standard packages whose generic functions can return a value of one of the project's types.
 const GENERIC_PACKAGES: &[&[u8]] = &[b"cmp", b"iter", b"maps", b"slices", b"sync", b"unique"];
 
-/// Returns the value of an expression or a type. A function has no members, so its value is that of
-/// its first result.
+/// Returns the value of an expression or a type.
 pub fn value_of(walker: &TreeWalker, node: Option<Node>) -> Value {
     value_at_depth(walker, node, 0)
 }
@@ -55,7 +54,7 @@ fn value_at_depth(walker: &TreeWalker, node: Option<Node>, depth: usize) -> Valu
             value(field("element")).collection()
         }
         "map_type" | "channel_type" => value(field("value")).collection(),
-        "function_type" | "func_literal" => value(field("result")),
+        // Of several results, the first counts.
         "parameter_list" => value(first_operand(node)),
         "call_expression" => value(node_that_types_call(walker, node)),
         "interpreted_string_literal"

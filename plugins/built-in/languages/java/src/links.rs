@@ -5,6 +5,11 @@ use language_kit::{ExtraUse, Node, Role, TreeWalker, Value, VisitedNode};
 use crate::values::{has_kind, items, last_item, value_of};
 use crate::{bindings, classes, imports};
 
+/// The classes whose constants can be the labels of a `switch`.
+const CONSTANT_TYPES: &[&[u8]] = &[b"Byte", b"Character", b"Integer", b"Short", b"String"];
+/// Keeps the time for a very long method from being quadratic.
+const MAX_SEARCHED_BINDINGS: usize = 200;
+
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
     bindings::record(walker, visited);
     match visited.kind {
@@ -61,11 +66,39 @@ fn link_case_label(walker: &mut TreeWalker, label: VisitedNode) {
     let subject = switch.and_then(|node| node.child_by_field_name("condition"));
     let receiver = value_of(walker, label, subject);
     link_use(walker, label.node, Role::Read, receiver);
-    walker.facts.links.extra_uses.push(ExtraUse {
-        name: label.node.byte_range(),
-        role: Role::Read,
-        receiver: Value::Nothing,
+    if !is_enum_variable(walker, subject.and_then(last_item)) {
+        walker.facts.links.extra_uses.push(ExtraUse {
+            name: label.node.byte_range(),
+            role: Role::Read,
+            receiver: Value::Nothing,
+        });
+    }
+}
+
+/// Returns whether the subject of a `switch` is a variable whose type can only be an enum.
+fn is_enum_variable(walker: &TreeWalker, subject: Option<Node>) -> bool {
+    let Some(subject) = subject else {
+        return false;
+    };
+    let links = &walker.facts.links;
+    let mut latest_bindings = links.bindings.iter().rev().take(MAX_SEARCHED_BINDINGS);
+    let binding = latest_bindings.find(|binding| {
+        binding.scope.contains(&subject.start_byte())
+            && walker.text[binding.name.clone()] == *walker.node_bytes(subject)
     });
+    let Some(binding) = binding else {
+        return false;
+    };
+    match binding.value {
+        // A value that comes after the name is the initializer of a `var`.
+        Value::Of(offset) if offset < binding.name.start => {
+            let type_name = &walker.text[offset..];
+            !CONSTANT_TYPES
+                .iter()
+                .any(|name| type_name.starts_with(name))
+        }
+        _ => false,
+    }
 }
 
 fn link_call(walker: &mut TreeWalker, call: VisitedNode) {

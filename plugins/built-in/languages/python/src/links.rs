@@ -83,6 +83,14 @@ fn link_attribute(walker: &mut TreeWalker, attribute: VisitedNode) {
     {
         let receiver = value_of(walker, object);
         set_receiver(walker, name, receiver);
+
+        // In `@size.setter`, `size` is a property of the class around it.
+        if object.kind() == "identifier"
+            && attribute.has_parent_of_kind(&["decorator"])
+            && matches!(walker.node_bytes(name), b"deleter" | b"getter" | b"setter")
+        {
+            set_receiver(walker, object, Value::OwnType);
+        }
     }
 }
 

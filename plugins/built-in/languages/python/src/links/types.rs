@@ -135,6 +135,10 @@ fn type_of_name(name: TypeText, arguments: &[TypeText], depth: usize) -> Value {
         {
             collection_of(argument(0))
         }
+        // These give their value with `get`, as a map does.
+        "ContextVar" | "Queue" | "SimpleQueue" if !arguments.is_empty() => {
+            collection_of(argument(0))
+        }
         "Tuple" | "tuple" if arguments.len() == 2 && arguments[1].bytes == b"..." => {
             collection_of(argument(0))
         }

@@ -85,6 +85,7 @@ fn parse(source: &Source, dialect: Dialect) -> Result<Facts, ParseError> {
         let file = links::FileTokens {
             all: &tokens,
             code: &code,
+            attributes: &simplified.attributes,
             skipped_lines: &simplified.skipped_lines,
             is_cpp: simplified.is_cpp,
         };

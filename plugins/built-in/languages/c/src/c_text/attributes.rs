@@ -59,9 +59,18 @@ pub fn blank_attributes<'a>(
             )
         {
             source.blank(&code[position..=closing]);
+            // Any other macro may be a call, as in `if (a) CHECK(b);`.
+            let precedes_word = code.get(closing + 1).is_some_and(|next| next.is_word());
+            if precedes_word || token.is_any(&ATTRIBUTE_WORDS) {
+                source.attributes.push(token.start..code[closing].end());
+            }
             position = closing + 1;
         } else if let Some(length) = unsupported_length(&kept, &code[position..]) {
             source.blank(&code[position..position + length]);
+            if !ends_with_string(&kept) {
+                let last = code[position + length - 1];
+                source.attributes.push(token.start..last.end());
+            }
             position += length;
         } else {
             kept.push(token);

@@ -43,6 +43,8 @@ pub struct SimplifiedSource {
     pub strings: Vec<Range<usize>>,
     /// The lines of the `#if` branches that were blanked.
     pub skipped_lines: Vec<Range<usize>>,
+    /// The attributes and extensions that were blanked, and are certainly no expressions.
+    pub attributes: Vec<Range<usize>>,
     /// Whether the code is to be parsed as C++.
     pub is_cpp: bool,
     /// How many function bodies are around the code that is being simplified.
@@ -97,7 +99,7 @@ impl SimplifiedSource {
 }
 
 /// Returns a copy of `text` that the grammar can parse, with the uses, strings and macros that were
-/// found in `text`. Also returns the tokens outside directives, skipped branches and attributes.
+/// found in `text`. Also returns the tokens outside directives and skipped branches.
 pub fn simplify<'a>(
     text: &[u8],
     all_tokens: &'a [Token<'a>],
@@ -120,7 +122,7 @@ pub fn simplify<'a>(
 
     let code_without_attributes = attributes::blank_attributes(&code, &mut source);
     statements::simplify_statements(&code_without_attributes, &mut source);
-    (source, code_without_attributes)
+    (source, code)
 }
 
 /// Returns whether three tokens in a row can only be C++. C may use `class`, `template` and the

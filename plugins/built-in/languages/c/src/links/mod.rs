@@ -25,8 +25,9 @@ use walker::Walker;
 
 pub struct FileTokens<'a> {
     pub all: &'a [Token<'a>],
-    /// The tokens outside directives, skipped branches and attributes.
+    /// The tokens outside directives and skipped branches.
     pub code: &'a [&'a Token<'a>],
+    pub attributes: &'a [Range<usize>],
     pub skipped_lines: &'a [Range<usize>],
     pub is_cpp: bool,
 }
@@ -74,7 +75,8 @@ impl FileContext {
 pub fn find_links(file: &FileTokens, symbols: &[Symbol]) -> Links {
     let context = FileContext::new(symbols, file.is_cpp);
     let mut links = Links::default();
-    Walker::new(file.code, &context, None, &mut links).walk();
+    let code = code_without_attributes(file);
+    Walker::new(&code, &context, None, &mut links).walk();
 
     let file_end = file.all.last().map_or(0, Token::end);
     let mut skipped_lines = file.skipped_lines.iter().peekable();
@@ -93,6 +95,25 @@ pub fn find_links(file: &FileTokens, symbols: &[Symbol]) -> Links {
         }
     }
     links
+}
+
+fn code_without_attributes<'a>(file: &FileTokens<'a>) -> Vec<&'a Token<'a>> {
+    let mut kept = Vec::with_capacity(file.code.len());
+    let mut attributes = file.attributes;
+    for &token in file.code {
+        while let [first, later @ ..] = attributes
+            && first.end <= token.start
+        {
+            attributes = later;
+        }
+        if attributes
+            .first()
+            .is_none_or(|next| token.start < next.start)
+        {
+            kept.push(token);
+        }
+    }
+    kept
 }
 
 fn link_directive(line: &[Token], file_end: usize, context: &FileContext, links: &mut Links) {
@@ -166,6 +187,9 @@ fn link_macro(definition: &[Token], context: &FileContext, links: &mut Links) {
     // Most macros of a large header are plain numbers.
     if body.iter().any(Token::is_word) {
         let body: Vec<&Token> = body.iter().collect();
-        Walker::new(&body, context, Some(parameters), links).walk();
+        let mut walker = Walker::new(&body, context, Some(parameters), links);
+        walker.walk();
+        let value = walker.value_between(0, body.len());
+        links.types.push((name.start, value));
     }
 }

@@ -63,7 +63,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub fn walk(mut self) {
+    pub fn walk(&mut self) {
         for position in 0..self.code.tokens.len() {
             if position == self.bracket.closing {
                 self.close_bracket();

@@ -9,7 +9,7 @@ mod uses;
 mod values;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use language_kit::{Links, NameRules, Node, Role, Source, Tree, Value, named_children};
@@ -22,6 +22,8 @@ struct Linker<'a> {
     links: Links,
     /// The local variables of each name, in the order of their declarations.
     variables: HashMap<&'a [u8], Vec<Variable>>,
+    /// The offsets of the variables that are declared to hold a function.
+    function_variables: HashSet<usize>,
     /// The parameters of primary constructors that are no properties, by the start of their class.
     constructor_parameters: HashMap<(usize, &'a [u8]), Variable>,
     /// Where a check may last have narrowed the type of a property, by the property's name.
@@ -33,6 +35,7 @@ pub fn collect(tree: &Tree, source: &Source) -> Links {
         text: source.text,
         links: Links::default(),
         variables: HashMap::new(),
+        function_variables: HashSet::new(),
         constructor_parameters: HashMap::new(),
         narrowed_properties: HashMap::new(),
     };

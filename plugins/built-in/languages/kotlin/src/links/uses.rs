@@ -136,6 +136,10 @@ impl Linker<'_> {
             callee = last_child(callee)?;
         }
         let call = Call::from_callee(callee)?;
+        // The resolver passes over variables when it looks up a call.
+        if call.receiver.is_none() && self.is_function_variable(call.name) {
+            return Some(());
+        }
         self.set_role(call.name, self.role_of_call(call.name));
 
         // The parameters of a constructor, and of a data class's `copy`, may be properties.

@@ -11,6 +11,12 @@ use crate::rules::child_of_kind;
 
 /// How many of the latest variables with a name are searched for the one that is in scope.
 const MAX_SEARCHED_VARIABLES: usize = 64;
+const FUNCTION_KINDS: &[&str] = &[
+    "anonymous_function",
+    "callable_reference",
+    "function_type",
+    "lambda_literal",
+];
 
 #[derive(Clone)]
 pub struct Variable {
@@ -28,6 +34,7 @@ pub fn holds_symbols(node: Node) -> bool {
 
 impl Linker<'_> {
     pub(super) fn link_variables(&mut self, node: Node, parent: Node, context: &Context) {
+        self.note_function_variable(node, parent);
         let rest_of_scope = node.end_byte()..context.scope_end;
         match node.kind() {
             "property_declaration" | "destructuring_declaration" if !holds_symbols(parent) => {
@@ -60,6 +67,27 @@ impl Linker<'_> {
             "when_expression" => self.narrow_subject(node, context),
             _ => {}
         }
+    }
+
+    fn note_function_variable(&mut self, node: Node, parent: Node) {
+        if !matches!(node.kind(), "parameter" | "variable_declaration") {
+            return;
+        }
+        let type_or_value = match child_after(node, ":") {
+            None if parent.kind() == "property_declaration" => child_after(parent, "="),
+            declared_type => declared_type,
+        };
+        if let Some(name) = child_of_kind(node, "simple_identifier")
+            && type_or_value.is_some_and(|found| FUNCTION_KINDS.contains(&found.kind()))
+        {
+            self.function_variables.insert(self.name_range(name).start);
+        }
+    }
+
+    /// Returns whether a call of this name calls a variable. Other variables hide no function.
+    pub(super) fn is_function_variable(&self, name: Node) -> bool {
+        self.variable_in_scope(name)
+            .is_some_and(|variable| self.function_variables.contains(&variable.name.start))
     }
 
     /// Returns the value after the `=` or the `by lazy` of a declaration.

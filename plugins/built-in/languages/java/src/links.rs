@@ -80,11 +80,12 @@ fn is_enum_variable(walker: &TreeWalker, subject: Option<Node>) -> bool {
     let Some(subject) = subject else {
         return false;
     };
+    let text = walker.text_before(subject);
     let links = &walker.facts.links;
     let mut latest_bindings = links.bindings.iter().rev().take(MAX_SEARCHED_BINDINGS);
     let binding = latest_bindings.find(|binding| {
         binding.scope.contains(&subject.start_byte())
-            && walker.text[binding.name.clone()] == *walker.node_bytes(subject)
+            && text.get(binding.name.clone()) == Some(walker.node_bytes(subject))
     });
     let Some(binding) = binding else {
         return false;
@@ -92,7 +93,7 @@ fn is_enum_variable(walker: &TreeWalker, subject: Option<Node>) -> bool {
     match binding.value {
         // A value that comes after the name is the initializer of a `var`.
         Value::Of(offset) if offset < binding.name.start => {
-            let type_name = &walker.text[offset..];
+            let type_name = &text[offset..];
             !CONSTANT_TYPES
                 .iter()
                 .any(|name| type_name.starts_with(name))

@@ -88,14 +88,6 @@ pub fn link_node(walker: &mut TreeWalker, visited: VisitedNode) -> Option<()> {
                 visited.field("type")?,
             );
         }
-        "enum_case" => {
-            let name = visited.field("name")?;
-            walker
-                .facts
-                .links
-                .types
-                .push((name.start_byte(), Value::OwnType));
-        }
         _ => variables::link_variables(walker, visited)?,
     }
     Some(())

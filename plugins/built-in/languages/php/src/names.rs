@@ -36,6 +36,7 @@ pub fn link_qualified_name(walker: &mut TreeWalker, name: VisitedNode) -> Option
     if walker.node_bytes(name.node).starts_with(b"\\") {
         link_parts(walker, String::new(), &parts, Role::Type);
     } else if name.kind == "qualified_name" && may_be_imported(walker, first) {
+        link_name(walker, first, Role::Type, Value::Nothing);
         for pair in parts.windows(2) {
             link_name(walker, pair[1], Role::Type, Value::Of(pair[0].start_byte()));
         }

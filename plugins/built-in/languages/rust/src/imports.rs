@@ -137,7 +137,7 @@ fn add_import(
     let block = declaration.parent_of_kind(&["block"]);
     let scope = match (block, walker.container()) {
         (Some(block), _) => block.node.byte_range(),
-        (None, Some(module)) => module.whole.clone(),
+        (None, Some(module)) => module.name_range.start..module.whole.end,
         (None, None) => WHOLE_FILE,
     };
     let local = local.map(|name| (name.byte_range(), walker.node_as_name(name)));

@@ -7,6 +7,7 @@ mod links;
 mod macros;
 mod manifest;
 mod modules;
+mod prelude;
 mod shadowing;
 mod tokens;
 mod values;
@@ -45,7 +46,8 @@ fn parse(source: &Source) -> Result<Facts, ParseError> {
     });
     imports::limit_scopes_to_file(&mut facts.links, source.text.len());
     shadowing::forget_generic_types(&mut facts.links, source.text);
-    shadowing::unlink_modules_named_like_variables(&mut facts.links, source.text);
+    shadowing::unlink_hidden_macros(&mut facts, source.text);
+    prelude::mark_as_external(&mut facts, source.text);
     Ok(facts)
 }
 

@@ -71,7 +71,6 @@ pub fn link_node(walker: &mut TreeWalker, visited: VisitedNode) -> Option<()> {
             set_type(walker, visited, value)?;
         }
         "function_item" | "function_signature_item" => set_return_type(walker, visited)?,
-        "enum_variant" => set_variant_type(walker, visited)?,
         "trait_item" => {
             let name = visited.field("name")?;
             for bound in named_children(visited.field("bounds")?) {
@@ -153,18 +152,6 @@ fn set_return_type(walker: &mut TreeWalker, function: VisitedNode) -> Option<()>
         value = value.collection();
     }
     set_type(walker, function, value)
-}
-
-/// Gives a variant its enum as its type, unless it has named fields, which are looked up in the
-/// variant itself.
-fn set_variant_type(walker: &mut TreeWalker, variant: VisitedNode) -> Option<()> {
-    if variant.child_of_kind("field_declaration_list").is_some() {
-        return None;
-    }
-    let enum_name = variant
-        .ancestor_of_kind(&["enum_item"])?
-        .child_by_field_name("name")?;
-    set_type(walker, variant, Value::Of(enum_name.start_byte()))
 }
 
 fn add_base(walker: &mut TreeWalker, symbol_name: Node, base: Node) {

@@ -1,15 +1,9 @@
-//! Takes back the links that a binding of the same name would make wrong.
+//! Takes back the links that another thing of the same name would make wrong.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::collections::HashSet;
 
 use language_kit::text::leading_identifier;
-use language_kit::{Links, Value};
-
-use crate::values::is_capitalized;
-
-/// A module's name counts as hidden in a file that has more variables with that name.
-const MAX_COMPARED_SCOPES: usize = 200;
+use language_kit::{Facts, Links, SymbolKind, Value};
 
 /// Forgets the type of each field or function that is declared with a type parameter. Outside the
 /// generic item, the parameter stands for some other type, and not for its bound.
@@ -28,25 +22,23 @@ pub fn forget_generic_types(links: &mut Links, text: &[u8]) {
     }
 }
 
-/// Makes the `body` of `body::Body` match by name where a variable `body` is in scope. Rust keeps
-/// modules and variables apart, but a binding hides every name that is spelled like it.
-pub fn unlink_modules_named_like_variables(links: &mut Links, text: &[u8]) {
-    let mut scopes_by_name: HashMap<&[u8], Vec<&Range<usize>>> = HashMap::new();
-    for binding in &links.bindings {
-        let name = &text[binding.name.clone()];
-        if !is_capitalized(name) {
-            scopes_by_name.entry(name).or_default().push(&binding.scope);
+/// Makes `total!()` match by name in a file that has a variable or an item named `total`. Rust keeps
+/// macros apart from those, but a lookup by scope does not.
+pub fn unlink_hidden_macros(facts: &mut Facts, text: &[u8]) {
+    let mut other_names = HashSet::new();
+    for binding in &facts.links.bindings {
+        other_names.insert(&text[binding.name.clone()]);
+    }
+    for symbol in &facts.symbols {
+        if symbol.kind != SymbolKind::Macro {
+            other_names.insert(symbol.name.as_bytes());
         }
     }
-    for (offset, receiver) in &mut links.receivers {
-        if *receiver != Value::Nothing {
-            continue;
-        }
-        if let Some(name) = leading_identifier(&text[*offset..])
-            && text[*offset + name.len()..].starts_with(b"::")
-            && let Some(scopes) = scopes_by_name.get(name)
-            && (scopes.len() > MAX_COMPARED_SCOPES
-                || scopes.iter().any(|scope| scope.contains(offset)))
+    for (offset, receiver) in &mut facts.links.receivers {
+        if *receiver == Value::Nothing
+            && let Some(name) = leading_identifier(&text[*offset..])
+            && let [b'!', b'(' | b'[' | b'{' | b' ', ..] = text[*offset + name.len()..]
+            && other_names.contains(name)
         {
             *receiver = Value::Unknown;
         }

@@ -78,14 +78,22 @@ pub fn link_macro_call(walker: &mut TreeWalker, call: VisitedNode) -> Option<()>
     let name = last_name_text(walker, path);
     let offset = last_name(path)?.start_byte();
     walker.facts.links.roles.push((offset, Role::Call));
+    // A standard macro needs no import, so a lookup would find only a function of its name.
+    let is_expression = is_one_of(name, &EXPRESSION_MACROS);
+    if path.kind() == "identifier" && !is_expression && !is_pattern_macro(name) {
+        walker.facts.links.receivers.push((offset, Value::Nothing));
+    }
 
     let arguments = call.child_of_kind("token_tree")?;
     // The tree of the second parse gives better links for items.
     let is_parsed_again = !walker.is_in_local_scope() && wraps_items(walker, arguments);
-    if is_parsed_again || is_one_of(name, &QUOTING_MACROS) {
+    if is_parsed_again {
         return None;
     }
-    let is_expression = is_one_of(name, &EXPRESSION_MACROS);
+    if is_one_of(name, &QUOTING_MACROS) {
+        link_interpolated_variables(walker, arguments);
+        return None;
+    }
     let context = Context {
         is_expression,
         may_bind: is_pattern_macro(name),
@@ -93,6 +101,17 @@ pub fn link_macro_call(walker: &mut TreeWalker, call: VisitedNode) -> Option<()>
     };
     link_token_tree(walker, arguments, context);
     Some(())
+}
+
+/// Links the `name` of each `#name` in quoted code.
+fn link_interpolated_variables(walker: &mut TreeWalker, token_tree: Node) {
+    let mut pending = vec![token_tree];
+    while let Some(token) = pending.pop() {
+        if is_name(token) && walker.text_before(token).ends_with(b"#") {
+            link_name(walker, token.start_byte(), Role::Read, Value::Nothing);
+        }
+        pending.extend(all_children(token));
+    }
 }
 
 fn is_pattern_macro(name: &[u8]) -> bool {
@@ -209,6 +228,7 @@ fn link_token(walker: &mut TreeWalker, before: &[Node], rest: &[Node], context: 
         b"." => value_before_dot(walker, operand, context),
         b"::" => value_before_colons(walker, operand, context),
         b"'" => Value::External,
+        b"let" if is_lowercase && next == b"=" => Value::External,
         b"#" | b"$" => Value::Unknown,
         _ if is_one_of(previous, &DEFINING_KEYWORDS) => Value::Unknown,
         _ if is_in_scope(next, is_lowercase, context) => Value::Nothing,

@@ -57,7 +57,7 @@ pub fn last_name(path: Node) -> Option<Node> {
     loop {
         let field = match node.kind() {
             "identifier" | "type_identifier" | "field_identifier" => return Some(node),
-            "scoped_identifier" | "scoped_type_identifier" => "name",
+            "scoped_identifier" | "scoped_type_identifier" | "struct_expression" => "name",
             "generic_type" | "generic_type_with_turbofish" => "type",
             "generic_function" => "function",
             "field_expression" => "field",
@@ -169,8 +169,11 @@ fn value_at_depth(walker: &TreeWalker, node: Option<Node>, depth: usize) -> Valu
         | "scoped_identifier"
         | "scoped_type_identifier"
         | "field_expression"
+        | "struct_expression"
         | "generic_function" => value_of_name(walker, node),
-        "primitive_type" | "unit_type" | "unit_expression" => Value::External,
+        "primitive_type" | "unit_type" | "unit_expression" | "tuple_type" | "tuple_expression" => {
+            Value::External
+        }
         kind if kind.ends_with("_literal") => Value::External,
         "reference_type"
         | "pointer_type"
@@ -191,22 +194,10 @@ fn value_at_depth(walker: &TreeWalker, node: Option<Node>, depth: usize) -> Valu
                 .is_some_and(|index| index.kind() == "range_expression");
             if is_slice { indexed } else { indexed.element() }
         }
-        "struct_expression" => value_of_struct_literal(walker, node).unwrap_or(Value::Expression),
         "generic_type" => value_of_generic_type(walker, node, depth).unwrap_or(Value::Expression),
         "call_expression" => value_of_call(walker, node, depth).unwrap_or(Value::Expression),
         _ => Value::Expression,
     }
-}
-
-/// Returns the struct of `Cart { … }`, or the enum of `Size::Custom { … }`.
-fn value_of_struct_literal(walker: &TreeWalker, literal: Node) -> Option<Value> {
-    let name = literal.child_by_field_name("name")?;
-    if let Some(path) = name.child_by_field_name("path")
-        && is_capitalized(last_name_text(walker, path))
-    {
-        return Some(value_of_name(walker, path));
-    }
-    Some(value_of_name(walker, name))
 }
 
 fn value_of_generic_type(walker: &TreeWalker, generic: Node, depth: usize) -> Option<Value> {

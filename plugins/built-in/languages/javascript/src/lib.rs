@@ -8,6 +8,7 @@ mod rules;
 mod script;
 mod stripping;
 mod tokens;
+mod variance;
 
 use language_kit::text::BYTE_ORDER_MARK;
 use language_kit::{Facts, Language, ParseError, Plugin, Source};

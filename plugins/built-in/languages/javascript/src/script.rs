@@ -2,7 +2,7 @@
 
 use language_kit::{Facts, ParseError};
 
-use crate::{rules, stripping};
+use crate::{rules, stripping, variance};
 
 /// Some tens of thousands of `a:{` overflow the parser's stack.
 const MAX_OPEN_BRACES: usize = 2000;
@@ -26,9 +26,18 @@ pub fn parse(dialect: Dialect, text: &[u8], wants_links: bool) -> Result<Facts, 
         Dialect::TypeScript => &rules::TYPESCRIPT,
         Dialect::Tsx => &rules::TSX,
     };
-    let first_result = grammars.choose(wants_links).parse(text);
+    let grammar = grammars.choose(wants_links);
+    let first_result = grammar.parse(text);
     if first_result.as_ref().is_ok_and(|facts| !facts.has_errors()) {
         return first_result;
+    }
+
+    if dialect != Dialect::JavaScript
+        && let Some(rewritten) = variance::without_variance(text)
+        && let Ok(tree) = grammar.build_tree(&rewritten)
+        && !tree.root_node().has_error()
+    {
+        return grammar.facts(&tree, text);
     }
 
     let Ok(second_facts) = parse_without_types(dialect, text, wants_links) else {

@@ -13,8 +13,9 @@ const COLLECTION_TYPES: &str = "Array ReadonlyArray ArrayLike Set ReadonlySet Ma
 /// The standard types that have the members of their first type argument.
 const TRANSPARENT_TYPES: &str = "Partial Required Readonly Pick Omit NonNullable NoInfer";
 /// The standard types whose values may well have members that the project defines.
-const OPEN_TYPES: &str = "any unknown object never Object Function Error Record Awaited Exclude \
+const OPEN_TYPES: &str = "Object Function Error Record Awaited Exclude \
     Extract ReturnType InstanceType Parameters ConstructorParameters ThisType ThisParameterType";
+const PRIMITIVE_TYPES: &str = "string number boolean symbol void";
 /// The nodes that give `this` a new meaning.
 const THIS_OWNERS: [&str; 7] = [
     "method_definition",
@@ -98,9 +99,8 @@ impl Evaluator<'_, '_, '_> {
         let text = self.walker.node_bytes(node);
         match node.kind() {
             "identifier" if is_one_of(text, OPEN_OBJECTS) => Value::Expression,
-            "type_identifier" | "predefined_type" if is_one_of(text, OPEN_TYPES) => {
-                Value::Expression
-            }
+            "type_identifier" if is_one_of(text, OPEN_TYPES) => Value::Expression,
+            "predefined_type" if is_one_of(text, PRIMITIVE_TYPES) => Value::External,
             "member_expression" if text.ends_with(b".prototype") => {
                 self.value(node.child_by_field_name("object"), depth)
             }
@@ -118,7 +118,6 @@ impl Evaluator<'_, '_, '_> {
             | "regex"
             | "true"
             | "false"
-            | "predefined_type"
             | "template_literal_type" => Value::External,
             "parenthesized_expression"
             | "non_null_expression"
@@ -127,7 +126,6 @@ impl Evaluator<'_, '_, '_> {
             | "type_annotation"
             | "parenthesized_type"
             | "readonly_type"
-            | "literal_type"
             | "constraint"
             | "type_query" => self.value(first_child(node), depth),
             "as_expression" => self.value(cast_type(node).or(first_child(node)), depth),
@@ -144,6 +142,8 @@ impl Evaluator<'_, '_, '_> {
                 let object = node.child_by_field_name("object");
                 self.value(object, depth).element()
             }
+            // Any other literal may be what `stripping` has put in the place of a type.
+            "literal_type" if matches!(text, [b'"' | b'\'', ..]) => Value::External,
             "array_type" => collection_of(self.value(first_child(node), depth)),
             "generic_type" => self.generic_value(node, node.child_by_field_name("name"), depth),
             "union_type" => self.union_value(node, depth),

@@ -19,7 +19,7 @@ const TYPED_TEMPLATES: [&str; 9] = [
     "static_pointer_cast",
 ];
 
-/// A smart pointer has the value of what it points to, but after a `.` these may be its own methods.
+/// A smart pointer has the value of its target, but after a `.` these may be its own methods.
 const SMART_POINTER_METHODS: [&str; 12] = [
     "assign",
     "cast",
@@ -227,8 +227,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Corrects a receiver in the body of a macro, where a bare name may mean a variable or a member
-    /// at the place of the macro's use.
+    /// Corrects a receiver in the body of a macro, where a bare name may mean a variable or a
+    /// member at the place of the macro's use.
     fn receiver_in_macro(&self, name: usize, role: Role, receiver: Value) -> Value {
         let Some(parameters) = &self.macro_parameters else {
             return receiver;

@@ -40,7 +40,7 @@ impl Walker<'_> {
         }
     }
 
-    /// Links the `a` of `: a(1)` in a constructor, and returns the position of the bracket after it.
+    /// Links the `a` of `: a(1)` in a constructor, and returns the position of its bracket.
     fn read_member_initializer(&mut self, start: usize) -> usize {
         let Some(name) = self.code.last_name(start) else {
             return start;

@@ -1,4 +1,4 @@
-//! Gives the name of a type its value, which for a container or a smart pointer is about its content.
+//! Gives the name of a type its value, seeing through containers and smart pointers.
 
 use language_kit::Value;
 
@@ -24,7 +24,7 @@ const STANDARD_MAPS: [&str; 2] = ["map", "unordered_map"];
 const POINTER_ENDINGS: [&str; 4] = ["_ptr", "Ptr", "Pointer", "optional"];
 
 impl Walker<'_> {
-    /// Returns the value of the qualified type that begins at `start`, and whose last name is `name`.
+    /// Returns the value of the qualified type that begins at `start` and has the last name `name`.
     pub fn named_type(&self, start: usize, name: usize, depth: usize) -> Value {
         if !self.code.is_cpp {
             return self.value_of_name(name);

@@ -39,6 +39,9 @@ const PATTERN_SCOPE_KINDS: &[&str] = &[
     "block",
 ];
 
+/// Keeps the time for a very long method from being quadratic.
+const MAX_SEARCHED_BINDINGS: usize = 100;
+
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
     match visited.kind {
         "method_declaration" | "annotation_type_element_declaration" => set_type(walker, visited),
@@ -78,6 +81,17 @@ pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
         }
         _ => {}
     }
+}
+
+/// Returns the binding that a name means, if that is among the latest ones.
+pub fn find<'a>(walker: &'a TreeWalker, name: Node) -> Option<&'a Binding> {
+    let text = walker.text_before(name);
+    let bindings = &walker.facts.links.bindings;
+    let mut latest = bindings.iter().rev().take(MAX_SEARCHED_BINDINGS);
+    latest.find(|binding| {
+        binding.scope.contains(&name.start_byte())
+            && text.get(binding.name.clone()) == Some(walker.node_bytes(name))
+    })
 }
 
 fn bind(walker: &mut TreeWalker, name: Option<Node>, scope: Range<usize>, value: Value) {

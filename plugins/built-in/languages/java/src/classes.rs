@@ -81,17 +81,18 @@ pub fn import_inherited_members(walker: &mut TreeWalker, creation: VisitedNode) 
     }
 }
 
-/// In an anonymous class, gives a call with no receiver the meaning of an inherited method too.
-/// Such a method hides one of the outer class, which an imported one would not.
-pub fn link_inherited_call(walker: &mut TreeWalker, call: VisitedNode, name: Node) {
-    let EnclosingClass::Anonymous { base, body } = enclosing_class(call) else {
+/// In an anonymous class, gives a name with no receiver the meaning of an inherited member too.
+/// Such a member hides one of the outer class, which an imported one would not.
+pub fn link_inherited_member(walker: &mut TreeWalker, place: VisitedNode, name: Node, role: Role) {
+    let EnclosingClass::Anonymous { base, body } = enclosing_class(place) else {
         return;
     };
-    let receiver = value_of(walker, call, without_type_arguments(base));
-    if receiver != Value::Expression && !declares_method(walker, body, name) {
+    let receiver = value_of(walker, place, without_type_arguments(base));
+    let is_own_method = role == Role::Call && declares_method(walker, body, name);
+    if receiver != Value::Expression && !is_own_method {
         walker.facts.links.extra_uses.push(ExtraUse {
             name: name.byte_range(),
-            role: Role::Call,
+            role,
             receiver,
         });
     }

@@ -7,8 +7,6 @@ use crate::{bindings, classes, imports};
 
 /// The classes whose constants can be the labels of a `switch`.
 const CONSTANT_TYPES: &[&[u8]] = &[b"Byte", b"Character", b"Integer", b"Short", b"String"];
-/// Keeps the time for a very long method from being quadratic.
-const MAX_SEARCHED_BINDINGS: usize = 200;
 
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
     bindings::record(walker, visited);
@@ -55,8 +53,32 @@ fn link_plain_name(walker: &mut TreeWalker, name: VisitedNode) {
             link_use(walker, name.node, Role::Type, Value::Nothing);
         }
         Some("switch_label") => link_case_label(walker, name),
-        _ => link_use(walker, name.node, Role::Read, Value::Nothing),
+        _ => {
+            link_use(walker, name.node, Role::Read, Value::Nothing);
+            if may_be_field_without_receiver(walker, name) {
+                classes::link_inherited_member(walker, name, name.node, Role::Read);
+            }
+        }
     }
+}
+
+/// A name with a capital is left out, since it is usually that of a class.
+fn may_be_field_without_receiver(walker: &TreeWalker, name: VisitedNode) -> bool {
+    let Some(parent) = name.parent() else {
+        return false;
+    };
+    let first_byte = walker.node_bytes(name.node).first();
+    if first_byte.is_some_and(u8::is_ascii_uppercase) {
+        return false;
+    }
+    let is_first = parent.start_byte() == name.node.start_byte();
+    let is_operand = match parent.kind() {
+        "field_access" | "method_reference" => is_first,
+        "scoped_identifier" | "element_value_pair" => false,
+        "argument_list" | "array_initializer" => true,
+        _ => parent.child_by_field_name("name") != Some(name.node),
+    };
+    is_operand && bindings::find(walker, name.node).is_none()
 }
 
 /// A label is a member of the enum that is switched on. If that is a number or a string, the label
@@ -81,13 +103,7 @@ fn is_enum_variable(walker: &TreeWalker, subject: Option<Node>) -> bool {
         return false;
     };
     let text = walker.text_before(subject);
-    let links = &walker.facts.links;
-    let mut latest_bindings = links.bindings.iter().rev().take(MAX_SEARCHED_BINDINGS);
-    let binding = latest_bindings.find(|binding| {
-        binding.scope.contains(&subject.start_byte())
-            && text.get(binding.name.clone()) == Some(walker.node_bytes(subject))
-    });
-    let Some(binding) = binding else {
+    let Some(binding) = bindings::find(walker, subject) else {
         return false;
     };
     match binding.value {
@@ -109,7 +125,7 @@ fn link_call(walker: &mut TreeWalker, call: VisitedNode) {
     let object = call.field("object");
     if object.is_none() {
         link_use(walker, name, Role::Call, Value::Nothing);
-        classes::link_inherited_call(walker, call, name);
+        classes::link_inherited_member(walker, call, name, Role::Call);
         return;
     }
     // In `Outer.super.name()`, `Outer` is either an interface or a class whose base is meant.

@@ -62,6 +62,10 @@ pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
 }
 
 pub fn set_receiver(walker: &mut TreeWalker, name: Node, receiver: Value) {
+    // Only a label has this receiver, and a label is neither read nor called.
+    if receiver == Value::External {
+        set_role(walker, name, Role::Unknown);
+    }
     let offset = offset_of(walker, name);
     walker.facts.links.receivers.push((offset, receiver));
 }
@@ -107,18 +111,17 @@ fn link_name(walker: &mut TreeWalker, name: VisitedNode) {
     if matches!(parent.kind(), "ERROR" | "identifier") {
         return;
     }
-    if name.kind == "type_identifier" {
-        set_role(walker, name.node, Role::Type);
-    } else {
-        set_role(walker, name.node, Role::Read);
-    }
-
     if parent.kind() == "value_argument_label" {
         set_receiver(walker, name.node, Value::External);
     } else if follows_dot(walker, name.node) {
         set_receiver(walker, name.node, Value::Expression);
     } else if !is_constrained_by_extension(walker, name) {
         set_receiver(walker, name.node, Value::Nothing);
+    }
+    if name.kind == "type_identifier" {
+        set_role(walker, name.node, Role::Type);
+    } else {
+        set_role(walker, name.node, Role::Read);
     }
 
     if is_implicit_parameter(walker, name) {
@@ -243,6 +246,7 @@ fn link_initializer_labels(walker: &mut TreeWalker, call: Node, constructed_type
         if argument.kind() == "value_argument"
             && let Some(label) = argument.child_by_field_name("name")
         {
+            set_role(walker, label, Role::Write);
             set_receiver(walker, label, constructed_type.clone());
         }
     }

@@ -62,6 +62,10 @@ pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
 }
 
 pub fn set_receiver(walker: &mut TreeWalker, name: Node, receiver: Value) {
+    // Only a name such as a label has this receiver, and it is neither read nor called.
+    if receiver == Value::External {
+        set_role(walker, name, Role::Unknown);
+    }
     let entry = (name.start_byte(), receiver);
     walker.facts.links.receivers.push(entry);
 }
@@ -174,6 +178,7 @@ fn link_constructor_labels(walker: &mut TreeWalker, call: Node, constructed_type
     };
     for argument in named_children(arguments) {
         if argument.kind() == "named_argument" {
+            set_role(walker, argument, Role::Write);
             set_receiver(walker, argument, constructed_type.clone());
         }
     }
@@ -210,6 +215,7 @@ fn link_object_pattern(walker: &mut TreeWalker, pattern: Node) {
 
     for pair in children.windows(2) {
         if pair[1].kind() == "label" {
+            set_role(walker, pair[1], Role::Read);
             set_receiver(walker, pair[1], matched_type.clone());
         } else if pair[0].kind() == ":"
             && let Some(name) = bindings::pattern_name(pair[1])

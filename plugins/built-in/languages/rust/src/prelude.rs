@@ -35,6 +35,8 @@ const PRELUDE_NAMES: [&str; 20] = [
 const MAX_INLINE_MODULES: usize = 100;
 /// Stands for the names that an import of everything may bring in.
 const ANY_NAME: &[u8] = b"*";
+/// Stands for the file's own names, which `use super::*` brings into an inline module.
+const FILE_NAMES: &[u8] = b"super::*";
 
 pub fn mark_as_external(facts: &mut Facts, text: &[u8]) {
     let mut modules = Vec::new();
@@ -59,6 +61,9 @@ pub fn mark_as_external(facts: &mut Facts, text: &[u8]) {
         add(binding.name.start, &text[binding.name.clone()]);
     }
     for import in &facts.links.imports {
+        if import.local.is_none() && import.target == Value::Module("self".into()) {
+            add(import.scope.start, FILE_NAMES);
+        }
         match &import.local {
             Some((range, name)) => add(range.start, name.as_bytes()),
             None => add(import.scope.start, ANY_NAME),
@@ -71,8 +76,15 @@ pub fn mark_as_external(facts: &mut Facts, text: &[u8]) {
             && is_one_of(name, &PRELUDE_NAMES)
         {
             let module = module_at(&modules, *offset);
-            if !own_names.contains(&(module, name)) && !own_names.contains(&(module, ANY_NAME)) {
+            let has = |name| own_names.contains(&(module, name));
+            if has(name) || has(FILE_NAMES) {
+                continue;
+            }
+            if !has(ANY_NAME) {
                 *receiver = Value::External;
+            } else if own_names.contains(&(None, name)) {
+                // A lookup by scope would find the file's name, which this module does not see.
+                *receiver = Value::Unknown;
             }
         }
     }

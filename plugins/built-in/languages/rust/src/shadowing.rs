@@ -30,7 +30,10 @@ pub fn unlink_hidden_macros(facts: &mut Facts, text: &[u8]) {
         other_names.insert(&text[binding.name.clone()]);
     }
     for symbol in &facts.symbols {
-        if symbol.kind != SymbolKind::Macro {
+        if !matches!(
+            symbol.kind,
+            SymbolKind::Macro | SymbolKind::Method | SymbolKind::Field
+        ) {
             other_names.insert(symbol.name.as_bytes());
         }
     }

@@ -58,8 +58,8 @@ const BUILT_IN_ATTRIBUTES: [&str; 14] = [
 /// The tokens that show that variables are bound, which the tokens alone do not identify.
 const BINDING_TOKENS: [&str; 5] = ["|", "=>", "let", "for", "fn"];
 /// The keywords after which a name is defined, and not used.
-const DEFINING_KEYWORDS: [&str; 9] = [
-    "const", "enum", "fn", "let", "mod", "static", "struct", "trait", "type",
+const DEFINING_KEYWORDS: [&str; 8] = [
+    "const", "enum", "let", "mod", "static", "struct", "trait", "type",
 ];
 
 /// What can be assumed about the names in a group of tokens.
@@ -228,6 +228,7 @@ fn link_token(walker: &mut TreeWalker, before: &[Node], rest: &[Node], context: 
         b"." => value_before_dot(walker, operand, context),
         b"::" => value_before_colons(walker, operand, context),
         b"'" => Value::External,
+        b"fn" => Value::External,
         b"let" if is_lowercase && next == b"=" => Value::External,
         b"#" | b"$" => Value::Unknown,
         _ if is_one_of(previous, &DEFINING_KEYWORDS) => Value::Unknown,
@@ -253,6 +254,19 @@ fn is_in_scope(next: &[u8], is_lowercase: bool, context: Context) -> bool {
 /// Returns the value of the expression that `tokens` end with.
 fn value_before_dot(walker: &TreeWalker, tokens: &[Node], context: Context) -> Value {
     match tokens {
+        [operand @ .., mark] if mark.kind() == "?" => {
+            value_of_operand(walker, operand, context).element()
+        }
+        [operand @ .., _dot, keyword] if keyword.kind() == "await" => {
+            value_of_operand(walker, operand, context).element()
+        }
+        _ => value_of_operand(walker, tokens, context),
+    }
+}
+
+/// Returns the value of the name, call or indexing that `tokens` end with.
+fn value_of_operand(walker: &TreeWalker, tokens: &[Node], context: Context) -> Value {
+    match tokens {
         [.., last] if last.kind() == "self" && !context.is_macro_body => Value::OwnType,
         [.., last] if is_name(*last) => Value::Of(last.start_byte()),
         [.., name, group] if is_name(*name) && walker.node_bytes(*group).starts_with(b"(") => {
@@ -272,7 +286,7 @@ fn value_before_dot(walker: &TreeWalker, tokens: &[Node], context: Context) -> V
 
 /// Returns the value of the path that `tokens` end with.
 fn value_before_colons(walker: &TreeWalker, tokens: &[Node], context: Context) -> Value {
-    let Some((&last, earlier)) = tokens.split_last() else {
+    let Some((&last, earlier)) = without_turbofish(tokens).split_last() else {
         return Value::Unknown;
     };
     let is_first_segment = earlier.last().is_none_or(|token| token.kind() != "::");
@@ -285,4 +299,14 @@ fn value_before_colons(walker: &TreeWalker, tokens: &[Node], context: Context) -
         _ if is_name(last) => Value::Of(last.start_byte()),
         _ => Value::Unknown,
     }
+}
+
+/// Takes a plain `::<T>` off the end of `tokens`.
+fn without_turbofish<'a, 'tree>(tokens: &'a [Node<'tree>]) -> &'a [Node<'tree>] {
+    if let [path @ .., colons, open, _argument, close] = tokens
+        && [colons.kind(), open.kind(), close.kind()] == ["::", "<", ">"]
+    {
+        return path;
+    }
+    tokens
 }

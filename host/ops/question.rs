@@ -70,7 +70,6 @@ impl Question<'_> {
         }
     }
 
-    /// Returns the path of a `name` that is a position, and the `:LINE` or `:LINE:COLUMN` after it.
     fn position(&self) -> Option<(&str, &str)> {
         let (Self::Definition { name, .. }
         | Self::References { name, .. }
@@ -78,9 +77,7 @@ impl Question<'_> {
         else {
             return None;
         };
-        let path = strip_number(name)?;
-        let path = strip_number(path).unwrap_or(path);
-        Some(name.split_at(path.len()))
+        split_position(name)
     }
 
     /// Returns the tool's arguments, except for `limit` and `cursor`. `current_folder` is relative to the
@@ -128,6 +125,13 @@ impl Question<'_> {
             Self::Ask(question) => json!({"question": question, "path": paths_in_project}),
         }
     }
+}
+
+/// Returns the path of a `name` that is a position, and the `:LINE` or `:LINE:COLUMN` after it.
+pub fn split_position(name: &str) -> Option<(&str, &str)> {
+    let path = strip_number(name)?;
+    let path = strip_number(path).unwrap_or(path);
+    Some(name.split_at(path.len()))
 }
 
 /// Returns `a` for `a:1`.

@@ -44,14 +44,15 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 /// The text that tells an agent how to use the tools. A client gets it when it connects.
 const INSTRUCTIONS: &str = "\
 Answers about this git checkout, quicker than grep and shorter than reading files. search, ask, find, definition, \
-references and outline see every saved edit at once, so they need no sync. They never cover files that git ignores.
+references, calls and outline see every saved edit at once, so they need no sync. They never cover files that git ignores.
 
 - You know the behaviour but not the names: ask.
-- You know a name: definition (with body to read it), and references for its uses.
+- You know a name, or a PATH:LINE:COLUMN: definition (with body to read it), references for its uses, and calls for \
+who calls it.
 - You know exact text, or need every match: search.
 - You know roughly a file's name: find. Before reading a long file: outline.
 
-Results start path:line:. Read the closing lines in [brackets]: they name whatever may hold more results, such as \
+Results start path:line:, or line: under a heading such as #1 path; a later #1 is that file again. Read the closing lines in [brackets]: they name whatever may hold more results, such as \
 files in a language that is not parsed, and the search that shows those. Run it before you take a name for unused. A \
 list that was cut gives its total and a cursor; repeat the call with that cursor for more. In a large project the \
 first ask or definition may only say how far indexing has come; search and find work meanwhile.";

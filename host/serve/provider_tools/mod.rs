@@ -21,10 +21,12 @@ use crate::error::{self, problem};
 use crate::git::Repository;
 use crate::ops::Folder;
 use crate::ops::call::{self, CallRequest};
+use crate::ops::question;
 use crate::ops::tools::{self, OfferedTool};
 use crate::sandbox::{Arguments, Tool, ToolAnswer};
 use crate::worker::refresh::StillIndexing;
 pub use declarations::declare_all;
+use reply::PathLayout;
 
 /// The argument that chooses the project. We add it to each tool that has no argument of this name.
 const PROJECT_ARGUMENT: &str = "project";
@@ -32,6 +34,12 @@ const PROJECT_ARGUMENT: &str = "project";
 /// The argument by which a built-in tool takes one path or a list of paths. The built-in tools are
 /// those of the plugins `symbols` and `ranked`.
 const PATH_ARGUMENT: &str = "path";
+
+/// The argument by which a built-in tool takes a name, or a position such as `src/cart.py:3:9`.
+const NAME_ARGUMENT: &str = "name";
+
+/// The built-in tools that have many hits in a file, so that repeated paths would be much of a reply.
+const TOOLS_WITH_HEADINGS: [&str; 2] = ["references", "calls"];
 
 /// The key under which a structured reply repeats our notes, since some clients show an agent only
 /// the structured content.
@@ -54,6 +62,7 @@ struct PreparedCall<'a> {
     project: &'a Utf8Path,
     /// The folder that the agent expects paths to be relative to.
     reply_root: &'a Utf8Path,
+    path_layout: PathLayout,
 }
 
 impl PreparedCall<'_> {
@@ -83,7 +92,7 @@ impl PreparedCall<'_> {
     fn run_to_fit_reply(&self, mut arguments: Arguments) -> Result<ToolAnswer> {
         let answer = self.run(arguments.clone())?;
 
-        let fitting_hits = reply::count_fitting_hits(&answer);
+        let fitting_hits = reply::count_fitting_hits(&answer, self.path_layout);
         let fits_partly = fitting_hits > 0 && fitting_hits < answer.hits.len();
         if !fits_partly || !supports_paging(&self.offered.tool) {
             return Ok(answer);
@@ -119,7 +128,7 @@ pub fn call_tool(
 
     let location = CallLocation::new(&app, &context.access, project_argument.as_deref())?;
     let scope = if is_built_in {
-        rewrite_path_argument(&app, &context.access, entry, &location, &mut arguments)?
+        rewrite_path_arguments(&app, &context.access, entry, &location, &mut arguments)?
     } else {
         CallScope {
             folder: location.folder()?,
@@ -136,12 +145,18 @@ pub fn call_tool(
         project.clone()
     };
 
+    let mut path_layout = PathLayout::OnEachHit;
+    if is_built_in && TOOLS_WITH_HEADINGS.contains(&tool.name.as_str()) {
+        path_layout = PathLayout::Headings;
+    }
+
     let prepared = PreparedCall {
         app: &app,
         offered: &offered,
         scope: &scope,
         project: &project,
         reply_root: &reply_root,
+        path_layout,
     };
     let mut answer = match prepared.run_to_fit_reply(arguments) {
         Ok(answer) => answer,
@@ -153,7 +168,7 @@ pub fn call_tool(
     };
 
     add_server_notes(&mut answer, &app, &location, &reply_root);
-    Ok(Some(reply::answer_reply(answer, tool)))
+    Ok(Some(reply::answer_reply(answer, tool, path_layout)))
 }
 
 /// Finds the tool that is served as `served_name`. Returns `None` if no provider has such a tool.
@@ -213,23 +228,45 @@ fn take_project_argument(tool: &Tool, arguments: &mut Arguments) -> Result<Optio
     }
 }
 
-/// Makes each path in a built-in tool's `path` argument relative to its project, and returns the
-/// scope that the paths cover. Without paths, the scope is the call's whole project.
-///
-/// The first path chooses the project, which may be in another worktree or a clone. Fails if a
-/// path is outside that project, or if the agent may not read it.
-fn rewrite_path_argument(
+/// Like `rewrite_paths`, for a built-in tool's `path` argument, and for a `name` that is a position.
+fn rewrite_path_arguments(
     app: &App,
     access: &AccessPolicy,
     entry: &ProviderEntry,
     location: &CallLocation,
     arguments: &mut Arguments,
 ) -> Result<CallScope> {
-    let values: Vec<&mut Value> = match arguments.get_mut(PATH_ARGUMENT) {
+    let name = arguments.get(NAME_ARGUMENT).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let mut values: Vec<&mut Value> = match arguments.get_mut(PATH_ARGUMENT) {
         Some(Value::Array(items)) => items.iter_mut().collect(),
         Some(value) => vec![value],
         None => Vec::new(),
     };
+    let Some((position_path, line_and_column)) = question::split_position(&name) else {
+        return rewrite_paths(app, access, entry, location, values);
+    };
+
+    let mut position_path = Value::from(position_path);
+    values.insert(0, &mut position_path);
+    let mut scope = rewrite_paths(app, access, entry, location, values)?;
+    // The file of a position chooses the project, but does not limit the answer.
+    let position = scope.paths.remove(0) + line_and_column;
+    arguments.insert(NAME_ARGUMENT.into(), position.into());
+    Ok(scope)
+}
+
+/// Makes each path in `values` relative to its project, and returns the scope that the paths cover.
+/// Without paths, the scope is the call's whole project.
+///
+/// The first path chooses the project, which may be in another worktree or a clone. Fails if a
+/// path is outside that project, or if the agent may not read it.
+fn rewrite_paths(
+    app: &App,
+    access: &AccessPolicy,
+    entry: &ProviderEntry,
+    location: &CallLocation,
+    values: Vec<&mut Value>,
+) -> Result<CallScope> {
     let call_root = location.root_for_provider(app, entry);
 
     let mut first_folder: Option<Folder> = None;

@@ -1,5 +1,6 @@
 //! Formats the answer of a provider's tool as an MCP reply of limited size.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use rmcp::model::{CallToolResult, ContentBlock};
@@ -8,8 +9,18 @@ use serde_json::{Value, json};
 use super::NOTES_KEY;
 use crate::checkout::names;
 use crate::log;
-use crate::sandbox::{Tool, ToolAnswer};
+use crate::sandbox::{Tool, ToolAnswer, ToolHit};
 use crate::serve::excerpt::{Excerpt, append_notes};
+
+/// How a reply gives the paths of its hits.
+#[derive(Clone, Copy)]
+pub enum PathLayout {
+    /// Each hit starts with its path.
+    OnEachHit,
+    /// A heading such as `#1 src/cart.py` stands above the hits of a file. Further down, `#1` stands for
+    /// the same file.
+    Headings,
+}
 
 /// As much of an answer as fits in a reply.
 struct FittedAnswer {
@@ -20,18 +31,14 @@ struct FittedAnswer {
 }
 
 impl FittedAnswer {
-    fn new(answer: &ToolAnswer) -> Self {
+    fn new(answer: &ToolAnswer, layout: PathLayout) -> Self {
         let mut parts = answer.texts.clone();
         if let Some(value) = &answer.json {
             parts.push(value.to_string());
         }
-        for hit in &answer.hits {
-            parts.push(format!(
-                "{}:{}:{}",
-                names::quote(&hit.path),
-                hit.line,
-                hit.text
-            ));
+        match layout {
+            PathLayout::OnEachHit => parts.extend(answer.hits.iter().map(format_with_path)),
+            PathLayout::Headings => parts.extend(format_with_headings(&answer.hits)),
         }
 
         // The excerpt is limited only in bytes, and not in lines.
@@ -53,10 +60,36 @@ impl FittedAnswer {
     }
 }
 
+fn format_with_path(hit: &ToolHit) -> String {
+    format!("{}:{}:{}", names::quote(&hit.path), hit.line, hit.text)
+}
+
+/// Returns one text for each hit, which includes the heading above that hit, if it has one.
+fn format_with_headings(hits: &[ToolHit]) -> Vec<String> {
+    let mut texts = Vec::new();
+    let mut numbers_by_path: HashMap<&str, usize> = HashMap::new();
+    let mut previous_path = None;
+    for hit in hits {
+        let mut heading = String::new();
+        if previous_path != Some(&hit.path) {
+            if let Some(number) = numbers_by_path.get(hit.path.as_str()) {
+                heading = format!("#{number}\n");
+            } else {
+                let number = numbers_by_path.len() + 1;
+                numbers_by_path.insert(&hit.path, number);
+                heading = format!("#{number} {}\n", names::quote(&hit.path));
+            }
+        }
+        previous_path = Some(&hit.path);
+        texts.push(format!("{heading}{}:{}", hit.line, hit.text));
+    }
+    texts
+}
+
 /// Returns how many of the answer's hits fit in a reply in full.
-pub fn count_fitting_hits(answer: &ToolAnswer) -> usize {
+pub fn count_fitting_hits(answer: &ToolAnswer, layout: PathLayout) -> usize {
     // The hits are the last parts, so they are the first to be omitted.
-    let omitted_parts = FittedAnswer::new(answer).omitted_parts;
+    let omitted_parts = FittedAnswer::new(answer, layout).omitted_parts;
     answer.hits.len().saturating_sub(omitted_parts)
 }
 
@@ -73,8 +106,8 @@ pub fn still_indexing_reply(failure: &anyhow::Error) -> CallToolResult {
 
 /// Returns the reply that carries a tool's answer. The reply is marked as an error if the tool has
 /// an output schema, but the answer's structured content is missing or the answer does not fit.
-pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
-    let fitted = FittedAnswer::new(&answer);
+pub fn answer_reply(answer: ToolAnswer, tool: &Tool, layout: PathLayout) -> CallToolResult {
+    let fitted = FittedAnswer::new(&answer, layout);
     let content = vec![ContentBlock::text(format_text(&answer, &fitted, tool))];
 
     let has_output_schema = tool
@@ -167,7 +200,7 @@ mod tests {
     use insta::assert_snapshot;
 
     use super::*;
-    use crate::sandbox::{ExposedTool, ToolHit};
+    use crate::sandbox::ExposedTool;
 
     fn hit(line: u32, text: &str) -> ToolHit {
         ToolHit {
@@ -180,7 +213,7 @@ mod tests {
     }
 
     fn reply_as_json(answer: ToolAnswer, tool: &Tool) -> Value {
-        serde_json::to_value(answer_reply(answer, tool)).unwrap()
+        serde_json::to_value(answer_reply(answer, tool, PathLayout::OnEachHit)).unwrap()
     }
 
     fn last_line(reply: &Value) -> &str {
@@ -197,14 +230,14 @@ mod tests {
             cursor: Some("next".into()),
             ..ToolAnswer::default()
         };
-        assert_eq!(count_fitting_hits(&answer), 2);
+        assert_eq!(count_fitting_hits(&answer, PathLayout::OnEachHit), 2);
         assert_snapshot!(last_line(&reply_as_json(answer, &Tool::default())), @"[The reply was cut here, for its size, after 2 whole results of 7; ask for fewer at a time]");
 
         let answer = ToolAnswer {
             hits: vec![hit(1, &wide_text.repeat(3))],
             ..ToolAnswer::default()
         };
-        assert_eq!(count_fitting_hits(&answer), 0);
+        assert_eq!(count_fitting_hits(&answer, PathLayout::OnEachHit), 0);
         assert_snapshot!(last_line(&reply_as_json(answer, &Tool::default())), @"[The reply was cut here, for its size; ask for less, or read the file itself]");
     }
 

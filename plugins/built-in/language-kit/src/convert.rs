@@ -7,8 +7,7 @@ use crate::generated::codeindex::sync::facts as wit;
 use crate::{Facts, Import, Links, Role, Symbol, TextRegions, Value};
 
 /// `text` is the file's text.
-pub fn send_facts(file: &SourceFile, text: &[u8], mut facts: Facts) {
-    facts.imports_from_aliases(text);
+pub fn send_facts(file: &SourceFile, text: &[u8], facts: Facts) {
     let mut links = facts.links;
     if let Some(rules) = &links.rules {
         file.set_rules(rules);

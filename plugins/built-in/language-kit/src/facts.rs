@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::{Import, Links, Symbol, Value, text};
+use crate::{Links, Symbol, text};
 
 #[derive(Default)]
 pub struct Facts {
@@ -13,7 +13,6 @@ pub struct Facts {
     /// The range of each name that the code uses. Those that a symbol defines are removed later.
     pub uses: Vec<Range<usize>>,
     pub renamed_uses: Vec<RenamedUse>,
-    pub aliases: Vec<Alias>,
     pub regions: TextRegions,
     pub links: Links,
 }
@@ -22,16 +21,6 @@ pub struct Facts {
 pub struct RenamedUse {
     pub range: Range<usize>,
     pub name: String,
-}
-
-/// A second name for something, as an import or export such as `original as name` gives it.
-pub struct Alias {
-    pub name: Range<usize>,
-    pub original: Range<usize>,
-    /// The module that has `original`, without quotes. `None` if that is this file.
-    pub module: Option<Range<usize>>,
-    /// Whether other files can import `name` from this file.
-    pub is_exported: bool,
 }
 
 /// The parts of a file that are not plain code.
@@ -124,7 +113,6 @@ impl Facts {
         }
         self.uses.append(&mut other.uses);
         self.renamed_uses.append(&mut other.renamed_uses);
-        self.aliases.append(&mut other.aliases);
         self.links.append(other.links);
 
         let own_lists = self.regions.lists_mut();
@@ -151,29 +139,10 @@ impl Facts {
         for renamed in &mut self.renamed_uses {
             update(&mut renamed.range);
         }
-        for alias in &mut self.aliases {
-            update(&mut alias.name);
-            update(&mut alias.original);
-            if let Some(module) = &mut alias.module {
-                update(module);
-            }
-        }
         for range in self.regions.lists_mut().into_iter().flatten() {
             update(range);
         }
         self.links.map_ranges(&map);
-    }
-
-    pub(crate) fn imports_from_aliases(&mut self, text: &[u8]) {
-        for alias in std::mem::take(&mut self.aliases) {
-            let name = String::from_utf8_lossy(&text[alias.name.clone()]).into();
-            self.links.imports.push(Import {
-                local: Some((alias.name, name)),
-                target: Value::Of(alias.original.start),
-                scope: 0..text.len(),
-                is_exported: alias.is_exported,
-            });
-        }
     }
 
     /// Removes the uses that are the name in a definition. `impl Cart` is a symbol that defines no

@@ -26,7 +26,7 @@ mod walk;
 #[doc(hidden)]
 pub use bindings::generated;
 pub use bindings::{ModuleFiles, ModuleQuery, NameRules, ParseError, Role, SymbolKind};
-pub use facts::{Alias, Facts, RenamedUse, TextRegions};
+pub use facts::{Facts, RenamedUse, TextRegions};
 pub use grammar::{Grammar, leave_unchanged};
 pub use links::{Binding, ExtraUse, Import, Links, Value};
 pub use modules::{folder_of, join_path};

@@ -99,6 +99,11 @@ impl Definition {
         ancestors.take(symbol::MAX_ANCESTORS).collect()
     }
 
+    pub fn has_children(&self) -> bool {
+        let next = self.file.symbols().get(self.position as usize + 1);
+        next.is_some_and(|next| next.parent == Some(self.position))
+    }
+
     /// Returns the symbols directly in this one that define `name`.
     pub fn children_named(&self, name: &str) -> Vec<Definition> {
         let mut children = self.file.definitions_of(name);
@@ -248,12 +253,31 @@ impl ParsedSource {
 
     /// Returns the symbol for a position in `facts.definitions`, which has another order than the index.
     pub fn symbol_for(&self, position: u32) -> Option<Definition> {
-        let offset = self.facts.definitions[position as usize].name.span.start;
+        self.symbol_at(self.facts.definitions[position as usize].name.span.start)
+    }
+
+    /// Returns the symbol whose name starts at `offset`.
+    pub fn symbol_at(&self, offset: u32) -> Option<Definition> {
+        if !self.definitions_by_offset.contains_key(&offset) {
+            return None;
+        }
         let symbols = self.file.symbols();
         let position = symbols
             .iter()
             .position(|symbol| symbol.name_offset == offset)?;
         Some(self.file.definition(position))
+    }
+
+    /// Returns the offset at which a symbol's scope starts, if the language has limited it to a block.
+    pub fn block_of(&self, symbol: &Symbol) -> Option<u32> {
+        let binding = self.facts.bindings.iter().find(|binding| binding.name.span.start == symbol.name_offset);
+        if let Some(binding) = binding {
+            return Some(binding.scope.start);
+        }
+        let import = self.facts.imports.iter().find(|import| {
+            !import.is_exported && import.local.is_some_and(|local| local.span.start == symbol.name_offset)
+        })?;
+        Some(import.scope.start)
     }
 
     /// Returns a symbol's declared type, its initializer, its return type or the type that it renames.

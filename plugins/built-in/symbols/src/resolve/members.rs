@@ -73,11 +73,23 @@ impl Resolver {
             }
             Entity::Module(paths) => self.member_of_module(paths, query),
             Entity::Package(name) => self.member_of_package(source, name, query),
-            // The name stays that of the type, which a class of the project may extend.
-            Entity::External(name) => vec![Entity::External(name.clone())],
+            Entity::External(name) => self.member_of_external(source, name, query),
             Entity::Collection(_) => vec![Entity::External(String::new())],
             Entity::Local(..) | Entity::Unknown => vec![Entity::Unknown],
         }
+    }
+
+    /// Returns the project's extensions of a library's type, beside that type's own member.
+    fn member_of_external(&mut self, source: &ParsedSource, type_name: &str, query: &NameQuery) -> Vec<Entity> {
+        // The name stays that of the type, which a class of the project may extend.
+        let mut found = vec![Entity::External(type_name.into())];
+        for candidate in self.project.definitions(query.name).unwrap_or_default().iter() {
+            let is_extension = candidate.owner_name() == Some(type_name) && is_visible_from(candidate, source);
+            if is_extension && self.owners_of(candidate).is_empty() {
+                found.push(Entity::Definition(candidate.clone()));
+            }
+        }
+        found
     }
 
     /// Looks in a type and then in its bases, or in a module that a symbol defines.
@@ -94,6 +106,13 @@ impl Resolver {
         self.guarded(lookup, |resolver| {
             let own_members = resolver.own_members(container, query);
             if !own_members.is_empty() {
+                // PHP's `$this->size()` is an inherited method, even if the class has a property `size`.
+                if query.is_method_call() && !has_callable(&own_members) {
+                    let inherited = resolver.inherited_members(container, query);
+                    if has_callable(&inherited) {
+                        return inherited;
+                    }
+                }
                 return own_members;
             }
             for companion in container.children_named(COMPANION) {
@@ -124,7 +143,12 @@ impl Resolver {
         let Some(candidates) = self.project.definitions(query.name) else {
             return [to_entities(members), vec![Entity::Unknown]].concat();
         };
+        let may_have_other_parts = self.may_have_other_parts(owner);
         for candidate in candidates.iter() {
+            if may_have_other_parts && is_in_other_part(candidate, owner) {
+                members.push(candidate.clone());
+                continue;
+            }
             let is_outside = candidate.has_owner_in_name()
                 || candidate
                     .parent()
@@ -140,6 +164,15 @@ impl Resolver {
             }
         }
         to_entities(query.keep_fitting(members))
+    }
+
+    /// Returns whether other files may add to a type, as they may to a partial class or to a module in Ruby.
+    fn may_have_other_parts(&mut self, owner: &Definition) -> bool {
+        let Some(source) = self.project.source(&owner.file) else {
+            return false;
+        };
+        let rules = source.facts.rules.as_ref();
+        !owner.symbol().is_private && rules.is_some_and(|rules| rules.sees_package && rules.has_implicit_this)
     }
 
     /// Returns the members of the first base that has any. A base that is not in the project may have the
@@ -185,7 +218,7 @@ impl Resolver {
         {
             let mut definitions = all_definitions.to_vec();
             definitions.retain(|definition| {
-                is_top_level(definition) && paths.iter().any(|path| path == definition.file.path())
+                is_importable(definition) && paths.iter().any(|path| path == definition.file.path())
             });
             if !definitions.is_empty() {
                 return to_entities(query.keep_fitting(definitions));
@@ -220,7 +253,7 @@ impl Resolver {
             });
         if !is_renamed {
             let mut definitions = file.definitions_of(query.name);
-            definitions.retain(is_top_level);
+            definitions.retain(is_importable);
             found.extend(to_entities(definitions));
         }
         found = keep_fitting_entities(found, query);
@@ -300,8 +333,10 @@ impl Resolver {
         };
         let mut definitions = all_definitions.to_vec();
         definitions.retain(|definition| {
-            is_visible_from(definition, source)
-                && definition.namespace().as_deref() == Some(package)
+            // Kotlin imports an extension from the package of its file.
+            let is_imported_extension = query.role == Role::Import && definition.symbol().parent.is_none() && definition.file.stored.package == package;
+            let is_in_package = is_imported_extension || definition.namespace().as_deref() == Some(package);
+            is_in_package && is_visible_from(definition, source)
         });
         if definitions.is_empty() {
             return vec![Entity::Package(join_names(package, query.name))];
@@ -310,8 +345,29 @@ impl Resolver {
     }
 }
 
-fn is_top_level(definition: &Definition) -> bool {
-    definition.symbol().parent.is_none() && !definition.has_owner_in_name()
+/// Returns whether `member` is written in another type that has the full name of `owner`.
+fn is_in_other_part(member: &Definition, owner: &Definition) -> bool {
+    let Some(parent) = member.parent() else {
+        return false;
+    };
+    parent.name() == owner.name()
+        && parent != *owner
+        && parent.symbol().kind == owner.symbol().kind
+        && !parent.symbol().is_private
+        && parent.file.stored.family == owner.file.stored.family
+        && parent.file.stored.package == owner.file.stored.package
+        && parent.full_name() == owner.full_name()
+}
+
+fn has_callable(entities: &[Entity]) -> bool {
+    definitions_in(entities).iter().any(|definition| definition.symbol().kind.is_callable())
+}
+
+/// Returns whether other files can import a definition from its file.
+fn is_importable(definition: &Definition) -> bool {
+    let symbol = definition.symbol();
+    // The method of an object literal that is an argument has no parent.
+    symbol.parent.is_none() && !symbol.is_private && symbol.kind != SymbolKind::Method && !definition.has_owner_in_name()
 }
 
 /// Returns the imports that other files can reach through `module`, or through the file itself.

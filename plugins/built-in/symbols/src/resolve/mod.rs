@@ -30,6 +30,9 @@ const MAX_DEPTH: usize = 100;
 /// The most entities that a name may stand for. Any more count as unknown.
 const MAX_ENTITIES: usize = 256;
 
+/// The family of C and C++.
+const C_FAMILY: &str = "c";
+
 /// Something that a name can stand for, or that a value can have as its type.
 #[derive(Clone, PartialEq)]
 pub enum Entity {
@@ -169,16 +172,18 @@ impl<'a> NameQuery<'a> {
         }
     }
 
+    fn is_method_call(&self) -> bool {
+        self.role == Role::Call && self.separates_fields_and_methods
+    }
+
     /// Keeps those definitions of the name that fit the role. C's `struct stat` and `stat()` have one
     /// name, as do a field and a method in Java.
     fn keep_fitting(&self, mut definitions: Vec<Definition>) -> Vec<Definition> {
         definitions.retain(|definition| {
             let kind = definition.symbol().kind;
-            let is_called_field = self.role == Role::Call
-                && self.separates_fields_and_methods
-                && definition.is_plain_field();
-            let is_function_as_type = self.role == Role::Type && kind.is_callable();
-            !is_called_field && !is_function_as_type && !definition.is_named_after_its_class()
+            let is_called_field = self.is_method_call() && definition.is_plain_field();
+            let is_value_as_type = self.role == Role::Type && (kind.is_callable() || kind.is_member());
+            !is_called_field && !is_value_as_type && !definition.is_named_after_its_class()
         });
 
         let is_preferred = |definition: &Definition| {
@@ -186,6 +191,7 @@ impl<'a> NameQuery<'a> {
             match self.role {
                 Role::Type => kind.is_type_or_module(),
                 Role::Read | Role::Write if self.separates_fields_and_methods => kind.is_data(),
+                Role::Call if self.separates_fields_and_methods => kind.is_callable(),
                 Role::Call | Role::Read | Role::Write => !kind.is_type_or_module(),
                 Role::Construct | Role::Import | Role::Unknown => true,
             }

@@ -2,8 +2,8 @@
 
 use guest::facts::{ImportClause, NameRules, Role, Span, Value};
 
-use super::file::namespace_name;
-use super::{Definition, Entity, NameQuery, ParsedSource, Resolver, to_entities};
+use super::file::{join_names, namespace_name};
+use super::{C_FAMILY, Definition, Entity, NameQuery, ParsedSource, Resolver, to_entities};
 use crate::symbol::SymbolKind;
 
 /// A shorter name that nothing defines is taken for a type parameter, and not for a library's type.
@@ -32,6 +32,15 @@ impl LocalNames {
         true
     }
 
+    /// Returns whether these are the names of a block or a lambda, which need not be in any definition.
+    fn hides_top_level(&self) -> bool {
+        self.scope.is_some_and(|scope| scope.start > 0) && (!self.bindings.is_empty() || self.has_definition())
+    }
+
+    fn has_definition(&self) -> bool {
+        self.imports.iter().any(|import| matches!(import.target, Value::OfDefinition(_)))
+    }
+
     fn is_inside(&self, definition: &Definition) -> bool {
         let whole = &definition.symbol().whole;
         // An import's scope is the whole file, which a file's only definition may fill too.
@@ -53,6 +62,7 @@ impl Resolver {
         };
         let local_names = find_local_names(source, rules, query, offset);
         let around = source.file.definitions_around(offset);
+        let mut in_anonymous_classes = Vec::new();
         let mut is_in_doubt = false;
         let mut is_in_function = false;
         for container in &around {
@@ -65,8 +75,14 @@ impl Resolver {
                 continue;
             }
             let found = self.look_up_in_container(source, rules, container, query);
-            if !found.is_empty() {
-                return found;
+            // The members of an anonymous class are children of the method around it, though the rest of that
+            // method cannot see them.
+            let is_in_anonymous_class = rules.has_implicit_this && (symbol.kind.is_callable() || symbol.kind.is_data()) && !container.has_owner_in_name()
+                && super::definitions_in(&found).iter().all(|member| member.symbol().kind.is_member());
+            if is_in_anonymous_class {
+                in_anonymous_classes.extend(found);
+            } else if !found.is_empty() {
+                return [in_anonymous_classes, found].concat();
             }
             // In Python, the body of a class sees the class's members, though its methods do not.
             let may_be_member = !is_in_function && !rules.sees_package && query.role != Role::Type;
@@ -77,10 +93,14 @@ impl Resolver {
         }
 
         let mut found = self.meaning_of_local_names(source, &local_names);
+        if local_names.hides_top_level() {
+            return found;
+        }
         found.extend(self.look_up_in_file(source, rules, query, &around));
         if found.is_empty() {
             found = self.look_up_in_other_files(source, rules, query, offset, &around);
         }
+        found.append(&mut in_anonymous_classes);
         if is_in_doubt {
             found.push(Entity::Unknown);
         }
@@ -90,7 +110,12 @@ impl Resolver {
     fn meaning_of_local_names(&mut self, source: &ParsedSource, names: &LocalNames) -> Vec<Entity> {
         let mut entities = Vec::new();
         for &position in &names.bindings {
-            entities.push(Entity::Local(source.file.clone(), position));
+            // A function in a block is a symbol, and also a binding that gives it its scope.
+            let offset = source.facts.bindings[position as usize].name.span.start;
+            match source.symbol_at(offset) {
+                Some(definition) => entities.push(Entity::Definition(definition)),
+                None => entities.push(Entity::Local(source.file.clone(), position)),
+            }
         }
         for import in &names.imports {
             entities.extend(super::or_unknown(
@@ -115,6 +140,7 @@ impl Resolver {
             // The methods of an object literal are its members, and no variables. Those of an anonymous
             // class are in scope where `this` is implicit.
             children.retain(|child| rules.has_implicit_this || !child.symbol().kind.is_member());
+            children.retain(|child| source.block_of(child.symbol()).is_none());
             found = query.keep_fitting(children);
         }
 
@@ -142,9 +168,8 @@ impl Resolver {
         let current = current_namespace(source, around);
         let mut own = source.file.definitions_of(query.name);
         own.retain(|definition| {
-            let is_visible_variant = rules.sees_package && !rules.separates_fields_and_methods;
-            let is_visible = definition.symbol().kind != SymbolKind::Variant || is_visible_variant;
-            is_visible
+            !needs_qualifier(definition, rules)
+                && source.block_of(definition.symbol()).is_none()
                 && definition
                     .namespace()
                     .is_some_and(|namespace| encloses(&namespace, &current))
@@ -185,7 +210,7 @@ impl Resolver {
                 let is_in_reach = definition
                     .namespace()
                     .is_some_and(|namespace| encloses(&namespace, &current));
-                if is_in_reach && is_visible_from(definition, source) {
+                if is_in_reach && !needs_qualifier(definition, rules) && is_visible_from(definition, source) {
                     visible.push(definition.clone());
                 }
             }
@@ -194,7 +219,7 @@ impl Resolver {
         }
 
         // The file's own package comes before what it imports, and that before the packages around it.
-        let is_in_own_package = visible.first().and_then(Definition::namespace) == Some(current);
+        let is_in_own_package = visible.first().and_then(Definition::namespace) .as_ref() == Some(&current);
         if !is_in_own_package {
             let imported = self.look_up_in_glob_imports(source, rules, query, offset);
             if !imported.is_empty() {
@@ -212,11 +237,21 @@ impl Resolver {
                 return vec![module];
             }
         }
-        let is_defined = all_definitions
-            .iter()
-            .any(|definition| !definition.symbol().kind.is_member());
+        let is_defined = all_definitions.iter().any(|definition| {
+            let symbol = definition.symbol();
+            if matches!(query.role, Role::Type | Role::Construct) {
+                let is_private_value = symbol.is_private && !symbol.kind.is_type_or_module();
+                return !symbol.kind.is_member() && !is_private_value;
+            }
+            // A member may be inherited from a base that the rules have not found.
+            rules.has_implicit_this || !symbol.kind.is_member()
+        });
         if !is_defined && looks_like_external_type(query) {
-            return vec![Entity::External(query.name.into())];
+            let mut entities = vec![Entity::External(query.name.into())];
+            if rules.sees_package && rules.has_implicit_this {
+                entities.extend(possible_namespaces(&current, query.name));
+            }
+            return entities;
         }
         vec![Entity::Unknown]
     }
@@ -232,7 +267,7 @@ impl Resolver {
         let mut found = Vec::new();
         for import in &source.facts.imports {
             // All that an `#include` declares is in the package anyway.
-            let is_include = rules.sees_package && matches!(import.target, Value::Module(_));
+            let is_include = rules.family == C_FAMILY && matches!(import.target, Value::Module(_));
             if import.local.is_none() && import.scope.contains(offset) && !is_include {
                 found.extend(self.member_of_glob_import(source, import, query));
             }
@@ -273,11 +308,13 @@ impl Resolver {
             )
         };
         let best = definitions.iter().map(closeness).max().unwrap_or_default();
+        let rival_count = definitions.len();
         definitions.retain(|definition| closeness(definition) == best);
 
-        let mut entities = to_entities(definitions);
         let (is_included, _) = best;
-        if !is_included {
+        let is_guess = !is_included && definitions.len() < rival_count;
+        let mut entities = to_entities(definitions);
+        if is_guess {
             entities.push(Entity::Unknown);
         }
         entities
@@ -327,11 +364,32 @@ fn find_local_names(
     names
 }
 
+/// Returns whether a bare name cannot mean this definition, though it has no function or class around it.
+fn needs_qualifier(definition: &Definition, rules: &NameRules) -> bool {
+    match definition.symbol().kind {
+        SymbolKind::Variant => rules.family != C_FAMILY,
+        SymbolKind::Method => !rules.has_implicit_this,
+        _ => false,
+    }
+}
+
 /// Returns the package or namespace of the code inside the definitions `around`.
 fn current_namespace(source: &ParsedSource, around: &[Definition]) -> String {
     let mut namespaces = around.to_vec();
     namespaces.retain(|definition| definition.symbol().kind == SymbolKind::Namespace);
     namespace_name(&source.file, &namespaces)
+}
+
+/// Returns the namespaces that `name` may be when it is written in the namespace `current`. No symbol defines
+/// the `Shop` of `namespace Shop.Orders`.
+fn possible_namespaces(current: &str, name: &str) -> Vec<Entity> {
+    let mut outer = current;
+    let mut namespaces = vec![Entity::Package(join_names(outer, name))];
+    while !outer.is_empty() {
+        outer = outer.rsplit_once('.').map_or("", |(rest, _last)| rest);
+        namespaces.push(Entity::Package(join_names(outer, name)));
+    }
+    namespaces
 }
 
 /// Returns whether `outer` is the namespace `inner`, or one around it.
@@ -362,5 +420,6 @@ fn looks_like_external_type(query: &NameQuery) -> bool {
     let name = query.name;
     let is_capitalized = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
     let is_type = matches!(query.role, Role::Type | Role::Construct) || is_capitalized;
-    is_type && name.len() >= MIN_EXTERNAL_NAME_LENGTH
+    let may_be_type_parameter = name.len() < MIN_EXTERNAL_NAME_LENGTH && name.starts_with(char::is_uppercase);
+    is_type && !may_be_type_parameter
 }

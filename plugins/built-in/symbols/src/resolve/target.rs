@@ -5,11 +5,11 @@
 
 use guest::facts::{NameRules, RegionKind, Role, Value};
 
-use super::{Definition, Entity, NameQuery, ParsedSource, Resolver, definitions_in};
+use super::{C_FAMILY, Definition, Entity, NameQuery, ParsedSource, Resolver, definitions_in};
 use crate::symbol::SymbolKind;
 
-/// Other languages call the functions of this family by their plain names.
-const C_FAMILY: &str = "c";
+/// In Swift, an extension can make a library's type conform to a protocol of the project.
+const SWIFT_FAMILY: &str = "swift";
 
 /// A definition with its declarations and overloads, or a local variable.
 pub struct Target {
@@ -88,6 +88,8 @@ impl Resolver {
         let (Some(source), Some(rules)) = (&source, rules) else {
             return parts;
         };
+        let block = source.block_of(symbol);
+        parts.retain(|other| source.block_of(other.symbol()) == block);
         if !rules.sees_package || symbol.is_private {
             return parts;
         }
@@ -188,6 +190,7 @@ impl Resolver {
             return true;
         }
         if *wanted_family != rules.family {
+            // Other languages call C's functions by their plain names.
             let is_c_function =
                 wanted_family == C_FAMILY && wanted.symbol().kind == SymbolKind::Function;
             return is_c_function
@@ -196,11 +199,20 @@ impl Resolver {
                     .all(|entity| entity.as_definition().is_none());
         }
 
+        // In Go, the key in `Names{KindA: 1}` is a constant if `Names` is a map.
+        let may_be_map_key = rules.has_structural_interfaces
+            && source.facts.uses[position as usize].role == Role::Write
+            && matches!(wanted.symbol().kind, SymbolKind::Constant | SymbolKind::Variable)
+            && !matches!(source.facts.uses[position as usize].receiver, Value::Nothing);
+        if may_be_map_key && definitions_in(entities).is_empty() {
+            return true;
+        }
+
         for entity in entities {
             let is_possible = match entity {
                 Entity::Unknown => self.syntax_allows(source, rules, position, wanted),
                 Entity::External(name) | Entity::Package(name) => {
-                    self.may_extend_external(wanted, name)
+                    self.may_extend_external(rules, wanted, name) && self.syntax_allows(source, rules, position, wanted)
                 }
                 _ => false,
             };
@@ -212,7 +224,7 @@ impl Resolver {
     }
 
     /// Returns whether `wanted` may be reached through something outside the project that has this name.
-    fn may_extend_external(&mut self, wanted: &Definition, external_name: &str) -> bool {
+    fn may_extend_external(&mut self, rules: &NameRules, wanted: &Definition, external_name: &str) -> bool {
         let kind = wanted.symbol().kind;
         if kind == SymbolKind::Namespace {
             return true;
@@ -220,8 +232,13 @@ impl Resolver {
         let parent_kind = wanted.parent().map(|parent| parent.symbol().kind);
         let owners = self.owners_of(wanted);
         // An extension, or a trait that is implemented for a library's type.
-        let is_extension = wanted.owner_name().is_some() && owners.is_empty();
-        if is_extension || parent_kind == Some(SymbolKind::Trait) {
+        let is_alias = |owner: &Definition| owner.symbol().kind == SymbolKind::Type;
+        let is_in_impl = parent_kind.is_some_and(SymbolKind::extends_type);
+        let is_extension = wanted.owner_name().is_some() && (owners.is_empty() || is_in_impl && owners.iter().all(is_alias));
+        // A trait of PHP, which has packages, is only ever mixed into a class.
+        let is_in_trait = parent_kind == Some(SymbolKind::Trait) && !rules.sees_package;
+        let is_in_protocol = rules.family == SWIFT_FAMILY && owners.iter().any(|owner| owner.symbol().kind == SymbolKind::Interface);
+        if is_extension || is_in_trait || is_in_protocol {
             return true;
         }
         // Only its package tells an import of a Kotlin extension from that of any other function.
@@ -268,9 +285,21 @@ impl Resolver {
             return false;
         }
 
+        // Where `this` must be written, no import brings in a member.
+        if role == Role::Import && kind.is_member() && rules.separates_fields_and_methods && !rules.has_implicit_this {
+            return false;
+        }
+        if self.is_member_of_other_struct(source, rules, position, wanted) {
+            return false;
+        }
+
         let is_member = kind.is_member() || wanted.owner_name().is_some();
         match name_use.receiver {
             Value::Unknown => true,
+            // This is a label, or the name of an argument.
+            Value::External if role == Role::Unknown => false,
+            // This is a key in an object literal, or a field of a value that is no module.
+            Value::Expression if role == Role::Write && !is_member && !kind.is_data() => false,
             Value::Nothing => {
                 let offset = name_use.name.span.start;
                 let is_in_own_type = wanted.file == source.file
@@ -294,8 +323,29 @@ impl Resolver {
         }
     }
 
+    /// Returns whether the use is a field of a C struct other than `wanted`'s. A macro may have added that field,
+    /// but no struct inherits from another.
+    fn is_member_of_other_struct(&mut self, source: &ParsedSource, rules: &NameRules, position: u32, wanted: &Definition) -> bool {
+        let name_use = source.facts.uses[position as usize];
+        let is_field = wanted.symbol().kind == SymbolKind::Field;
+        if rules.family != C_FAMILY || rules.has_implicit_this || !is_field || !matches!(name_use.receiver, Value::OfUse(_)) {
+            return false;
+        }
+        let Some(owner_name) = wanted.owner_name() else {
+            return false;
+        };
+        let types = self.type_of_value(source, name_use.receiver, name_use.name.span.start);
+        types.iter().all(|entity| {
+            entity.as_definition().is_some_and(|found| {
+                let is_struct = matches!(found.symbol().kind, SymbolKind::Struct | SymbolKind::Union);
+                // `wanted` may be in an unnamed union of the struct.
+                is_struct && found.name() != owner_name && !wanted.ancestors().contains(found)
+            })
+        })
+    }
+
     /// Returns whether a receiver is certainly a value, and no package, module or type.
-    fn is_value(&mut self, source: &ParsedSource, receiver: Value) -> bool {
+    pub(super) fn is_value(&mut self, source: &ParsedSource, receiver: Value) -> bool {
         let Value::OfUse(position) = receiver else {
             return matches!(receiver, Value::Expression | Value::ElementOfUse(_));
         };

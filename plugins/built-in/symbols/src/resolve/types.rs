@@ -92,7 +92,10 @@ impl Resolver {
     ) -> Vec<Entity> {
         let types = match value {
             Value::OfUse(position) => self.type_of_use(source, position),
-            Value::ElementOfUse(position) => elements_of(self.type_of_use(source, position)),
+            Value::ElementOfUse(position) => {
+                let collections = self.type_of_use(source, position);
+                self.elements_of(collections)
+            }
             Value::CollectionOfUse(position) => {
                 vec![Entity::Collection(self.type_of_use(source, position))]
             }
@@ -119,6 +122,32 @@ impl Resolver {
         or_unknown(types)
     }
 
+    fn elements_of(&mut self, collections: Vec<Entity>) -> Vec<Entity> {
+        let mut elements = Vec::new();
+        for collection in collections {
+            match collection {
+                Entity::Collection(types) => elements.extend(types),
+                // Go's `type Orders []Order` is a type of its own, and a list too.
+                Entity::Definition(definition) if definition.symbol().kind == SymbolKind::Type => {
+                    match &self.declared_type_of(&definition)[..] {
+                        [Entity::Collection(types)] => elements.extend_from_slice(types),
+                        _ => elements.push(Entity::Unknown),
+                    }
+                }
+                _ => elements.push(Entity::Unknown),
+            }
+        }
+        elements
+    }
+
+    fn declared_type_of(&mut self, definition: &Definition) -> Vec<Entity> {
+        let Some(source) = self.project.source(&definition.file) else {
+            return vec![Entity::Unknown];
+        };
+        let symbol = definition.symbol();
+        self.type_of_value(&source, source.declared_type(symbol), symbol.name_offset)
+    }
+
     fn type_of_use(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
         let lookup = Lookup::TypeOfUse(source.file.id, position);
         let types = self.guarded(lookup, |resolver| {
@@ -141,7 +170,8 @@ impl Resolver {
             }
 
             let mut entities = resolver.meaning(source, position);
-            if entities.len() > MAX_TYPED_DEFINITIONS {
+            let needs_parsing = definitions_in(&entities).iter().any(|found| !found.symbol().kind.is_type_or_module());
+            if needs_parsing && entities.len() > MAX_TYPED_DEFINITIONS {
                 entities.truncate(MAX_TYPED_DEFINITIONS);
                 entities.push(Entity::Unknown);
             }
@@ -173,7 +203,7 @@ impl Resolver {
                 // In Python, a method that is read and not called is a property.
                 let may_be_property =
                     kind == SymbolKind::Method && !rules.separates_fields_and_methods;
-                let is_value_or_result = if kind.is_callable() {
+                let is_value_or_result = if kind.is_callable() || kind == SymbolKind::Macro && is_called {
                     is_called || may_be_property
                 } else {
                     !is_called || !definition.is_plain_field() && rules.separates_fields_and_methods
@@ -181,11 +211,16 @@ impl Resolver {
                 if kind.is_type_or_module() || kind == SymbolKind::Variant || is_value_or_result {
                     return self.type_of_definition(&definition, receiver_types);
                 }
-                vec![Entity::Unknown]
+                // A function as a value stands for its result, so that `const make = makeCart; make()` is a cart.
+                forget_external(self.type_of_definition(&definition, receiver_types))
             }
-            Entity::Local(file, binding) if !is_called && file == source.file => {
+            Entity::Local(file, binding) if file == source.file => {
                 let binding = source.facts.bindings[binding as usize];
-                self.type_of_value(source, binding.value, binding.name.span.start)
+                let types = self.type_of_value(source, binding.value, binding.name.span.start);
+                if is_called {
+                    return forget_external(types);
+                }
+                types
             }
             Entity::External(_) | Entity::Package(_) => {
                 let name = source.text_of(name_use.name).into_owned();
@@ -193,7 +228,9 @@ impl Resolver {
                 let is_qualifier = name_use.role != Role::Call
                     && matches!(name_use.receiver, Value::Nothing | Value::Package(_));
                 match entity {
-                    Entity::Package(_) if !is_called => vec![entity],
+                    Entity::Package(_) if !is_called && !self.is_value(source, name_use.receiver) => vec![entity],
+                    // A function of a module such as `github.com/samber/lo` may return what it is given.
+                    Entity::External(module) if name_use.role == Role::Call && module.contains('.') => vec![Entity::Unknown],
                     _ if is_type || is_qualifier || !rules.has_generic_results => {
                         vec![Entity::External(name)]
                     }
@@ -233,6 +270,10 @@ impl Resolver {
             if is_undeclared || self.has_methods_elsewhere(&source) {
                 return vec![Entity::Definition(definition.clone())];
             }
+        }
+        // An object literal is its own type.
+        if symbol.kind.is_data() && matches!(declared, Value::Unknown) && definition.has_children() {
+            return vec![Entity::Definition(definition.clone())];
         }
         // A method that returns `Self` returns the type that it was called on, which may be a subtype.
         if matches!(declared, Value::OwnType) && !receiver_types.is_empty() {
@@ -370,15 +411,14 @@ impl Resolver {
     }
 }
 
-fn elements_of(types: Vec<Entity>) -> Vec<Entity> {
-    let mut elements = Vec::new();
-    for collection in types {
-        match collection {
-            Entity::Collection(types) => elements.extend(types),
-            _ => elements.push(Entity::Unknown),
+/// A variable whose type is a library's, such as `Callable`, may return anything when it is called.
+fn forget_external(mut types: Vec<Entity>) -> Vec<Entity> {
+    for entity in &mut types {
+        if matches!(entity, Entity::External(_) | Entity::Package(_)) {
+            *entity = Entity::Unknown;
         }
     }
-    elements
+    types
 }
 
 fn type_of_collection_method(name: &str, elements: &[Entity]) -> Vec<Entity> {

@@ -190,8 +190,9 @@ fn groups_for_name(
         .index()
         .definitions(name, index::Fields::Included)?
         .is_empty();
-    let needs_definitions =
-        is_defined && !context.arguments.by_name && !context.arguments.files_only;
+    // The name at a position means one thing. Since that is not known, no use can be said to mean it too.
+    let is_position = guest::paths::Position::parse(&context.arguments.name).is_some();
+    let needs_definitions = is_defined && !is_position && !context.arguments.by_name && !context.arguments.files_only;
     let mode = if needs_definitions {
         Mode::AnyDefinition
     } else {

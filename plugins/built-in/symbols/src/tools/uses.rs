@@ -68,9 +68,9 @@ pub fn find_uses(
         for mut file_uses in classify_files(context, target, &name, files, &mut searches, is_wanted)
         {
             // Under another name, a use that the rules do not lead to the target is hardly one of its own.
-            file_uses
-                .uses
-                .retain(|found| is_own_name || found.verdict == Verdict::Resolved);
+            if !is_own_name && has_name_rules(context, &file_uses.file) {
+                file_uses.uses.retain(|found| found.verdict == Verdict::Resolved);
+            }
             found.push(file_uses);
         }
         next += 1;
@@ -79,6 +79,11 @@ pub fn find_uses(
 
     found.retain(|file_uses| is_wanted(&file_uses.file.document.path));
     Ok(merge_by_path(context, found))
+}
+
+fn has_name_rules(context: &mut CallContext, indexed: &IndexedFile) -> bool {
+    let file = context.resolver.project.file(indexed.clone());
+    !file.stored.family.is_empty()
 }
 
 /// Returns the names under which other files may import the target as their module's default export.
@@ -231,7 +236,9 @@ fn classify_file(
     for position in source.uses_of(name) {
         let name_use = source.facts.uses[position as usize];
         let verdict = context.resolver.classify(source, position, target);
-        if verdict == Verdict::Resolved && name_use.role != Role::Call {
+        // A language with no rules resolves nothing, but its imports still rename.
+        let may_be_renamed = verdict == Verdict::Resolved || source.facts.rules.is_none();
+        if may_be_renamed && name_use.role != Role::Call {
             for import in &source.facts.imports {
                 if let (Some(local), Value::OfUse(imported)) = (import.local, import.target)
                     && imported == position

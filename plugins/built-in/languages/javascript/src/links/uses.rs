@@ -1,6 +1,7 @@
 //! Gives each used name its role and its receiver.
 
 use language_kit::{ExtraUse, Node, Role, TreeWalker, Value, VisitedNode, named_children, text};
+use memchr::memmem;
 
 use super::scopes::{FUNCTION_KINDS, record_pattern};
 use super::values::{cast_type, first_child, last_name, parent_of, value_of, value_of_field};
@@ -103,10 +104,7 @@ fn record_tag(walker: &mut TreeWalker, tag: VisitedNode) {
 
 /// Links the keys of an object literal to the type that the literal is declared to have.
 fn record_object(walker: &mut TreeWalker, object: VisitedNode) {
-    let receiver = match declared_type(walker, object) {
-        Some(Value::Of(offset)) => Value::Of(offset),
-        _ => Value::Expression,
-    };
+    let receiver = declared_type(walker, object).unwrap_or(Value::Expression);
     for member in named_children(object.node) {
         let key = match member.kind() {
             "pair" => member.child_by_field_name("key"),
@@ -123,7 +121,7 @@ fn record_object(walker: &mut TreeWalker, object: VisitedNode) {
         let value = member.child_by_field_name("value").unwrap_or(member);
         if !FUNCTION_KINDS.contains(&value.kind()) {
             link(walker, key, Role::Write, receiver.clone());
-        } else if receiver != Value::Expression {
+        } else if matches!(receiver, Value::Of(_)) {
             // A method's name is a definition, and so no use by itself.
             add_extra_key(walker, key, receiver.clone());
         }
@@ -142,19 +140,40 @@ fn declared_type(walker: &TreeWalker, object: VisitedNode) -> Option<Value> {
     let parent = parent_of(object.widen_to_parent(&["parenthesized_expression"]))?;
     let function = match parent.kind {
         "variable_declarator" | "public_field_definition" | "required_parameter" => {
-            return value_of_field(walker, parent, "type");
+            return Some(key_owner(
+                walker,
+                parent,
+                first_child(parent.field("type")?)?,
+            ));
         }
         "as_expression" | "satisfies_expression" => {
-            return Some(value_of(walker, parent, cast_type(parent.node)?));
+            return Some(key_owner(walker, parent, cast_type(parent.node)?));
+        }
+        // These keys name exports, and mean no other definition.
+        "assignment_expression"
+            if walker.node_bytes(parent.field("left")?) == b"module.exports" =>
+        {
+            return Some(Value::External);
         }
         "arrow_function" => parent.node,
         "return_statement" => parent.ancestor_of_kind(&FUNCTION_KINDS)?,
         _ => return None,
     };
     let return_type = function.child_by_field_name("return_type")?;
-    match value_of(walker, parent, return_type) {
+    Some(key_owner(walker, parent, first_child(return_type)?))
+}
+
+/// Returns what defines the keys of an object literal that has this type.
+fn key_owner(walker: &TreeWalker, place: VisitedNode, declared: Node) -> Value {
+    let text = walker.node_bytes(declared);
+    let is_record = declared.kind() == "generic_type" && text.starts_with(b"Record<");
+    // The keys of a dictionary or an inline type are no symbols, unless `keyof` borrows them.
+    if (is_record || declared.kind() == "object_type") && memmem::find(text, b"keyof").is_none() {
+        return Value::External;
+    }
+    match value_of(walker, place, declared) {
         // An `async` function returns the object itself for a promise of it.
-        Value::CollectionOf(offset) => Some(Value::Of(offset)),
-        value => Some(value),
+        Value::Of(offset) | Value::CollectionOf(offset) => Value::Of(offset),
+        _ => Value::Expression,
     }
 }

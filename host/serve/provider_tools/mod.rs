@@ -236,7 +236,11 @@ fn rewrite_path_arguments(
     location: &CallLocation,
     arguments: &mut Arguments,
 ) -> Result<CallScope> {
-    let name = arguments.get(NAME_ARGUMENT).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let name = arguments
+        .get(NAME_ARGUMENT)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
+        .to_owned();
     let mut values: Vec<&mut Value> = match arguments.get_mut(PATH_ARGUMENT) {
         Some(Value::Array(items)) => items.iter_mut().collect(),
         Some(value) => vec![value],

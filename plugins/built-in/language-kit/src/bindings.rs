@@ -44,7 +44,7 @@ macro_rules! export {
                 }
             }
 
-            $crate::generated::export_world!(Exports with_types_in $crate::generated);
+    $crate::generated::export_world!(Exports with_types_in $crate::generated);
         };
     };
 }

@@ -270,12 +270,19 @@ impl ParsedSource {
 
     /// Returns the offset at which a symbol's scope starts, if the language has limited it to a block.
     pub fn block_of(&self, symbol: &Symbol) -> Option<u32> {
-        let binding = self.facts.bindings.iter().find(|binding| binding.name.span.start == symbol.name_offset);
+        let binding = self
+            .facts
+            .bindings
+            .iter()
+            .find(|binding| binding.name.span.start == symbol.name_offset);
         if let Some(binding) = binding {
             return Some(binding.scope.start);
         }
         let import = self.facts.imports.iter().find(|import| {
-            !import.is_exported && import.local.is_some_and(|local| local.span.start == symbol.name_offset)
+            !import.is_exported
+                && import
+                    .local
+                    .is_some_and(|local| local.span.start == symbol.name_offset)
         })?;
         Some(import.scope.start)
     }

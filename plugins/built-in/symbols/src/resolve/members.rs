@@ -80,11 +80,22 @@ impl Resolver {
     }
 
     /// Returns the project's extensions of a library's type, beside that type's own member.
-    fn member_of_external(&mut self, source: &ParsedSource, type_name: &str, query: &NameQuery) -> Vec<Entity> {
+    fn member_of_external(
+        &mut self,
+        source: &ParsedSource,
+        type_name: &str,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
         // The name stays that of the type, which a class of the project may extend.
         let mut found = vec![Entity::External(type_name.into())];
-        for candidate in self.project.definitions(query.name).unwrap_or_default().iter() {
-            let is_extension = candidate.owner_name() == Some(type_name) && is_visible_from(candidate, source);
+        for candidate in self
+            .project
+            .definitions(query.name)
+            .unwrap_or_default()
+            .iter()
+        {
+            let is_extension =
+                candidate.owner_name() == Some(type_name) && is_visible_from(candidate, source);
             if is_extension && self.owners_of(candidate).is_empty() {
                 found.push(Entity::Definition(candidate.clone()));
             }
@@ -172,7 +183,8 @@ impl Resolver {
             return false;
         };
         let rules = source.facts.rules.as_ref();
-        !owner.symbol().is_private && rules.is_some_and(|rules| rules.sees_package && rules.has_implicit_this)
+        !owner.symbol().is_private
+            && rules.is_some_and(|rules| rules.sees_package && rules.has_implicit_this)
     }
 
     /// Returns the members of the first base that has any. A base that is not in the project may have the
@@ -334,8 +346,11 @@ impl Resolver {
         let mut definitions = all_definitions.to_vec();
         definitions.retain(|definition| {
             // Kotlin imports an extension from the package of its file.
-            let is_imported_extension = query.role == Role::Import && definition.symbol().parent.is_none() && definition.file.stored.package == package;
-            let is_in_package = is_imported_extension || definition.namespace().as_deref() == Some(package);
+            let is_imported_extension = query.role == Role::Import
+                && definition.symbol().parent.is_none()
+                && definition.file.stored.package == package;
+            let is_in_package =
+                is_imported_extension || definition.namespace().as_deref() == Some(package);
             is_in_package && is_visible_from(definition, source)
         });
         if definitions.is_empty() {
@@ -360,14 +375,19 @@ fn is_in_other_part(member: &Definition, owner: &Definition) -> bool {
 }
 
 fn has_callable(entities: &[Entity]) -> bool {
-    definitions_in(entities).iter().any(|definition| definition.symbol().kind.is_callable())
+    definitions_in(entities)
+        .iter()
+        .any(|definition| definition.symbol().kind.is_callable())
 }
 
 /// Returns whether other files can import a definition from its file.
 fn is_importable(definition: &Definition) -> bool {
     let symbol = definition.symbol();
     // The method of an object literal that is an argument has no parent.
-    symbol.parent.is_none() && !symbol.is_private && symbol.kind != SymbolKind::Method && !definition.has_owner_in_name()
+    symbol.parent.is_none()
+        && !symbol.is_private
+        && symbol.kind != SymbolKind::Method
+        && !definition.has_owner_in_name()
 }
 
 /// Returns the imports that other files can reach through `module`, or through the file itself.

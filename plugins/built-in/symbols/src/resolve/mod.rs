@@ -182,7 +182,8 @@ impl<'a> NameQuery<'a> {
         definitions.retain(|definition| {
             let kind = definition.symbol().kind;
             let is_called_field = self.is_method_call() && definition.is_plain_field();
-            let is_value_as_type = self.role == Role::Type && (kind.is_callable() || kind.is_member());
+            let is_value_as_type =
+                self.role == Role::Type && (kind.is_callable() || kind.is_member());
             !is_called_field && !is_value_as_type && !definition.is_named_after_its_class()
         });
 

@@ -34,11 +34,14 @@ impl LocalNames {
 
     /// Returns whether these are the names of a block or a lambda, which need not be in any definition.
     fn hides_top_level(&self) -> bool {
-        self.scope.is_some_and(|scope| scope.start > 0) && (!self.bindings.is_empty() || self.has_definition())
+        self.scope.is_some_and(|scope| scope.start > 0)
+            && (!self.bindings.is_empty() || self.has_definition())
     }
 
     fn has_definition(&self) -> bool {
-        self.imports.iter().any(|import| matches!(import.target, Value::OfDefinition(_)))
+        self.imports
+            .iter()
+            .any(|import| matches!(import.target, Value::OfDefinition(_)))
     }
 
     fn is_inside(&self, definition: &Definition) -> bool {
@@ -77,8 +80,12 @@ impl Resolver {
             let found = self.look_up_in_container(source, rules, container, query);
             // The members of an anonymous class are children of the method around it, though the rest of that
             // method cannot see them.
-            let is_in_anonymous_class = rules.has_implicit_this && (symbol.kind.is_callable() || symbol.kind.is_data()) && !container.has_owner_in_name()
-                && super::definitions_in(&found).iter().all(|member| member.symbol().kind.is_member());
+            let is_in_anonymous_class = rules.has_implicit_this
+                && (symbol.kind.is_callable() || symbol.kind.is_data())
+                && !container.has_owner_in_name()
+                && super::definitions_in(&found)
+                    .iter()
+                    .all(|member| member.symbol().kind.is_member());
             if is_in_anonymous_class {
                 in_anonymous_classes.extend(found);
             } else if !found.is_empty() {
@@ -210,7 +217,10 @@ impl Resolver {
                 let is_in_reach = definition
                     .namespace()
                     .is_some_and(|namespace| encloses(&namespace, &current));
-                if is_in_reach && !needs_qualifier(definition, rules) && is_visible_from(definition, source) {
+                if is_in_reach
+                    && !needs_qualifier(definition, rules)
+                    && is_visible_from(definition, source)
+                {
                     visible.push(definition.clone());
                 }
             }
@@ -219,7 +229,8 @@ impl Resolver {
         }
 
         // The file's own package comes before what it imports, and that before the packages around it.
-        let is_in_own_package = visible.first().and_then(Definition::namespace) .as_ref() == Some(&current);
+        let is_in_own_package =
+            visible.first().and_then(Definition::namespace).as_ref() == Some(&current);
         if !is_in_own_package {
             let imported = self.look_up_in_glob_imports(source, rules, query, offset);
             if !imported.is_empty() {
@@ -420,6 +431,7 @@ fn looks_like_external_type(query: &NameQuery) -> bool {
     let name = query.name;
     let is_capitalized = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
     let is_type = matches!(query.role, Role::Type | Role::Construct) || is_capitalized;
-    let may_be_type_parameter = name.len() < MIN_EXTERNAL_NAME_LENGTH && name.starts_with(char::is_uppercase);
+    let may_be_type_parameter =
+        name.len() < MIN_EXTERNAL_NAME_LENGTH && name.starts_with(char::is_uppercase);
     is_type && !may_be_type_parameter
 }

@@ -202,8 +202,14 @@ impl Resolver {
         // In Go, the key in `Names{KindA: 1}` is a constant if `Names` is a map.
         let may_be_map_key = rules.has_structural_interfaces
             && source.facts.uses[position as usize].role == Role::Write
-            && matches!(wanted.symbol().kind, SymbolKind::Constant | SymbolKind::Variable)
-            && !matches!(source.facts.uses[position as usize].receiver, Value::Nothing);
+            && matches!(
+                wanted.symbol().kind,
+                SymbolKind::Constant | SymbolKind::Variable
+            )
+            && !matches!(
+                source.facts.uses[position as usize].receiver,
+                Value::Nothing
+            );
         if may_be_map_key && definitions_in(entities).is_empty() {
             return true;
         }
@@ -212,7 +218,8 @@ impl Resolver {
             let is_possible = match entity {
                 Entity::Unknown => self.syntax_allows(source, rules, position, wanted),
                 Entity::External(name) | Entity::Package(name) => {
-                    self.may_extend_external(rules, wanted, name) && self.syntax_allows(source, rules, position, wanted)
+                    self.may_extend_external(rules, wanted, name)
+                        && self.syntax_allows(source, rules, position, wanted)
                 }
                 _ => false,
             };
@@ -224,7 +231,12 @@ impl Resolver {
     }
 
     /// Returns whether `wanted` may be reached through something outside the project that has this name.
-    fn may_extend_external(&mut self, rules: &NameRules, wanted: &Definition, external_name: &str) -> bool {
+    fn may_extend_external(
+        &mut self,
+        rules: &NameRules,
+        wanted: &Definition,
+        external_name: &str,
+    ) -> bool {
         let kind = wanted.symbol().kind;
         if kind == SymbolKind::Namespace {
             return true;
@@ -234,10 +246,14 @@ impl Resolver {
         // An extension, or a trait that is implemented for a library's type.
         let is_alias = |owner: &Definition| owner.symbol().kind == SymbolKind::Type;
         let is_in_impl = parent_kind.is_some_and(SymbolKind::extends_type);
-        let is_extension = wanted.owner_name().is_some() && (owners.is_empty() || is_in_impl && owners.iter().all(is_alias));
+        let is_extension = wanted.owner_name().is_some()
+            && (owners.is_empty() || is_in_impl && owners.iter().all(is_alias));
         // A trait of PHP, which has packages, is only ever mixed into a class.
         let is_in_trait = parent_kind == Some(SymbolKind::Trait) && !rules.sees_package;
-        let is_in_protocol = rules.family == SWIFT_FAMILY && owners.iter().any(|owner| owner.symbol().kind == SymbolKind::Interface);
+        let is_in_protocol = rules.family == SWIFT_FAMILY
+            && owners
+                .iter()
+                .any(|owner| owner.symbol().kind == SymbolKind::Interface);
         if is_extension || is_in_trait || is_in_protocol {
             return true;
         }
@@ -286,7 +302,11 @@ impl Resolver {
         }
 
         // Where `this` must be written, no import brings in a member.
-        if role == Role::Import && kind.is_member() && rules.separates_fields_and_methods && !rules.has_implicit_this {
+        if role == Role::Import
+            && kind.is_member()
+            && rules.separates_fields_and_methods
+            && !rules.has_implicit_this
+        {
             return false;
         }
         if self.is_member_of_other_struct(source, rules, position, wanted) {
@@ -325,10 +345,20 @@ impl Resolver {
 
     /// Returns whether the use is a field of a C struct other than `wanted`'s. A macro may have added that field,
     /// but no struct inherits from another.
-    fn is_member_of_other_struct(&mut self, source: &ParsedSource, rules: &NameRules, position: u32, wanted: &Definition) -> bool {
+    fn is_member_of_other_struct(
+        &mut self,
+        source: &ParsedSource,
+        rules: &NameRules,
+        position: u32,
+        wanted: &Definition,
+    ) -> bool {
         let name_use = source.facts.uses[position as usize];
         let is_field = wanted.symbol().kind == SymbolKind::Field;
-        if rules.family != C_FAMILY || rules.has_implicit_this || !is_field || !matches!(name_use.receiver, Value::OfUse(_)) {
+        if rules.family != C_FAMILY
+            || rules.has_implicit_this
+            || !is_field
+            || !matches!(name_use.receiver, Value::OfUse(_))
+        {
             return false;
         }
         let Some(owner_name) = wanted.owner_name() else {
@@ -337,7 +367,8 @@ impl Resolver {
         let types = self.type_of_value(source, name_use.receiver, name_use.name.span.start);
         types.iter().all(|entity| {
             entity.as_definition().is_some_and(|found| {
-                let is_struct = matches!(found.symbol().kind, SymbolKind::Struct | SymbolKind::Union);
+                let is_struct =
+                    matches!(found.symbol().kind, SymbolKind::Struct | SymbolKind::Union);
                 // `wanted` may be in an unnamed union of the struct.
                 is_struct && found.name() != owner_name && !wanted.ancestors().contains(found)
             })

@@ -170,7 +170,9 @@ impl Resolver {
             }
 
             let mut entities = resolver.meaning(source, position);
-            let needs_parsing = definitions_in(&entities).iter().any(|found| !found.symbol().kind.is_type_or_module());
+            let needs_parsing = definitions_in(&entities)
+                .iter()
+                .any(|found| !found.symbol().kind.is_type_or_module());
             if needs_parsing && entities.len() > MAX_TYPED_DEFINITIONS {
                 entities.truncate(MAX_TYPED_DEFINITIONS);
                 entities.push(Entity::Unknown);
@@ -203,7 +205,9 @@ impl Resolver {
                 // In Python, a method that is read and not called is a property.
                 let may_be_property =
                     kind == SymbolKind::Method && !rules.separates_fields_and_methods;
-                let is_value_or_result = if kind.is_callable() || kind == SymbolKind::Macro && is_called {
+                let is_value_or_result = if kind.is_callable()
+                    || kind == SymbolKind::Macro && is_called
+                {
                     is_called || may_be_property
                 } else {
                     !is_called || !definition.is_plain_field() && rules.separates_fields_and_methods
@@ -228,9 +232,17 @@ impl Resolver {
                 let is_qualifier = name_use.role != Role::Call
                     && matches!(name_use.receiver, Value::Nothing | Value::Package(_));
                 match entity {
-                    Entity::Package(_) if !is_called && !self.is_value(source, name_use.receiver) => vec![entity],
+                    Entity::Package(_)
+                        if !is_called && !self.is_value(source, name_use.receiver) =>
+                    {
+                        vec![entity]
+                    }
                     // A function of a module such as `github.com/samber/lo` may return what it is given.
-                    Entity::External(module) if name_use.role == Role::Call && module.contains('.') => vec![Entity::Unknown],
+                    Entity::External(module)
+                        if name_use.role == Role::Call && module.contains('.') =>
+                    {
+                        vec![Entity::Unknown]
+                    }
                     _ if is_type || is_qualifier || !rules.has_generic_results => {
                         vec![Entity::External(name)]
                     }
@@ -272,7 +284,8 @@ impl Resolver {
             }
         }
         // An object literal is its own type.
-        if symbol.kind.is_data() && matches!(declared, Value::Unknown) && definition.has_children() {
+        if symbol.kind.is_data() && matches!(declared, Value::Unknown) && definition.has_children()
+        {
             return vec![Entity::Definition(definition.clone())];
         }
         // A method that returns `Self` returns the type that it was called on, which may be a subtype.

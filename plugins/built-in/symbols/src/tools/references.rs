@@ -192,7 +192,8 @@ fn groups_for_name(
         .is_empty();
     // The name at a position means one thing. Since that is not known, no use can be said to mean it too.
     let is_position = guest::paths::Position::parse(&context.arguments.name).is_some();
-    let needs_definitions = is_defined && !is_position && !context.arguments.by_name && !context.arguments.files_only;
+    let needs_definitions =
+        is_defined && !is_position && !context.arguments.by_name && !context.arguments.files_only;
     let mode = if needs_definitions {
         Mode::AnyDefinition
     } else {

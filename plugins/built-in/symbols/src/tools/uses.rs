@@ -69,7 +69,9 @@ pub fn find_uses(
         {
             // Under another name, a use that the rules do not lead to the target is hardly one of its own.
             if !is_own_name && has_name_rules(context, &file_uses.file) {
-                file_uses.uses.retain(|found| found.verdict == Verdict::Resolved);
+                file_uses
+                    .uses
+                    .retain(|found| found.verdict == Verdict::Resolved);
             }
             found.push(file_uses);
         }

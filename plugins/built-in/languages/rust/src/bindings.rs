@@ -148,6 +148,7 @@ fn bind_pattern(walker: &mut TreeWalker, pattern: Node, scope: Range<usize>, val
                 let constructor = parts.remove(0);
                 match last_name_text(walker, constructor) {
                     b"Some" | b"Ok" => value.element(),
+                    _ if parts.len() == 1 => value_of_name(walker, constructor).element(),
                     _ => Value::Expression,
                 }
             }

@@ -11,6 +11,7 @@ mod prelude;
 mod shadowing;
 mod tokens;
 mod values;
+mod visibility;
 
 use language_kit::{
     Definition, Facts, Grammar, Language, NameRules, Node, ParseError, Plugin, Source, SymbolKind,
@@ -44,6 +45,7 @@ fn parse(source: &Source) -> Result<Facts, ParseError> {
         has_structural_interfaces: false,
         has_generic_results: true,
     });
+    facts.links.private_symbols = visibility::private_members(&facts.symbols, source.text);
     imports::limit_scopes_to_file(&mut facts.links, source.text.len());
     shadowing::forget_generic_types(&mut facts.links, source.text);
     shadowing::unlink_hidden_macros(&mut facts, source.text);

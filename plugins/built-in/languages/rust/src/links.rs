@@ -70,6 +70,7 @@ pub fn link_node(walker: &mut TreeWalker, visited: VisitedNode) -> Option<()> {
             let value = value_of(walker, visited.field("type")?);
             set_type(walker, visited, value)?;
         }
+        "enum_variant" => set_payload_type(walker, visited)?,
         "function_item" | "function_signature_item" => set_return_type(walker, visited)?,
         "trait_item" => {
             let name = visited.field("name")?;
@@ -142,6 +143,19 @@ fn set_type(walker: &mut TreeWalker, item: VisitedNode, value: Value) -> Option<
     let name = item.field("name")?;
     walker.facts.links.types.push((name.start_byte(), value));
     Some(())
+}
+
+/// Gives a variant that holds one value the type of that value.
+fn set_payload_type(walker: &mut TreeWalker, variant: VisitedNode) -> Option<()> {
+    let body = variant.field("body")?;
+    let types: Vec<Node> = body
+        .children_by_field_name("type", &mut body.walk())
+        .collect();
+    let [only_type] = types[..] else {
+        return None;
+    };
+    let value = value_of(walker, only_type);
+    set_type(walker, variant, value)
 }
 
 fn set_return_type(walker: &mut TreeWalker, function: VisitedNode) -> Option<()> {

@@ -168,6 +168,7 @@ fn link_token_tree(walker: &mut TreeWalker, token_tree: Node, context: Context) 
             } else if matches!(token.kind(), "token_tree" | "token_repetition")
                 && let Some(inner_context) = context_of_group(walker, before, token, context)
             {
+                link_struct_keys(walker, before, token);
                 pending.push((token, inner_context));
             }
         }
@@ -197,6 +198,34 @@ fn context_of_group(
         _ => {}
     }
     Some(context)
+}
+
+/// Links the `size` of `Cart { size: 1 }`, where `group` follows the tokens `before`.
+fn link_struct_keys(walker: &mut TreeWalker, before: &[Node], group: Node) {
+    let Some((&owner, earlier)) = before.split_last() else {
+        return;
+    };
+    let is_defined_here = earlier
+        .last()
+        .is_some_and(|token| is_one_of(walker.node_bytes(*token), &DEFINING_KEYWORDS));
+    let is_type_name = is_name(owner) && is_capitalized(walker.node_bytes(owner));
+    if !is_type_name || is_defined_here || !walker.node_bytes(group).starts_with(b"{") {
+        return;
+    }
+    for window in all_children(group).windows(3) {
+        if let &[separator, key, colon] = window
+            && matches!(separator.kind(), "{" | ",")
+            && is_name(key)
+            && colon.kind() == ":"
+        {
+            link_name(
+                walker,
+                key.start_byte(),
+                Role::Write,
+                Value::Of(owner.start_byte()),
+            );
+        }
+    }
 }
 
 /// The grammar takes some plain names for keywords.

@@ -1,7 +1,7 @@
 //! Records what each name may mean. A bare name is a variable only if an assignment to it came
 //! earlier, so this has its own walk through the tree, which keeps the variables that it has seen.
 
-use language_kit::{Links, NameRules, Node, Role, Tree, Value, named_children};
+use language_kit::{ExtraUse, Links, NameRules, Node, Role, Tree, Value, named_children};
 
 use crate::scopes::Scopes;
 
@@ -86,6 +86,9 @@ impl<'a> Linker<'a> {
                 self.link(field("name")?, Role::Read, receiver);
             }
             "call" => self.link_call(node, field("method")?),
+            "operator_assignment" if field("left")?.kind() == "call" => {
+                self.link_setter(field("left")?)?
+            }
             "assignment" | "operator_assignment" => {
                 self.link_assignment(field("left")?, field("right")?);
             }
@@ -151,6 +154,17 @@ impl<'a> Linker<'a> {
             }
             _ => self.bind_all(target),
         }
+    }
+
+    /// In `cart.size += 1`, the name is a call of `size=` as well as of `size`.
+    fn link_setter(&mut self, call: Node) -> Option<()> {
+        let receiver = self.value_of(call.child_by_field_name("receiver")?, 0);
+        self.links.extra_uses.push(ExtraUse {
+            name: call.child_by_field_name("method")?.byte_range(),
+            role: Role::Write,
+            receiver,
+        });
+        Some(())
     }
 
     fn bind(&mut self, name: Node, value: Value) {

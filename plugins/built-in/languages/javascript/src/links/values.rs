@@ -180,7 +180,11 @@ impl Evaluator<'_, '_, '_> {
         let arguments = node.child_by_field_name("type_arguments");
         if is_one_of(text, COLLECTION_TYPES) {
             let last = arguments.and_then(|list| named_children(list).pop());
-            return collection_of(self.value(last, depth));
+            return match self.value(last, depth) {
+                // The elements are unknown, but the collection is still none of the project's.
+                Value::Expression => self.value(Some(name), depth),
+                element => collection_of(element),
+            };
         }
         if is_one_of(text, TRANSPARENT_TYPES) {
             return self.value(arguments.and_then(first_child), depth);

@@ -181,6 +181,9 @@ fn record_for_parsed_file(
         let hash = index::default_import_hash(module);
         entries.push(UseEntry { hash, offset });
     }
+    if parsed.has_global_import {
+        entries.push(UseEntry::for_marker(index::GLOBAL_IMPORT_HASH));
+    }
 
     let mut record = FileRecord::new(path, status);
     record.symbols = parsed.symbols;

@@ -25,6 +25,7 @@ pub struct ParsedFile<'a> {
     pub symbols: FileSymbols,
     /// For each import of a module's default export: the module, and the offset of the name that it gets.
     pub default_imports: Vec<(&'a str, u32)>,
+    pub has_global_import: bool,
     pub uses: Vec<NameUse<'a>>,
     /// The words that may be a use or a definition, though `uses` and `symbols` do not say so.
     pub mentions: Vec<(Range<usize>, Mention)>,
@@ -89,6 +90,10 @@ impl<'a> ParsedFile<'a> {
                 symbols,
             },
             default_imports,
+            has_global_import: facts
+                .imports
+                .iter()
+                .any(|import| is_global_import(facts, import)),
             uses,
             mentions: find_mentions::find_mentions(text, &regions, &known_names),
             has_errors: regions.has_errors,
@@ -98,6 +103,15 @@ impl<'a> ParsedFile<'a> {
     pub fn has_mention(&self, kind: Mention) -> bool {
         self.mentions.iter().any(|(_, mention)| *mention == kind)
     }
+}
+
+/// Returns whether an import counts in the other files of its package too, as C#'s `global using` does.
+pub fn is_global_import(facts: &Facts, import: &ImportClause) -> bool {
+    let sees_package = facts.rules.as_ref().is_some_and(|rules| rules.sees_package);
+    sees_package
+        && import.is_exported
+        && import.local.is_none()
+        && !matches!(import.target, Value::Module(_))
 }
 
 fn to_symbol(facts: &Facts, text: &[u8], definition: &Definition) -> Symbol {

@@ -54,6 +54,9 @@ pub const UNREAD_FILE_HASH: u64 = 0;
 /// unread files. The index may have missed any name in them that is not ASCII.
 pub const NON_UTF8_FILE_HASH: u64 = 1;
 
+/// A reserved name hash that marks the files with an import that counts in other files too.
+pub const GLOBAL_IMPORT_HASH: u64 = 2;
+
 /// How much of a file was parsed, or why it was skipped. The index stores a variant by its
 /// position, so a new variant goes last.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

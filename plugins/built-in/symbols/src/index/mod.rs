@@ -21,8 +21,8 @@ use crate::symbol::FileSymbols;
 pub use builder::{FileRecord, MAX_WEIGHT, SegmentBuilder, UseEntry, merge};
 use format::{DefinedName, SUMMARIES_KEY, UsedName, UsesInDocument, read_list};
 pub use format::{
-    FORMAT, FileSummary, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH, default_import_hash,
-    name_hash,
+    FORMAT, FileSummary, GLOBAL_IMPORT_HASH, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH,
+    default_import_hash, name_hash,
 };
 pub use stored_symbol::StoredSymbol;
 

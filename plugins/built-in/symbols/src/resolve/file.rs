@@ -141,11 +141,12 @@ impl Definition {
     }
 
     /// Returns whether the definition spells out its type, as `void Cart::clear()` does. The qualifiers
-    /// of a type or a namespace name namespaces, and so may those of a top-level function in PHP.
+    /// of a type, an extension or a namespace do not, and nor may those of a top-level function in PHP.
     pub fn has_owner_in_name(&self) -> bool {
         let symbol = self.symbol();
         !symbol.owners.is_empty()
             && !symbol.kind.is_type_or_module()
+            && !symbol.kind.extends_type()
             && symbol.owners.join(".") != self.file.stored.package
     }
 

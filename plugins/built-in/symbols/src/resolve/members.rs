@@ -4,13 +4,13 @@
 
 use std::rc::Rc;
 
-use guest::facts::{ImportClause, Role};
+use guest::facts::{ImportClause, Role, Value};
 
 use super::file::join_names;
 use super::scopes::is_visible_from;
 use super::{
-    Definition, Entity, File, Lookup, NameQuery, ParsedSource, Resolver, definitions_in,
-    to_entities,
+    Definition, Entity, File, Lookup, NameQuery, ParsedSource, RUST_FAMILY, Resolver, SWIFT_FAMILY,
+    definitions_in, to_entities,
 };
 use crate::symbol::SymbolKind;
 
@@ -31,6 +31,10 @@ impl Resolver {
         for receiver in types {
             let members = self.member_of(source, receiver, query);
             let name = receiver.as_definition().map(Definition::name);
+            // A module that has put a value in `module.exports` has no members beside that value's.
+            if members.is_empty() && matches!(receiver, Entity::Module(_)) {
+                continue;
+            }
             if members.is_empty() {
                 names_without_member.push(name);
             } else {
@@ -46,6 +50,63 @@ impl Resolver {
             found.push(Entity::Unknown);
         }
         found
+    }
+
+    /// Returns what `size` means in Rust's `Shape::Square { size }`. The type of that value is the enum.
+    pub(super) fn fields_of_variant(
+        &mut self,
+        source: &ParsedSource,
+        receiver: Value,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let Value::OfUse(position) = receiver else {
+            return Vec::new();
+        };
+        let mut fields = Vec::new();
+        for variant in definitions_in(&self.try_meaning(source, position)) {
+            if variant.symbol().kind == SymbolKind::Variant {
+                fields.extend(query.keep_fitting(variant.children_named(query.name)));
+            }
+        }
+        fields.retain(|field| field.symbol().kind == SymbolKind::Field);
+        to_entities(fields)
+    }
+
+    /// Returns the methods that Ruby's `cart.size = 1` may call, which are named `size=`.
+    pub(super) fn setters_of(
+        &mut self,
+        source: &ParsedSource,
+        types: &[Entity],
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let setter_query = NameQuery {
+            name: &format!("{}=", query.name),
+            role: Role::Call,
+            separates_fields_and_methods: false,
+        };
+        self.member_of_any(source, types, &setter_query)
+    }
+
+    /// `types` are the results of a function's overloads. Drops each that lacks the member while a subtype
+    /// among them has it, since the call would not compile with that overload.
+    pub(super) fn drop_general_results(
+        &mut self,
+        source: &ParsedSource,
+        types: &mut Vec<Entity>,
+        query: &NameQuery,
+    ) {
+        if types.len() < 2 {
+            return;
+        }
+        let mut supertypes = Vec::new();
+        for result in definitions_in(types) {
+            if !self.member_of_definition(&result, query).is_empty() {
+                supertypes.extend(self.supertypes_of(&result));
+            }
+        }
+        types.retain(|result| {
+            !supertypes.contains(result) || !self.member_of(source, result, query).is_empty()
+        });
     }
 
     pub(super) fn member_of(
@@ -196,7 +257,49 @@ impl Resolver {
                 return members;
             }
         }
-        Vec::new()
+        self.members_through_extensions(container, query)
+    }
+
+    /// Returns the members that a type gets from the traits of its `impl` blocks, or from the protocols of
+    /// its extensions.
+    fn members_through_extensions(
+        &mut self,
+        container: &Definition,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let family = container.file.stored.family.as_str();
+        if family != RUST_FAMILY && family != SWIFT_FAMILY {
+            return Vec::new();
+        }
+        // Finding the blocks loads every file that names the type, so first see if it can be worth that.
+        let candidates = self.project.definitions(query.name).unwrap_or_default();
+        let may_be_in_trait = candidates
+            .iter()
+            .filter_map(Definition::parent)
+            .any(|parent| {
+                matches!(
+                    parent.symbol().kind,
+                    SymbolKind::Trait | SymbolKind::Interface | SymbolKind::Extension
+                )
+            });
+        if !may_be_in_trait {
+            return Vec::new();
+        }
+
+        let mut members = Vec::new();
+        let own_type = Entity::Definition(container.clone());
+        for block in self.project.extensions(container.name()).iter() {
+            let Some(source) = self.project.source(&block.file) else {
+                continue;
+            };
+            if !self.type_of_this_in(&source, block).contains(&own_type) {
+                continue;
+            }
+            for base in definitions_in(&self.bases_of(block)) {
+                members.extend(self.member_of_definition(&base, query));
+            }
+        }
+        members
     }
 
     /// Looks among the imports of a module that is written inside a file, or in the file of a module that is
@@ -268,7 +371,7 @@ impl Resolver {
             definitions.retain(is_importable);
             found.extend(to_entities(definitions));
         }
-        found = keep_fitting_entities(found, query);
+        found = query.keep_fitting_entities(found);
         if found.is_empty() {
             found = self.look_up_in_exported_globs(&source, &imports, query);
         }
@@ -409,15 +512,4 @@ fn exported_imports(source: &ParsedSource, module: Option<&Definition>) -> Vec<I
         }
     }
     imports
-}
-
-/// Like `NameQuery::keep_fitting`, but also keeps the entities that are no definitions.
-fn keep_fitting_entities(mut entities: Vec<Entity>, query: &NameQuery) -> Vec<Entity> {
-    let definitions = query.keep_fitting(definitions_in(&entities));
-    entities.retain(|entity| {
-        entity
-            .as_definition()
-            .is_none_or(|definition| definitions.contains(definition))
-    });
-    entities
 }

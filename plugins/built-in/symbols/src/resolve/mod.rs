@@ -7,9 +7,13 @@
 //! - `project` loads files, within a budget of work.
 //! - `scopes` looks up a name that has no receiver, and `members` one that has.
 //! - `types` finds the type of a receiver.
-//! - `target` sorts the uses of a name by whether they mean one definition.
+//! - `inheritance` relates types, and their members.
+//! - `target` sorts the uses of a name by whether they mean one definition, and `by_name` says which of the
+//!   others still may.
 
+mod by_name;
 mod file;
+mod inheritance;
 mod members;
 mod project;
 mod scopes;
@@ -21,6 +25,9 @@ use std::rc::Rc;
 use guest::facts::{Role, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::symbol::SymbolKind;
+
+pub use by_name::is_setter;
 pub use file::{Definition, File, ParsedSource};
 pub use project::Project;
 pub use target::{Target, Verdict};
@@ -30,8 +37,13 @@ const MAX_DEPTH: usize = 100;
 /// The most entities that a name may stand for. Any more count as unknown.
 const MAX_ENTITIES: usize = 256;
 
+// The few rules that `NameRules` cannot express go by a language's family.
 /// The family of C and C++.
 const C_FAMILY: &str = "c";
+const JAVASCRIPT_FAMILY: &str = "js";
+const RUBY_FAMILY: &str = "ruby";
+const RUST_FAMILY: &str = "rust";
+const SWIFT_FAMILY: &str = "swift";
 
 /// Something that a name can stand for, or that a value can have as its type.
 #[derive(Clone, PartialEq)]
@@ -118,9 +130,25 @@ impl Resolver {
         let offset = name_use.name.span.start;
         match name_use.receiver {
             Value::Unknown => vec![Entity::Unknown],
-            Value::Nothing => self.look_up_bare_name(source, &query, offset),
+            Value::Nothing => {
+                let entities = self.look_up_bare_name(source, &query, offset);
+                query.prefer_fitting(entities)
+            }
             receiver => {
-                let types = self.type_of_value(source, receiver, offset);
+                let fields = self.fields_of_variant(source, receiver, &query);
+                if !fields.is_empty() {
+                    return fields;
+                }
+                let mut types = self.type_of_value(source, receiver, offset);
+                if rules.family == RUBY_FAMILY && name_use.role == Role::Write {
+                    let setters = self.setters_of(source, &types, &query);
+                    if !definitions_in(&setters).is_empty() {
+                        return setters;
+                    }
+                }
+                if is_result_of_call(source, receiver) {
+                    self.drop_general_results(source, &mut types, &query);
+                }
                 self.member_of_any(source, &types, &query)
             }
         }
@@ -200,8 +228,47 @@ impl<'a> NameQuery<'a> {
         if definitions.iter().any(is_preferred) {
             definitions.retain(is_preferred);
         }
+
+        // A type in Swift can have a field and a method of one name too, though a field may be called.
+        let (likely_kind, unlikely_kind) = match self.role {
+            Role::Call => (SymbolKind::Method, SymbolKind::Field),
+            Role::Read | Role::Write => (SymbolKind::Field, SymbolKind::Method),
+            _ => return definitions,
+        };
+        if definitions
+            .iter()
+            .any(|definition| definition.symbol().kind == likely_kind)
+        {
+            definitions.retain(|definition| definition.symbol().kind != unlikely_kind);
+        }
         definitions
     }
+
+    /// Like `keep_fitting`, but also keeps the entities that are no definitions.
+    fn keep_fitting_entities(&self, mut entities: Vec<Entity>) -> Vec<Entity> {
+        let definitions = self.keep_fitting(definitions_in(&entities));
+        entities.retain(|entity| {
+            entity
+                .as_definition()
+                .is_none_or(|definition| definitions.contains(definition))
+        });
+        entities
+    }
+
+    /// Chooses where a name stands for several things, as TypeScript's may for a type and a constant.
+    fn prefer_fitting(&self, entities: Vec<Entity>) -> Vec<Entity> {
+        if entities.len() < 2 {
+            return entities;
+        }
+        self.keep_fitting_entities(entities)
+    }
+}
+
+fn is_result_of_call(source: &ParsedSource, value: Value) -> bool {
+    let Value::OfUse(position) = value else {
+        return false;
+    };
+    source.facts.uses[position as usize].role == Role::Call
 }
 
 fn or_unknown(entities: Vec<Entity>) -> Vec<Entity> {

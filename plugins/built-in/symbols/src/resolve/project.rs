@@ -10,7 +10,7 @@ use guest::{Checkout, Content, PluginError};
 use rustc_hash::FxHashMap;
 
 use super::{Definition, Entity, File, ParsedSource};
-use crate::index::{Fields, Index, IndexedFile};
+use crate::index::{self, Fields, Index, IndexedFile};
 
 /// The work that one question may take, in units of a document's weight. Parsing one unit takes about
 /// two microseconds.
@@ -34,6 +34,8 @@ pub struct Project {
     /// By `File::id`. `None` for a file that could not be parsed, or has changed.
     sources: FxHashMap<usize, Option<Rc<ParsedSource>>>,
     definitions_by_name: FxHashMap<String, Rc<[Definition]>>,
+    extensions_by_name: FxHashMap<String, Rc<[Definition]>>,
+    files_with_global_imports: Option<Rc<[Rc<File>]>>,
     /// By the importer's `id`, and the module's name.
     modules: FxHashMap<(usize, String), Entity>,
 }
@@ -50,6 +52,8 @@ impl Project {
             files_by_path: FxHashMap::default(),
             sources: FxHashMap::default(),
             definitions_by_name: FxHashMap::default(),
+            extensions_by_name: FxHashMap::default(),
+            files_with_global_imports: None,
             modules: FxHashMap::default(),
         }
     }
@@ -132,6 +136,51 @@ impl Project {
         self.definitions_by_name
             .insert(name.into(), definitions.clone());
         Some(definitions)
+    }
+
+    /// Returns the blocks that add members to any type of this name. The list may be incomplete once the
+    /// budget has run out.
+    pub fn extensions(&mut self, type_name: &str) -> Rc<[Definition]> {
+        if let Some(blocks) = self.extensions_by_name.get(type_name) {
+            return blocks.clone();
+        }
+        let mut blocks = Vec::new();
+        for file in self.files_with_use(index::name_hash(type_name.as_bytes())) {
+            for (position, symbol) in file.symbols().iter().enumerate() {
+                if symbol.kind.extends_type() && symbol.name == type_name {
+                    blocks.push(file.definition(position));
+                }
+            }
+        }
+        let blocks: Rc<[Definition]> = blocks.into();
+        self.extensions_by_name
+            .insert(type_name.into(), blocks.clone());
+        blocks
+    }
+
+    /// Returns the files whose imports count in other files too, as C#'s `global using` does.
+    pub fn files_with_global_imports(&mut self) -> Rc<[Rc<File>]> {
+        if let Some(files) = &self.files_with_global_imports {
+            return files.clone();
+        }
+        let files: Rc<[Rc<File>]> = self.files_with_use(index::GLOBAL_IMPORT_HASH).into();
+        self.files_with_global_imports = Some(files.clone());
+        files
+    }
+
+    fn files_with_use(&mut self, name_hash: u64) -> Vec<Rc<File>> {
+        let mut files = Vec::new();
+        if !self.spend(LOOKUP_COST_PER_SEGMENT * self.index.segment_count() as u32) {
+            return files;
+        }
+        let found = self.index.uses(name_hash);
+        for (indexed, _offsets) in self.keep_error(found) {
+            if !self.spend(LOAD_COST + indexed.summary.symbol_count / SYMBOLS_PER_UNIT) {
+                break;
+            }
+            files.push(self.file(indexed));
+        }
+        files
     }
 
     /// Returns the file with its facts. Returns `None` if it cannot be parsed, if it has changed since it

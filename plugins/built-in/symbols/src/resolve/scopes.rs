@@ -1,9 +1,15 @@
 //! Looks up a name that has no receiver: in the scopes around it, in its file, and in its package.
 
+use std::rc::Rc;
+
 use guest::facts::{ImportClause, NameRules, Role, Span, Value};
+use guest::paths;
 
 use super::file::{join_names, namespace_name};
-use super::{C_FAMILY, Definition, Entity, NameQuery, ParsedSource, Resolver, to_entities};
+use super::{
+    C_FAMILY, Definition, Entity, File, NameQuery, ParsedSource, RUST_FAMILY, Resolver, to_entities,
+};
+use crate::parsed_file;
 use crate::symbol::SymbolKind;
 
 /// A shorter name that nothing defines is taken for a type parameter, and not for a library's type.
@@ -124,11 +130,15 @@ impl Resolver {
                 None => entities.push(Entity::Local(source.file.clone(), position)),
             }
         }
+        // `require` gives a name both a module and its default export, which most modules lack.
+        let mut imported = Vec::new();
         for import in &names.imports {
-            entities.extend(super::or_unknown(
-                self.meaning_of_value(source, import.target),
-            ));
+            imported.extend(self.meaning_of_value(source, import.target));
         }
+        if imported.is_empty() && !names.imports.is_empty() {
+            imported.push(Entity::Unknown);
+        }
+        entities.append(&mut imported);
         entities
     }
 
@@ -248,6 +258,18 @@ impl Resolver {
                 return vec![module];
             }
         }
+        // Nor can a type of another module be named without an import. A file with no imports at all may
+        // be part of another, by `include!`.
+        let needs_import = rules.family == RUST_FAMILY
+            && query.role == Role::Type
+            && !source.facts.imports.is_empty();
+        if needs_import
+            && looks_like_external_type(query)
+            && self.knows_all_glob_imports(source)
+            && !is_in_macro(around)
+        {
+            return vec![Entity::External(query.name.into())];
+        }
         let is_defined = all_definitions.iter().any(|definition| {
             let symbol = definition.symbol();
             if matches!(query.role, Role::Type | Role::Construct) {
@@ -283,7 +305,62 @@ impl Resolver {
                 found.extend(self.member_of_glob_import(source, import, query));
             }
         }
+        if found.is_empty() && rules.sees_package {
+            found = self.look_up_in_global_imports(source, query);
+        }
         found
+    }
+
+    /// Looks in what the nearest files import for their whole assembly.
+    fn look_up_in_global_imports(
+        &mut self,
+        source: &ParsedSource,
+        query: &NameQuery,
+    ) -> Vec<Entity> {
+        let mut files = self.project.files_with_global_imports().to_vec();
+        let nearness = |file: &File| paths::shared_folder_count(file.path(), source.file.path());
+        let nearest = files.iter().map(|file| nearness(file)).max();
+        files.retain(|file| Some(nearness(file)) == nearest);
+
+        let mut found = Vec::new();
+        for file in &files {
+            let Some(importer) = self.project.source(file) else {
+                continue;
+            };
+            for import in &importer.facts.imports {
+                if importer.language == source.language
+                    && parsed_file::is_global_import(&importer.facts, import)
+                {
+                    found.extend(self.member_of_glob_import(&importer, import, query));
+                }
+            }
+        }
+
+        // A file in another folder may belong to another assembly.
+        let is_above = |file: &Rc<File>| {
+            let folder = file
+                .path()
+                .rsplit_once('/')
+                .map_or("", |(folder, _name)| folder);
+            paths::is_within(source.file.path(), folder)
+        };
+        if !found.is_empty() && !files.iter().all(is_above) {
+            found.push(Entity::Unknown);
+        }
+        found
+    }
+
+    /// Returns whether each module that the file imports everything from is known.
+    fn knows_all_glob_imports(&mut self, source: &ParsedSource) -> bool {
+        for import in &source.facts.imports {
+            if import.local.is_none() {
+                let imported = super::or_unknown(self.meaning_of_value(source, import.target));
+                if imported.contains(&Entity::Unknown) {
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     /// Chooses among types of one name in several files, as C's headers have them for each platform or
@@ -315,7 +392,7 @@ impl Resolver {
             let is_included = included.iter().any(|included| included == path);
             (
                 is_included,
-                guest::paths::shared_folder_count(path, source.file.path()),
+                paths::shared_folder_count(path, source.file.path()),
             )
         };
         let best = definitions.iter().map(closeness).max().unwrap_or_default();
@@ -373,6 +450,14 @@ fn find_local_names(
         }
     }
     names
+}
+
+/// Returns whether the code inside the definitions `around` is a macro's body. Its names are looked up
+/// where the macro is called.
+pub(super) fn is_in_macro(around: &[Definition]) -> bool {
+    around
+        .iter()
+        .any(|definition| definition.symbol().kind == SymbolKind::Macro)
 }
 
 /// Returns whether a bare name cannot mean this definition, though it has no function or class around it.

@@ -75,7 +75,7 @@ impl Resolver {
                     role: Role::Import,
                     separates_fields_and_methods: false,
                 };
-                or_unknown(self.member_of(source, &module, &query))
+                self.member_of(source, &module, &query)
             }
             Value::Package(name) => vec![Entity::Package(text(name).into())],
             Value::External => vec![Entity::External(String::new())],
@@ -92,10 +92,7 @@ impl Resolver {
     ) -> Vec<Entity> {
         let types = match value {
             Value::OfUse(position) => self.type_of_use(source, position),
-            Value::ElementOfUse(position) => {
-                let collections = self.type_of_use(source, position);
-                self.elements_of(collections)
-            }
+            Value::ElementOfUse(position) => self.element_of_use(source, position),
             Value::CollectionOfUse(position) => {
                 vec![Entity::Collection(self.type_of_use(source, position))]
             }
@@ -122,9 +119,18 @@ impl Resolver {
         or_unknown(types)
     }
 
-    fn elements_of(&mut self, collections: Vec<Entity>) -> Vec<Entity> {
+    fn element_of_use(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
+        // Rust's pattern `Shape::Square(size)` unwraps the value that the variant holds.
+        if source.facts.uses[position as usize].role == Role::Read
+            && let [Entity::Definition(variant)] = &self.try_meaning(source, position)[..]
+            && variant.symbol().kind == SymbolKind::Variant
+        {
+            let lookup = Lookup::Member(variant.file.id, Some(variant.position), "0".into());
+            return self.guarded(lookup, |resolver| resolver.declared_type_of(variant));
+        }
+
         let mut elements = Vec::new();
-        for collection in collections {
+        for collection in self.type_of_use(source, position) {
             match collection {
                 Entity::Collection(types) => elements.extend(types),
                 // Go's `type Orders []Order` is a type of its own, and a list too.
@@ -170,6 +176,11 @@ impl Resolver {
             }
 
             let mut entities = resolver.meaning(source, position);
+            drop_bodies_of_overloads(&mut entities);
+            // Of the two things that `require` may give, only the default export can be called.
+            if matches!(name_use.role, Role::Call | Role::Construct) {
+                entities.retain(|entity| !matches!(entity, Entity::Module(_)));
+            }
             let needs_parsing = definitions_in(&entities)
                 .iter()
                 .any(|found| !found.symbol().kind.is_type_or_module());
@@ -228,7 +239,7 @@ impl Resolver {
             }
             Entity::External(_) | Entity::Package(_) => {
                 let name = source.text_of(name_use.name).into_owned();
-                let is_type = matches!(name_use.role, Role::Type | Role::Construct);
+                let is_type = matches!(name_use.role, Role::Type | Role::Construct | Role::Import);
                 let is_qualifier = name_use.role != Role::Call
                     && matches!(name_use.receiver, Value::Nothing | Value::Package(_));
                 match entity {
@@ -422,6 +433,24 @@ impl Resolver {
         }
         supertypes
     }
+}
+
+/// Keeps the declarations of a function that has several in its own file. In TypeScript these are its
+/// overloads, and the signature of its body cannot be called.
+fn drop_bodies_of_overloads(entities: &mut Vec<Entity>) {
+    let mut declarations = definitions_in(entities);
+    declarations.retain(|definition| {
+        definition.symbol().is_declaration && definition.symbol().kind == SymbolKind::Function
+    });
+    entities.retain(|entity| {
+        let Some(body) = entity.as_definition() else {
+            return true;
+        };
+        body.symbol().is_declaration
+            || !declarations
+                .iter()
+                .any(|declaration| declaration.file == body.file)
+    });
 }
 
 /// A variable whose type is a library's, such as `Callable`, may return anything when it is called.

@@ -28,7 +28,7 @@ enum Place {
     Named(Definition),
     /// A definition that the rules lead to from a position.
     Resolved(Definition),
-    /// A definition that a position may mean, since it has the same name.
+    /// A definition that matches only by name.
     Possible(Definition),
     /// A local variable or a module, with its name and that name's offset.
     Other(Rc<File>, String, u32),
@@ -102,13 +102,20 @@ fn run_for_implementations(context: &mut CallContext) -> Result<(), PluginError>
     };
 
     let mut found = Vec::new();
+    let mut possible = Vec::new();
     for target in &targets {
         found.extend(implementations::find(context, target)?);
+        possible.extend(implementations::find_possible(context, target)?);
     }
-    found.sort_by(|a, b| (a.file.path(), a.position).cmp(&(b.file.path(), b.position)));
-    found.dedup();
-    subject::sort_best_first(&mut found);
-    write_page(context, found.into_iter().map(Place::Resolved).collect())?;
+    possible.retain(|definition| !found.contains(definition));
+    for list in [&mut found, &mut possible] {
+        list.sort_by(|a, b| (a.file.path(), a.position).cmp(&(b.file.path(), b.position)));
+        list.dedup();
+        subject::sort_best_first(list);
+    }
+    let mut places: Vec<Place> = found.into_iter().map(Place::Resolved).collect();
+    places.extend(possible.into_iter().map(Place::Possible));
+    write_page(context, places)?;
 
     if context.resolver.project.has_run_out() {
         context.answer.add_note(

@@ -12,6 +12,7 @@ use super::CallContext;
 use crate::index::{self, Fields, IndexedFile, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH};
 use crate::mention::Mention;
 use crate::spellings;
+use crate::symbol::SymbolKind;
 use crate::words::longest_word;
 
 /// A language may give each file a reason of its own, but an answer has room for only so many gaps.
@@ -261,12 +262,37 @@ fn report_other_spellings(
             })?;
         }
     }
+    // Ruby's `attr_reader :size` gives the variable `@size`.
+    if has_ruby_attribute(context, &definitions)? {
+        report_spelling(context, name, &format!("@{name}"), |file| {
+            file.summary.status.is_parsed()
+        })?;
+    }
     // Report uses in another case only if there are no results. Such a use is usually of another
     // symbol, such as a method `user` beside a class `User`.
     if is_nothing_found {
         report_uses_in_another_case(context, name)?;
     }
     Ok(())
+}
+
+fn has_ruby_attribute(
+    context: &mut CallContext,
+    definitions: &[(IndexedFile, Vec<u32>)],
+) -> Result<bool, PluginError> {
+    for (file, positions) in definitions {
+        if !file.document.path.ends_with(".rb") {
+            continue;
+        }
+        let symbols = context.index().symbols(file)?.symbols;
+        if positions
+            .iter()
+            .any(|position| symbols[*position as usize].kind == SymbolKind::Property)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Reports the files that use `spelling`, another way to write `name`, or that contain it and were

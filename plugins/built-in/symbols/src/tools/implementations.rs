@@ -1,6 +1,7 @@
 //! Finds what extends or implements a type, and what overrides a member.
 
 use guest::PluginError;
+use guest::facts::Value;
 
 use super::CallContext;
 use super::uses;
@@ -34,6 +35,63 @@ pub fn find(context: &mut CallContext, target: &Target) -> Result<Vec<Definition
     }
     context.resolver.project.check()?;
     Ok(found)
+}
+
+/// Returns what may extend or override the target, since the rules do not tell what one of its bases is.
+pub fn find_possible(
+    context: &mut CallContext,
+    target: &Target,
+) -> Result<Vec<Definition>, PluginError> {
+    let definitions = target.definitions();
+    if definitions
+        .iter()
+        .any(|definition| definition.symbol().kind.is_type_or_module())
+    {
+        return types_with_base_by_name(context, target);
+    }
+
+    let mut possible = Vec::new();
+    for base in definitions.iter().filter_map(Definition::parent) {
+        if !base.symbol().kind.can_be_extended() {
+            continue;
+        }
+        let base_target = context.resolver.target_for(&base);
+        for subtype in types_with_base_by_name(context, &base_target)? {
+            possible.extend(subtype.children_named(&target.name));
+        }
+    }
+    Ok(possible)
+}
+
+/// Returns the types with a base that matches `base` only by name.
+fn types_with_base_by_name(
+    context: &mut CallContext,
+    base: &Target,
+) -> Result<Vec<Definition>, PluginError> {
+    let any_file = &|_: &str| true;
+    let mut types = Vec::new();
+    for file_uses in uses::find_uses(context, base, any_file)? {
+        if file_uses
+            .uses
+            .iter()
+            .all(|found| found.verdict != Verdict::ByName)
+        {
+            continue;
+        }
+        let file = context.resolver.project.file(file_uses.file);
+        let Some(source) = context.resolver.project.source(&file) else {
+            continue;
+        };
+        for declared in &source.facts.bases {
+            if let Value::OfUse(position) = declared.type_
+                && source.is_named(source.facts.uses[position as usize].name, &base.name)
+                && context.resolver.classify(&source, position, base) == Verdict::ByName
+            {
+                types.extend(source.symbol_for(declared.definition));
+            }
+        }
+    }
+    Ok(types)
 }
 
 /// Returns the target's definitions, and each member that overrides them or that they override. These must

@@ -10,7 +10,7 @@ use guest::paths;
 
 use super::CallContext;
 use crate::index::{self, IndexedFile};
-use crate::resolve::{Definition, Entity, File, ParsedSource, Target, Verdict};
+use crate::resolve::{self, Definition, Entity, File, ParsedSource, Target, Verdict};
 
 /// How many files are parsed at once. Between two batches, the budget also serves to resolve their uses.
 pub const BATCH_FILES: usize = 32;
@@ -54,6 +54,13 @@ pub fn find_uses(
         name: target.name.as_str().into(),
         only_in,
     }];
+    if resolve::is_setter(&target.name) {
+        searches.push(Search {
+            name: target.name.trim_end_matches('=').into(),
+            only_in: None,
+        });
+    }
+    let own_name_count = searches.len();
     searches.extend(default_import_names(context, target)?);
 
     let mut found: Vec<FileUses> = Vec::new();
@@ -64,7 +71,7 @@ pub fn find_uses(
         if let Some(path) = &searches[next].only_in {
             files.retain(|(file, _)| file.document.path == *path);
         }
-        let is_own_name = next == 0;
+        let is_own_name = next < own_name_count;
         for mut file_uses in classify_files(context, target, &name, files, &mut searches, is_wanted)
         {
             // Under another name, a use that the rules do not lead to the target is hardly one of its own.
@@ -212,7 +219,8 @@ fn has_own_definition(file: &Rc<File>, targets: &[Definition], name: &str) -> bo
         && file
             .definitions_of(name)
             .iter()
-            .any(|own| own.symbol().is_private && !own.symbol().is_declaration)
+            .map(Definition::symbol)
+            .any(|own| own.is_private && !own.is_declaration && !own.kind.is_member())
 }
 
 pub fn unresolved_uses(name: &Rc<str>, offsets: &[u32], verdict: Verdict) -> Vec<FoundUse> {

@@ -313,7 +313,10 @@ fn a_cursor_is_refused_once_a_result_before_it_has_been_edited() {
     let (_, page) = served.call("references", json!({"name": "old", "limit": 1}));
     let next = json!({"name": "old", "limit": 1, "cursor": page.split('"').nth(1)});
     repo.write("z.py", "old(4)\n");
-    assert_has(&served.call("references", next.clone()).1, "a.py:3:old(2)");
+    assert_has(
+        &served.call("references", next.clone()).1,
+        "#1 a.py\n3:old(2)",
+    );
     repo.write("a.py", calls("new"));
     assert_has(
         &served.call("references", next).1,

@@ -448,7 +448,7 @@ fn languages_lists_what_is_read_and_what_is_not() {
      NOT READ HERE  COUNT  SUCH AS
      *.zig          2      a.zig
      Makefile       1      Makefile
-      → add a language with `codeindex-sync plugin add`, or map a name to one with the config's `languages`
+      → add a language with `codeindex-sync plugin add`, or map a file name to a language with the config's `languages`
     [stderr]
     ▲ results may be missing from broken.py (parsed only in part, for syntax errors or macros)
     ▲ results may be missing from page.php (partly in another language)

@@ -36,9 +36,11 @@ mod queue;
 mod real_backends;
 mod real_http;
 mod recipes;
+mod references;
 mod registry_login;
 mod released;
 mod removals;
+mod resolved_projects;
 mod revisions;
 mod rg;
 #[cfg(target_os = "linux")]

@@ -236,7 +236,7 @@ fn with_no_config_the_list_of_tools_is_short_and_the_instructions_name_each_way_
     let mut served = Served::start(world.repo("r").command(PROGRAM));
     let listing = served.request("tools/list", json!({}));
     assert!(
-        listing.to_string().len() <= 6000,
+        listing.to_string().len() <= 7000,
         "{} bytes",
         listing.to_string().len()
     );
@@ -251,6 +251,7 @@ fn with_no_config_the_list_of_tools_is_short_and_the_instructions_name_each_way_
         names,
         [
             "ask",
+            "calls",
             "definition",
             "find",
             "outline",
@@ -349,7 +350,7 @@ fn a_cursor_is_refused_once_the_results_before_it_have_changed() {
         let (_, first) = served.call(tool, json!({key: value, "limit": 1}));
         let next = json!({key: value, "cursor": first.split('"').nth(1)});
         assert!(
-            served.call(tool, next.clone()).1.starts_with("2.py"),
+            with_paths_on_each_line(&served.call(tool, next.clone()).1).starts_with("2.py"),
             "{tool}"
         );
         // The total stays the same.

@@ -87,6 +87,7 @@ fn a_path_into_a_worktree_or_a_clone_works_for_every_tool_and_comes_back_usable(
     ] {
         for (tool, arguments) in questions(path) {
             let (failed, text) = served.call(tool, arguments);
+            let text = with_paths_on_each_line(&text);
             assert!(
                 !failed && text.starts_with(&format!("{path}:1:")),
                 "{tool}: {text}"
@@ -115,7 +116,7 @@ fn in_a_subfolder_every_tool_covers_the_project_with_paths_from_its_top() {
     let mut calls = Vec::from(questions(""));
     calls.push(("find", json!({"pattern": "py"})));
     for (tool, arguments) in calls {
-        let (_, text) = served.call(tool, arguments);
+        let text = with_paths_on_each_line(&served.call(tool, arguments).1);
         assert!(
             text.lines().any(|line| line.starts_with("q.py")) && text.contains("sub/own.py"),
             "{tool}: {text}"
@@ -123,7 +124,7 @@ fn in_a_subfolder_every_tool_covers_the_project_with_paths_from_its_top() {
         assert_has(&text, &format!("[Paths are relative to {}]", repo.path()));
     }
     for (tool, arguments) in ["own.py", "sub/own.py"].into_iter().flat_map(questions) {
-        let (_, text) = served.call(tool, arguments);
+        let text = with_paths_on_each_line(&served.call(tool, arguments).1);
         assert!(text.starts_with("sub/own.py:1:"), "{tool}: {text}");
     }
 }
@@ -161,7 +162,7 @@ fn an_odd_name_is_quoted_and_can_be_passed_back() {
     let quoted = r#""a\nb.py""#;
     let mut served = serve(&repo, &[]);
     for (tool, arguments) in questions(quoted) {
-        let (_, text) = served.call(tool, arguments);
+        let text = with_paths_on_each_line(&served.call(tool, arguments).1);
         assert!(text.starts_with(&format!("{quoted}:1:")), "{tool}: {text}");
     }
     assert_eq!(
@@ -195,6 +196,7 @@ fn an_empty_optional_argument_counts_as_left_out() {
                 .values_mut()
                 .for_each(|value| *value = empty.clone());
             let (_, text) = served.call(name, merged(arguments, required.clone()));
+            let text = with_paths_on_each_line(&text);
             assert!(text.starts_with("q.py:1:"), "{name} with {empty}: {text}");
         }
     }
@@ -205,7 +207,7 @@ fn with_only_built_in_indexes_no_tool_is_open_world_or_has_a_union_type() {
     let world = World::new();
     let tools =
         serve(&world.repo("r"), &[]).request("tools/list", json!({}))["result"]["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 8);
+    assert_eq!(tools.as_array().unwrap().len(), 9);
     for tool in tools.as_array().unwrap() {
         assert_eq!(tool["annotations"]["openWorldHint"], false, "{tool}");
         assert_lacks(&tool.to_string(), r#""type":["#);

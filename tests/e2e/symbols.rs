@@ -44,7 +44,7 @@ fn with_no_config_all_three_answer_before_and_after_an_edit() {
             .ok()
             .says("[in Cart.gross]")
             .places(),
-        ["new.py:2", "src/cart.py:4"]
+        ["src/cart.py:4", "new.py:2"]
     );
     repo.shell("rm new.py").ok();
     repo.run(&["def", "total"]).exits(1);
@@ -347,7 +347,7 @@ fn no_text_fails_the_job() {
     [exit 1]
     ");
     assert_eq!(
-        repo.run(&["refs", "price"]).ok().places(),
+        repo.run(&["refs", "--by-name", "price"]).ok().places(),
         ["latin.c:1", "src/cart.py:4"]
     );
 }
@@ -380,10 +380,12 @@ fn it_costs_nothing_until_used_and_then_follows_the_project_until_removed() {
         .omits("symbols");
     }
     assert_snapshot!(in_own_cache(&["tools"]), @r#"
-    symbols definition(name, [body], [cursor], [limit], [path]): read-only
-      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name.
-    symbols references(name, [cursor], [limit], [path]): read-only
-      Find the lines of code that use a name, each with the function around it. It skips comments and strings, and goes by name, not by type.
+    symbols definition(name, [body], [cursor], [implementations], [limit], [path]): read-only
+      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name, or a place that uses it.
+    symbols references(name, [byName], [cursor], [declarations], [filesOnly], [glob], [limit], [path]): read-only
+      Find the lines of code that use a definition, each with the function around it. Lines marked [by name] may mean something else.
+    symbols calls(name, [cursor], [depth], [direction], [limit]): read-only
+      Give the tree of a function's callers, or of what it calls, with the place of each call.
     symbols outline(path, [cursor], [limit]): read-only
       List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
     ranked ask(question, [cursor], [limit], [path]): read-only
@@ -654,7 +656,9 @@ fn a_renaming_import_is_found_after_any_definition_and_is_in_no_outline() {
     repo.run(&["def", "same"]).exits(1);
     repo.run(&["def", "other"]).exits(1);
     assert_eq!(repo.run(&["outline", "a.rs"]).ok().places(), ["a.rs:2"]);
-    repo.run(&["refs", "glow", "a.rs"]).ok().says("[in last]");
+    repo.run(&["refs", "glow", "a.rs"])
+        .ok()
+        .says("[in last; by name]");
     assert_eq!(
         repo.run(&["refs", "glowAttribute"]).ok().places(),
         ["a.cs:2"]
@@ -701,8 +705,8 @@ fn templates_and_notebooks_answer_at_the_lines_of_their_files() {
     n.ipynb:13:def glow(a, b)  [function, lines 13-14]
     ");
     assert_snapshot!(repo.run(&["refs", "glow"]), @r#"
-    my-lamp.vue:2:<p @click="glow"/>
-    n.ipynb:15:"glow(\"a\")"
+    my-lamp.vue:2:<p @click="glow"/>  [by name]
+    n.ipynb:15:"glow(\"a\")"  [means glow of n.ipynb]
     "#);
     assert_snapshot!(repo.run(&["def", "MyLamp"]), @"my-lamp.vue:1:<MyLamp>  [component, line 1]");
     assert_eq!(repo.run(&["refs", "MyLamp"]).ok().places(), ["Shop.vue:2"]);
@@ -731,14 +735,14 @@ fn long_lists_come_whole_and_an_agent_can_page_through_them() {
     let (_, first) = served.call("references", json!({"name": "tick", "limit": 2}));
     assert_has(
         &first,
-        "a.py:2:tick(); tick()\n[these are 2 of 21000; for more, pass cursor \"",
+        "\n2:tick(); tick()\n[these are 2 of 21000; for more, pass cursor \"",
     );
     let next = json!({"name": "tick", "limit": 1, "cursor": first.split('"').nth(1)});
     assert!(
         served
             .call("references", next.clone())
             .1
-            .starts_with("a.py:3:")
+            .starts_with("#1 a.py\n3:")
     );
     repo.write("a.py", "");
     assert_has(

@@ -241,10 +241,12 @@ fn consent_shows_what_an_agent_will_read_and_a_changed_tool_needs_it_again() {
       Acts as told
     unruly a_wipe(): may change things, open-world
       Claims to change things
-    symbols definition(name, [body], [cursor], [limit], [path]): read-only
-      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name.
-    symbols references(name, [cursor], [limit], [path]): read-only
-      Find the lines of code that use a name, each with the function around it. It skips comments and strings, and goes by name, not by type.
+    symbols definition(name, [body], [cursor], [implementations], [limit], [path]): read-only
+      Find where a function, method, type, constant or macro is defined, with its signature and line range. Use it when you know the name, or a place that uses it.
+    symbols references(name, [byName], [cursor], [declarations], [filesOnly], [glob], [limit], [path]): read-only
+      Find the lines of code that use a definition, each with the function around it. Lines marked [by name] may mean something else.
+    symbols calls(name, [cursor], [depth], [direction], [limit]): read-only
+      Give the tree of a function's callers, or of what it calls, with the place of each call.
     symbols outline(path, [cursor], [limit]): read-only
       List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
     ranked ask(question, [cursor], [limit], [path]): read-only

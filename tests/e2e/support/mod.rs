@@ -27,7 +27,7 @@ pub use random::{git_work, regex, seeds, short_texts, word};
 pub use remote::{Answer, Exchange, Remote};
 pub use run::{Run, Running};
 pub use serde_json::{Value, json};
-pub use served::Served;
+pub use served::{Served, with_paths_on_each_line};
 pub use stand_ins::{Qdrant, ollama};
 #[cfg(target_os = "linux")]
 pub use watched::{Tracked, pause};

@@ -84,7 +84,8 @@ impl Served {
             let (failed, text) = self.call(tool, arguments.clone());
             assert!(!failed && text.len() < 41_000, "{text}");
             lines.extend(
-                text.lines()
+                with_paths_on_each_line(&text)
+                    .lines()
                     .filter(|line| !line.starts_with('['))
                     .map(String::from),
             );
@@ -94,6 +95,30 @@ impl Served {
             arguments["cursor"] = rest.split('"').next().into();
         }
     }
+}
+
+/// Rewrites a reply that has its paths in headings, such as `#1 a.py`, as `path:line:` on each line.
+pub fn with_paths_on_each_line(reply: &str) -> String {
+    if !reply.starts_with("#1 ") {
+        return reply.into();
+    }
+    let mut paths = Vec::new();
+    let mut path = "";
+    let mut text = String::new();
+    for line in reply.lines() {
+        if let Some(heading) = line.strip_prefix('#') {
+            let (number, new_path) = heading.split_once(' ').unwrap_or((heading, ""));
+            if !new_path.is_empty() {
+                paths.push(new_path);
+            }
+            path = paths[number.parse::<usize>().unwrap() - 1];
+        } else if line.starts_with('[') {
+            text += &format!("{line}\n");
+        } else {
+            text += &format!("{path}:{line}\n");
+        }
+    }
+    text
 }
 
 impl Drop for Served {

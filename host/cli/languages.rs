@@ -16,7 +16,7 @@ use crate::ops::languages::{self, LanguagesReport, ListedLanguage, UnreadFiles};
 /// The most kinds of unread file that the table shows. `--json` has all of them.
 const MAX_UNREAD_ROWS: usize = 20;
 
-/// List the languages that are read, and the code in this project that is not
+/// List the supported languages, and the code in this project that none of them parses
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON
@@ -80,6 +80,6 @@ fn print_unread(groups: &[UnreadFiles]) {
         groups.len() as u64,
     );
     ui::print_remedy(
-        "add a language with `codeindex-sync plugin add`, or map a name to one with the config's `languages`",
+        "add a language with `codeindex-sync plugin add`, or map a file name to a language with the config's `languages`",
     );
 }

@@ -13,7 +13,7 @@ use crate::ops::probe::{self, Address, ProbedTool};
 /// How much of the first line of a tool's description is shown.
 const MAX_SUMMARY_CHARS: usize = 100;
 
-/// Start or reach an MCP server, and show its tools and an entry to start from
+/// Start or reach an MCP server, and show its tools and a suggested config entry
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -92,8 +92,9 @@ pub fn remove_indexes_of_deleted_worktrees(
 /// Removes a deleted worktree's indexes and, if that succeeds, the `FollowRecord`s that make hooks
 /// keep them up to date. Returns a message for each removal that failed.
 fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> {
-    // If a clone has replaced the worktree, the indexes at this path belong to the clone, and stay.
-    if Repository::open(&worktree.top).is_some() {
+    // The indexes at this path then belong to the new repository, and stay.
+    let has_new_repository_at_path = Repository::open(&worktree.top).is_some();
+    if has_new_repository_at_path {
         worktree.delete_worktree_record(&app.state)?;
         return Ok(Vec::new());
     }
@@ -101,6 +102,7 @@ fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> 
     let targets = targets_of_deleted_worktree(app, worktree)?;
     for target in &targets {
         let has_running_job = app.index_dir(target).is_locked();
+        // While a config file is missing, its providers only look unconfigured.
         let provider_may_be_in_missing_config_file = app
             .config
             .missing_file_warning_for(&target.provider)
@@ -172,7 +174,8 @@ fn remove_worktree_index(app: &App, target: &Target) -> Result<Option<String>> {
         Ok(Removal::Confirmed | Removal::Unverified(_)) => {
             format!("{prefix}; dropped its index in {name}")
         }
-        // The server has no tool for this. Our index directory stays, so `cleanup` can show it.
+        // The MCP server has no tool that removes an index. Our index directory stays, so `cleanup`
+        // can show it.
         Ok(Removal::Impossible) => format!("{prefix}, but {name} cannot remove its index"),
         Ok(Removal::SharedWith(other_project)) => {
             format!("{prefix}; {other_project} uses the same index in {name}, which stays")

@@ -49,7 +49,7 @@ pub fn print_offer(
     if record.is_language() {
         print_languages(record);
         ui::print_line(
-            "It gets the text of those files in every project, and can do nothing but report what is in them.",
+            "It gets the files of these languages in every project, and may read any other file that git does not ignore. It can only report what the files contain.",
         );
         return;
     }
@@ -91,7 +91,7 @@ fn describe_visible_projects(
             projects += &format!(", and every repository under {root}");
         }
         return format!(
-            "It will see {projects}; --projects, or its entry's \"projects\", narrows that."
+            "It will see {projects}. To limit that, pass --projects, or set \"projects\" in its entry."
         );
     }
 

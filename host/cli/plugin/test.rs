@@ -15,7 +15,7 @@ use crate::kit::conformance::Verdict;
 use crate::ops::plugin::test::{self, TestRequest, TestStep};
 use crate::sandbox::Grant;
 
-/// Check a component against the contract, without installing it
+/// Run the conformance checks on a plugin, without installing it
 #[derive(clap::Args)]
 pub struct Args {
     /// The component, or a source as for `add`
@@ -24,7 +24,7 @@ pub struct Args {
     #[command(flatten)]
     settings: SettingArgs,
 
-    /// A host or variable to allow. The plugin gets any other grant that it asks for
+    /// Allow a host or a variable. Every other kind of grant is given automatically
     #[arg(long = "grant", value_name = "GRANT")]
     grants: Vec<Grant>,
 

@@ -65,7 +65,7 @@ pub fn resolve(
     let mut paths = read_paths(flags, is_first_arg_the_pattern)?;
     if is_stdin_read_by_flag && paths.iter().any(|path| path == Path::new(STDIN)) {
         return Err(problem(
-            "stdin cannot give both the text and the patterns or paths",
+            "stdin cannot be searched while the patterns or paths are read from it",
             "put one of them in a file",
         ));
     }

@@ -108,8 +108,8 @@ impl PendingResponse {
         Ok(changes_response)
     }
 
-    /// Works like `wait`, but waits only for `timeout`, for a caller that can do without a busy
-    /// watcher. Returns `None` on a timeout and on any other failure.
+    /// Works like `wait`, but waits only for `timeout`, for a caller that would rather go on
+    /// without the watcher. Returns `None` on a timeout and on any other failure.
     pub fn wait_with_timeout(self, timeout: Duration) -> Option<ChangesResponse> {
         self.stream.set_read_timeout(Some(timeout)).ok()?;
         self.wait().ok()

@@ -57,7 +57,7 @@ pub struct Definition<'tree> {
     pub name: Range<usize>,
     /// The node that spans the whole definition.
     pub whole: Node<'tree>,
-    /// The node at whose start the signature ends.
+    /// The body. The signature ends where it starts.
     pub body: Option<Node<'tree>>,
     /// The qualifiers that the definition spells out, such as the `A` of `void A::b()`.
     pub owners: Vec<String>,
@@ -305,8 +305,8 @@ impl<'a> TreeWalker<'a> {
         }
     }
 
-    /// Adds a symbol whose parent is the current `container`. If the current node defines several
-    /// symbols with `is_container`, the first becomes the parent of the symbols below that node.
+    /// Adds a symbol whose parent is the current `container`. If one node defines several
+    /// containers, only the first opens a scope.
     pub fn define(&mut self, definition: Definition) {
         let parent = self.current_scope().symbol;
         self.define_with_parent(parent, definition);
@@ -365,7 +365,7 @@ impl<'a> TreeWalker<'a> {
         });
 
         if definition.is_container {
-            // The scope of a type is never local, even if the type is inside a function.
+            // Only functions and local variables open a local scope. A type inside a function does not.
             let is_local_variable = kind.is_data() && self.is_in_local_scope();
             let is_local = kind.is_callable() || is_local_variable;
             self.open_scope(Some(position), is_local);
@@ -429,9 +429,11 @@ impl<'a> TreeWalker<'a> {
     /// Opens a scope for the nodes below the current node, unless the current node has a scope
     /// already.
     fn open_scope(&mut self, symbol: Option<u32>, is_local: bool) {
-        if let Some(innermost) = self.scopes.last()
-            && innermost.depth < self.depth
-        {
+        let has_no_scope_yet = self
+            .scopes
+            .last()
+            .is_some_and(|innermost| innermost.depth < self.depth);
+        if has_no_scope_yet {
             self.scopes.push(Scope {
                 depth: self.depth,
                 symbol,

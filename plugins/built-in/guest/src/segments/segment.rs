@@ -84,7 +84,7 @@ impl Segment {
         }
         // No string sorts between `path` and `path` plus a NUL, so this range has only `path`.
         let at_path = self.ids_between(path, &format!("{path}\0"))?;
-        // `0` is the character after `/`, so this range has every path that starts with `path/`.
+        // The digit 0 follows `/` in ASCII, so this range has every path that starts with `path/`.
         let under_path = self.ids_between(&format!("{path}/"), &format!("{path}0"))?;
 
         let mut documents = DocumentSet::empty(self.document_count());

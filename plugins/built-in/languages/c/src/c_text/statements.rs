@@ -1,5 +1,5 @@
-//! Goes through the code statement by statement, and has each part simplified by the module that
-//! knows it.
+//! Replaces the code that the grammar cannot parse with spaces, one statement at a time. For example,
+//! `EXPORT int open(void) { … }` loses `EXPORT` and what is between its braces.
 
 use std::collections::HashSet;
 
@@ -25,7 +25,7 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
     let type_names = find_type_names(code);
 
     let mut open_classes: Vec<OpenClass> = Vec::new();
-    let mut end_of_parentheses = 0;
+    let mut outermost_closing_parenthesis = 0;
     let mut position = 0;
     let mut statement_start = 0;
     while let Some(&token) = code.get(position) {
@@ -54,7 +54,8 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
         let word_count = count_leading_words_and_pointers(&code[position..]);
         if word_count > 0 {
             let (words, following) = code[position..].split_at(word_count);
-            // As in `BEGIN_NAMESPACE template <…>`, where the keyword starts a statement.
+            // Blank the macros before a keyword that starts a statement, as in
+            // `BEGIN_NAMESPACE template <…>`.
             if head.is_empty()
                 && let Some(macro_count) = count_macros_before_statement(words)
             {
@@ -71,7 +72,7 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
                     head,
                     words,
                     following,
-                    is_in_parentheses: position < end_of_parentheses,
+                    is_in_parentheses: position < outermost_closing_parenthesis,
                     class_name,
                 };
                 blank_surplus_macros(run, source);
@@ -84,18 +85,23 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
         let mut ends_statement =
             token.is_any(&[";", "{", "}"]) || ends_access_label(code, position);
 
-        // Blank a function's body or a value. The loop goes on into any other braces but an enum's,
-        // since they hold more declarations.
-        if let Some(closing) = closing_positions[position] {
-            let previous = head.last();
-            if token.is("(") && previous.is_some_and(|word| word.is_any(&["decltype", "noexcept"]))
-            {
+        let previous = head.last();
+        let closing_position = closing_positions[position];
+        if let Some(closing) = closing_position
+            && token.is("(")
+        {
+            if previous.is_some_and(|word| word.is_any(&["decltype", "noexcept"])) {
                 // The grammar rejects many of the expressions here, such as those with a comma.
                 source.replace_with_zero(&code[position + 1..closing]);
                 position = closing;
-            } else if token.is("(") {
-                end_of_parentheses = end_of_parentheses.max(closing);
-            } else if position < end_of_parentheses && previous.is_some_and(|last| last.is("=")) {
+            } else {
+                outermost_closing_parenthesis = outermost_closing_parenthesis.max(closing);
+            }
+        } else if let Some(closing) = closing_position {
+            // Skip the braces of a function, an initializer or an enum. Enter any others, since they
+            // hold more declarations.
+            if position < outermost_closing_parenthesis && previous.is_some_and(|last| last.is("="))
+            {
                 // The grammar rejects `{}` as a default argument.
                 source.replace_with_zero(&code[position..=closing]);
                 position = closing;
@@ -124,7 +130,7 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
 }
 
 /// Blanks the statement at `start`, or its first part, if that declares nothing. Returns the
-/// position where the next statement starts.
+/// position where the next statement starts, or `None` if nothing was blanked.
 fn blank_statement(
     code: &[&Token],
     closing_positions: &[Option<usize>],

@@ -8,7 +8,7 @@ use guest::facts::{NameRules, NameUse, RegionKind, Role, Value};
 
 use super::scopes::is_in_macro;
 use super::{
-    C_FAMILY, Definition, Entity, Lookup, ParsedSource, RUST_FAMILY, Resolver, SWIFT_FAMILY,
+    C_FAMILY, Definition, Entity, Item, Lookup, ParsedSource, RUST_FAMILY, Resolver, SWIFT_FAMILY,
     definitions_in,
 };
 use crate::symbol::SymbolKind;
@@ -268,7 +268,7 @@ impl Resolver {
         let Value::OfUse(position) = receiver else {
             return false;
         };
-        let lookup = Lookup::Member(source.file.id, Some(position), ".".into());
+        let lookup = Lookup::IsValue(Item::for_use(source, position));
         let mut is_value = false;
         self.guarded(lookup, |resolver| {
             is_value = resolver.is_value(source, receiver);

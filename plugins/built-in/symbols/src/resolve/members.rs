@@ -9,8 +9,8 @@ use guest::facts::{ImportClause, Role, Value};
 use super::file::join_names;
 use super::scopes::is_visible_from;
 use super::{
-    Definition, Entity, File, Lookup, NameQuery, ParsedSource, RUST_FAMILY, Resolver, SWIFT_FAMILY,
-    definitions_in, to_entities,
+    Definition, Entity, File, Item, Lookup, NameQuery, ParsedSource, RUST_FAMILY, Resolver,
+    SWIFT_FAMILY, definitions_in, to_entities,
 };
 use crate::symbol::SymbolKind;
 
@@ -89,7 +89,7 @@ impl Resolver {
 
     /// `types` are the results of a function's overloads. Drops each that lacks the member while a subtype
     /// among them has it, since the call would not compile with that overload.
-    pub(super) fn drop_general_results(
+    pub(super) fn drop_results_without_member(
         &mut self,
         source: &ParsedSource,
         types: &mut Vec<Entity>,
@@ -170,16 +170,12 @@ impl Resolver {
         container: &Definition,
         query: &NameQuery,
     ) -> Vec<Entity> {
-        let lookup = Lookup::Member(
-            container.file.id,
-            Some(container.position),
-            query.name.into(),
-        );
+        let lookup = Lookup::MemberOfSymbol(Item::for_symbol(container), query.name.into());
         self.guarded(lookup, |resolver| {
             let own_members = resolver.own_members(container, query);
             if !own_members.is_empty() {
                 // PHP's `$this->size()` is an inherited method, even if the class has a property `size`.
-                if query.is_method_call() && !has_callable(&own_members) {
+                if query.cannot_be_field() && !has_callable(&own_members) {
                     let inherited = resolver.inherited_members(container, query);
                     if has_callable(&inherited) {
                         return inherited;
@@ -345,7 +341,10 @@ impl Resolver {
             let Some(file) = self.project.file_at(path) else {
                 continue;
             };
-            let lookup = Lookup::Member(file.id, None, query.name.into());
+            let lookup = Lookup::MemberOfFile {
+                file_id: file.id,
+                name: query.name.into(),
+            };
             found.extend(self.guarded(lookup, |resolver| resolver.member_of_file(&file, query)));
         }
         found

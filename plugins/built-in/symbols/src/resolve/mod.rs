@@ -8,8 +8,9 @@
 //! - `scopes` looks up a name that has no receiver, and `members` one that has.
 //! - `types` finds the type of a receiver.
 //! - `inheritance` relates types, and their members.
-//! - `target` sorts the uses of a name by whether they mean one definition, and `by_name` says which of the
-//!   others still may.
+//! - `target` finds the uses that certainly mean a definition, and `by_name` those that might.
+//!
+//! A *position* here is an index into one of a file's lists, such as its uses. An *offset* counts bytes.
 
 mod by_name;
 mod file;
@@ -32,12 +33,12 @@ pub use file::{Definition, File, ParsedSource};
 pub use project::Project;
 pub use target::{Target, Verdict};
 
-/// The most lookups that may wait for each other, as in a long chain of calls.
+/// The maximum depth of nested lookups, which a long chain of calls can reach.
 const MAX_DEPTH: usize = 100;
 /// The most entities that a name may stand for. Any more count as unknown.
 const MAX_ENTITIES: usize = 256;
 
-// The few rules that `NameRules` cannot express go by a language's family.
+// A rule that `NameRules` cannot express checks the language's family instead.
 /// The family of C and C++.
 const C_FAMILY: &str = "c";
 const JAVASCRIPT_FAMILY: &str = "js";
@@ -49,7 +50,7 @@ const SWIFT_FAMILY: &str = "swift";
 #[derive(Clone, PartialEq)]
 pub enum Entity {
     Definition(Definition),
-    /// A position among the file's bindings.
+    /// A local variable, as a position in the file's bindings.
     Local(Rc<File>, u32),
     /// The paths of the module's files.
     Module(Rc<[String]>),
@@ -59,7 +60,7 @@ pub enum Entity {
     Collection(Vec<Entity>),
     /// Something outside the project, with its name if that is known.
     External(String),
-    /// The rules lead nowhere. Beside other entities, this means that the list may be incomplete.
+    /// Could not be resolved. Beside other entities, this means that the list may be incomplete.
     Unknown,
 }
 
@@ -74,19 +75,45 @@ impl Entity {
 
 pub struct Resolver {
     pub project: Project,
-    /// What each use means, by its file's `id` and its position among that file's uses.
-    meanings: FxHashMap<(usize, u32), Vec<Entity>>,
+    /// What each use means.
+    meanings: FxHashMap<Item, Vec<Entity>>,
     /// The lookups that are under way. One that comes up again is part of a cycle.
     pending: FxHashSet<Lookup>,
 }
 
-/// A step that may lead back to itself. The first number is a file's `id`.
+/// A step that may lead back to itself.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Lookup {
-    Meaning(usize, u32),
-    TypeOfUse(usize, u32),
-    /// The second number is the position of a symbol, or `None` for the file's top level.
-    Member(usize, Option<u32>, String),
+    Meaning(Item),
+    TypeOfUse(Item),
+    IsValue(Item),
+    TypeOfThis(Item),
+    PayloadOfVariant(Item),
+    MemberOfSymbol(Item, String),
+    MemberOfFile { file_id: usize, name: String },
+}
+
+/// A use or a symbol in some file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Item {
+    file_id: usize,
+    position: u32,
+}
+
+impl Item {
+    fn for_use(source: &ParsedSource, position: u32) -> Self {
+        Self {
+            file_id: source.file.id,
+            position,
+        }
+    }
+
+    fn for_symbol(definition: &Definition) -> Self {
+        Self {
+            file_id: definition.file.id,
+            position: definition.position,
+        }
+    }
 }
 
 impl Resolver {
@@ -105,11 +132,11 @@ impl Resolver {
 
     /// Like `meaning`, but the list is empty if the use only leads back to itself.
     fn try_meaning(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
-        let key = (source.file.id, position);
+        let key = Item::for_use(source, position);
         if let Some(entities) = self.meanings.get(&key) {
             return entities.clone();
         }
-        let lookup = Lookup::Meaning(source.file.id, position);
+        let lookup = Lookup::Meaning(key);
         let entities = self.guarded(lookup, |resolver| resolver.look_up_use(source, position));
         if !entities.is_empty() {
             self.meanings.insert(key, entities.clone());
@@ -130,28 +157,50 @@ impl Resolver {
         let offset = name_use.name.span.start;
         match name_use.receiver {
             Value::Unknown => vec![Entity::Unknown],
+            // There is no receiver: `total()`, and not `cart.total()`.
             Value::Nothing => {
                 let entities = self.look_up_bare_name(source, &query, offset);
-                query.prefer_fitting(entities)
+                if entities.len() == 1 {
+                    return entities;
+                }
+                // In TypeScript, one name may stand for both a type and a constant.
+                query.keep_fitting_entities(entities)
             }
-            receiver => {
-                let fields = self.fields_of_variant(source, receiver, &query);
-                if !fields.is_empty() {
-                    return fields;
-                }
-                let mut types = self.type_of_value(source, receiver, offset);
-                if rules.family == RUBY_FAMILY && name_use.role == Role::Write {
-                    let setters = self.setters_of(source, &types, &query);
-                    if !definitions_in(&setters).is_empty() {
-                        return setters;
-                    }
-                }
-                if is_result_of_call(source, receiver) {
-                    self.drop_general_results(source, &mut types, &query);
-                }
-                self.member_of_any(source, &types, &query)
+            receiver => self.look_up_member(source, receiver, &query, offset),
+        }
+    }
+
+    fn look_up_member(
+        &mut self,
+        source: &ParsedSource,
+        receiver: Value,
+        query: &NameQuery,
+        offset: u32,
+    ) -> Vec<Entity> {
+        // Rust's `Shape::Square { size }`.
+        let fields = self.fields_of_variant(source, receiver, query);
+        if !fields.is_empty() {
+            return fields;
+        }
+
+        let mut types = self.type_of_value(source, receiver, offset);
+        // Ruby's `cart.size = 1`.
+        let is_ruby = source
+            .facts
+            .rules
+            .as_ref()
+            .is_some_and(|rules| rules.family == RUBY_FAMILY);
+        if is_ruby && query.role == Role::Write {
+            let setters = self.setters_of(source, &types, query);
+            if !definitions_in(&setters).is_empty() {
+                return setters;
             }
         }
+        // In `make().total()`, `make` may have overloads with different results.
+        if is_result_of_call(source, receiver) {
+            self.drop_results_without_member(source, &mut types, query);
+        }
+        self.member_of_any(source, &types, query)
     }
 
     /// Runs `step`, unless it is under way already: the result is then empty. Past the limits on depth
@@ -200,21 +249,23 @@ impl<'a> NameQuery<'a> {
         }
     }
 
-    fn is_method_call(&self) -> bool {
+    fn cannot_be_field(&self) -> bool {
         self.role == Role::Call && self.separates_fields_and_methods
     }
 
     /// Keeps those definitions of the name that fit the role. C's `struct stat` and `stat()` have one
     /// name, as do a field and a method in Java.
     fn keep_fitting(&self, mut definitions: Vec<Definition>) -> Vec<Definition> {
+        // Drop what the role makes impossible.
         definitions.retain(|definition| {
             let kind = definition.symbol().kind;
-            let is_called_field = self.is_method_call() && definition.is_plain_field();
+            let is_called_field = self.cannot_be_field() && definition.is_plain_field();
             let is_value_as_type =
                 self.role == Role::Type && (kind.is_callable() || kind.is_member());
             !is_called_field && !is_value_as_type && !definition.is_named_after_its_class()
         });
 
+        // Prefer the kind that the role suggests.
         let is_preferred = |definition: &Definition| {
             let kind = definition.symbol().kind;
             match self.role {
@@ -229,7 +280,7 @@ impl<'a> NameQuery<'a> {
             definitions.retain(is_preferred);
         }
 
-        // A type in Swift can have a field and a method of one name too, though a field may be called.
+        // Swift can call a field and read a method, so one is dropped only if the type has both.
         let (likely_kind, unlikely_kind) = match self.role {
             Role::Call => (SymbolKind::Method, SymbolKind::Field),
             Role::Read | Role::Write => (SymbolKind::Field, SymbolKind::Method),
@@ -253,14 +304,6 @@ impl<'a> NameQuery<'a> {
                 .is_none_or(|definition| definitions.contains(definition))
         });
         entities
-    }
-
-    /// Chooses where a name stands for several things, as TypeScript's may for a type and a constant.
-    fn prefer_fitting(&self, entities: Vec<Entity>) -> Vec<Entity> {
-        if entities.len() < 2 {
-            return entities;
-        }
-        self.keep_fitting_entities(entities)
     }
 }
 

@@ -23,7 +23,7 @@ pub enum Verdict {
     ThroughBase(Definition),
     /// The use means this override of the target.
     ThroughOverride(Definition),
-    /// The rules lead nowhere.
+    /// The use could not be resolved, and may mean the target.
     ByName,
     Elsewhere,
 }
@@ -157,6 +157,10 @@ impl Resolver {
             .iter()
             .any(|wanted| self.may_mean(source, position, &entities, wanted))
         {
+            return Verdict::ByName;
+        }
+        // The target is a name that the project does not define.
+        if target.entities.is_empty() {
             return Verdict::ByName;
         }
         // The target is a local variable, which only a name with no known receiver may mean.

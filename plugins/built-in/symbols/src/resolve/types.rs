@@ -3,7 +3,7 @@
 use guest::facts::{Role, Value};
 
 use super::{
-    Definition, Entity, Lookup, NameQuery, ParsedSource, Resolver, definitions_in, or_unknown,
+    Definition, Entity, Item, Lookup, NameQuery, ParsedSource, Resolver, definitions_in, or_unknown,
 };
 use crate::symbol::SymbolKind;
 
@@ -125,7 +125,7 @@ impl Resolver {
             && let [Entity::Definition(variant)] = &self.try_meaning(source, position)[..]
             && variant.symbol().kind == SymbolKind::Variant
         {
-            let lookup = Lookup::Member(variant.file.id, Some(variant.position), "0".into());
+            let lookup = Lookup::PayloadOfVariant(Item::for_symbol(variant));
             return self.guarded(lookup, |resolver| resolver.declared_type_of(variant));
         }
 
@@ -155,7 +155,7 @@ impl Resolver {
     }
 
     fn type_of_use(&mut self, source: &ParsedSource, position: u32) -> Vec<Entity> {
-        let lookup = Lookup::TypeOfUse(source.file.id, position);
+        let lookup = Lookup::TypeOfUse(Item::for_use(source, position));
         let types = self.guarded(lookup, |resolver| {
             let name_use = source.facts.uses[position as usize];
             let mut receiver_types = Vec::new();
@@ -346,7 +346,7 @@ impl Resolver {
             let query = NameQuery::for_type(container.owner_name().unwrap_or_default());
             // The lookup starts outside the function, which would otherwise ask for its own type again.
             let before = symbol.whole.start.saturating_sub(1);
-            let lookup = Lookup::Member(source.file.id, Some(container.position), String::new());
+            let lookup = Lookup::TypeOfThis(Item::for_symbol(container));
             return self.guarded(lookup, |resolver| {
                 resolver.look_up_bare_name(source, &query, before)
             });

@@ -14,12 +14,23 @@ use super::source::Label;
 use super::subject::{self, Subject};
 use super::{CallContext, gaps, uses};
 use crate::index::Fields;
+use crate::names::QualifiedName;
 use crate::resolve::{Definition, Entity, File, ParsedSource, Target, Verdict};
+use crate::symbol::SymbolKind;
 
 /// No further function is expanded once the tree has this many rows.
 const MAX_ROWS: usize = 10_000;
 /// The most functions that a bare name may stand for.
 const MAX_ROOTS: usize = 20;
+/// The constructors that are written as plain methods.
+const CONSTRUCTOR_NAMES: [&str; 6] = [
+    "__construct",
+    "__init__",
+    "__new__",
+    "__post_init__",
+    "constructor",
+    "initialize",
+];
 
 #[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,7 +64,11 @@ struct Tree {
 }
 
 pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
-    let roots = find_roots(context)?;
+    let subject = subject::find_subject(context)?;
+    let roots = find_roots(context, &subject)?;
+    if roots.is_empty() {
+        return run_without_definition(context, subject);
+    }
     let mut tree = Tree {
         rows: Vec::new(),
         expanded: Vec::new(),
@@ -97,20 +112,42 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     gaps::report_for_callers(context, &names, tree.rows.is_empty())
 }
 
-/// Returns one definition for each thing that the `name` argument stands for.
-fn find_roots(context: &mut CallContext) -> Result<Vec<Definition>, PluginError> {
-    let mut definitions = match subject::find_subject(context)? {
-        Subject::One(target) => target.definitions(),
-        Subject::AnyOfName(name) => subject::find_by_name(context, &name, "")?.definitions,
+/// Lists the callers of a library's function or of a local variable. Neither has any callees to list.
+fn run_without_definition(context: &mut CallContext, subject: Subject) -> Result<(), PluginError> {
+    let note = format!(
+        "the project has no definition of {}",
+        context.arguments.name
+    );
+    context.answer.add_note(&note);
+    let target = match subject {
+        Subject::One(target) => target,
+        Subject::AnyOfName(name) => Target {
+            name: QualifiedName::parse(&name).name.into(),
+            entities: Vec::new(),
+        },
     };
-    definitions.retain(|definition| definition.symbol().kind != crate::symbol::SymbolKind::Alias);
-    subject::sort_best_first(&mut definitions);
-    let requested = &context.arguments.name;
-    if definitions.is_empty() {
-        return Err(PluginError::Refused(format!(
-            "the project has no definition of {requested}; its uses by name are among its references"
-        )));
+
+    let mut rows = Vec::new();
+    if context.arguments.direction == Direction::Callers {
+        let depth = 1;
+        rows = caller_rows(context, &target, depth)?;
     }
+    write_page(context, &rows)?;
+    uses::note_budget(context);
+    gaps::report_for_uses(context, &target.name, rows.is_empty())
+}
+
+/// Returns one definition for each thing that the subject stands for.
+fn find_roots(
+    context: &mut CallContext,
+    subject: &Subject,
+) -> Result<Vec<Definition>, PluginError> {
+    let mut definitions = match subject {
+        Subject::One(target) => target.definitions(),
+        Subject::AnyOfName(name) => subject::find_by_name(context, name, "")?.definitions,
+    };
+    definitions.retain(|definition| definition.symbol().kind != SymbolKind::Alias);
+    subject::sort_best_first(&mut definitions);
 
     let mut roots = Vec::new();
     let mut covered = Vec::new();
@@ -250,17 +287,36 @@ fn callee_rows(
         let Some(source) = context.resolver.project.source(&definition.file) else {
             continue;
         };
-        let symbol = definition.symbol();
         let first_row = rows.len();
         for (name_use, position) in source.facts.uses.iter().zip(0..) {
             let may_be_call = matches!(name_use.role, Role::Call | Role::Construct | Role::Unknown);
-            if may_be_call && symbol.whole.contains(&name_use.name.span.start) {
+            if may_be_call && runs_when_called(&definition, name_use.name.span.start) {
                 rows.extend(callee_row(context, &source, position, depth)?);
             }
         }
         rows[first_row..].sort_by_key(|row| row.offset);
     }
     Ok(rows)
+}
+
+/// Returns whether the code at `offset` belongs to a call of `definition`. A call of a class runs its
+/// constructors and initializers, and none of its other methods.
+fn runs_when_called(definition: &Definition, offset: u32) -> bool {
+    if !definition.symbol().whole.contains(&offset) {
+        return false;
+    }
+    if !definition.symbol().kind.has_members() {
+        return true;
+    }
+    for container in definition.file.definitions_around(offset) {
+        let is_constructor = container.symbol().kind == SymbolKind::Constructor
+            || CONSTRUCTOR_NAMES.contains(&container.name());
+        if container.parent().as_ref() == Some(definition) && container.symbol().kind.is_callable()
+        {
+            return is_constructor;
+        }
+    }
+    true
 }
 
 fn callee_row(

@@ -264,9 +264,7 @@ fn report_other_spellings(
     }
     // Ruby's `attr_reader :size` gives the variable `@size`.
     if has_ruby_attribute(context, &definitions)? {
-        report_spelling(context, name, &format!("@{name}"), |file| {
-            file.summary.status.is_parsed()
-        })?;
+        report_instance_variable(context, name)?;
     }
     // Report uses in another case only if there are no results. Such a use is usually of another
     // symbol, such as a method `user` beside a class `User`.
@@ -293,6 +291,21 @@ fn has_ruby_attribute(
         }
     }
     Ok(false)
+}
+
+fn report_instance_variable(context: &mut CallContext, name: &str) -> Result<(), PluginError> {
+    let variable = format!("@{name}");
+    let mut gaps = GapList::default();
+    for (file, _) in context
+        .index()
+        .uses(index::name_hash(variable.as_bytes()))?
+    {
+        if context.is_in_requested_path(&file) {
+            gaps.add(GapKind::OtherSpelling, &format!("as {variable}"), &file);
+        }
+    }
+    gaps.report(context, Some(name));
+    Ok(())
 }
 
 /// Reports the files that use `spelling`, another way to write `name`, or that contain it and were

@@ -129,7 +129,8 @@ impl Question<'_> {
 
 /// Returns the path of a `name` that is a position, and the `:LINE` or `:LINE:COLUMN` after it.
 pub fn split_position(name: &str) -> Option<(&str, &str)> {
-    let path = strip_number(name)?;
+    // A compiler prints a colon after the position.
+    let path = strip_number(name.strip_suffix(':').unwrap_or(name))?;
     let path = strip_number(path).unwrap_or(path);
     Some(name.split_at(path.len()))
 }

@@ -84,6 +84,8 @@ pub struct Position<'a> {
 
 impl<'a> Position<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
+        // A compiler prints a colon after the position.
+        let text = text.strip_suffix(':').unwrap_or(text);
         let (before, last_number) = split_off_number(text)?;
         let position = match split_off_number(before) {
             Some((path, line)) => Self {

@@ -114,8 +114,27 @@ fn read_modules(query: &ModuleQuery) -> Vec<Module> {
             let folder = folder_of(&file).to_string();
             modules.push(Module { path, folder });
         }
+        modules.extend(read_replacements(query, &file));
     }
     modules.sort_by(|left, right| right.folder.cmp(&left.folder));
+    modules
+}
+
+/// Returns a module for each line such as `replace example.com/shop => ../shop`.
+fn read_replacements(query: &ModuleQuery, file: &str) -> Vec<Module> {
+    let bytes = query.read(file).unwrap_or_default();
+    let mut modules = Vec::new();
+    for line in String::from_utf8_lossy(&bytes).lines() {
+        let code = line.split("//").next().unwrap_or_default();
+        if let Some((old, new)) = code.split_once("=>")
+            && let Some(path) = old.split_whitespace().find(|word| *word != "replace")
+            && new.trim().starts_with('.')
+            && let Some(folder) = join_path(folder_of(file), new.trim())
+        {
+            let path = path.trim_matches(QUOTES).to_string();
+            modules.push(Module { path, folder });
+        }
+    }
     modules
 }
 

@@ -18,6 +18,8 @@ const CODE_EXTENSIONS: [&str; 10] = [
 ];
 /// The files that hold the types of a JavaScript file beside them.
 const DECLARATION_EXTENSIONS: [&str; 4] = [".d.ts", ".d.mts", ".d.cts", ".js.flow"];
+/// React Native loads `button.ios.js` in place of `button.js`.
+const PLATFORMS: [&str; 4] = ["android", "ios", "native", "web"];
 /// For an extension in an import, those of the sources that are compiled to it.
 const SOURCE_EXTENSIONS: [(&str, &[&str]); 4] = [
     (".js", &[".ts", ".tsx", ".js", ".jsx"]),
@@ -91,11 +93,18 @@ fn files_at(query: &ModuleQuery, folder: &str, relative: &str) -> Option<Vec<Str
     files_with_stem(query, &join_path(&path, "index")?, &CODE_EXTENSIONS)
 }
 
-/// Returns the first file that has one of the extensions, and any declaration files for it.
+/// Returns the first file that has one of the extensions, with its declaration files and its
+/// versions for other platforms.
 fn files_with_stem(query: &ModuleQuery, stem: &str, extensions: &[&str]) -> Option<Vec<String>> {
     let mut files = Vec::new();
     for extensions in [extensions, &DECLARATION_EXTENSIONS] {
         let mut paths = extensions.iter().map(|ending| format!("{stem}{ending}"));
+        files.extend(paths.find(|path| query.exists(path)));
+    }
+    for platform in PLATFORMS {
+        let mut paths = extensions
+            .iter()
+            .map(|ending| format!("{stem}.{platform}{ending}"));
         files.extend(paths.find(|path| query.exists(path)));
     }
     if files.is_empty() { None } else { Some(files) }

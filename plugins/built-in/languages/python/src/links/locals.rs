@@ -144,6 +144,11 @@ impl<'tree> Locals<'tree> {
                 };
                 self.add_target(target, value);
             }
+            // The name after `as` gets what `__enter__` returns, which is usually the object itself.
+            "with_item" => {
+                let alias = field("value")?.child_by_field_name("alias")?;
+                self.add_target(alias.named_child(0).unwrap_or(alias), Value::Expression);
+            }
             "case_pattern" | "keyword_pattern" | "union_pattern" => {
                 for child in named_children(node) {
                     if child.kind() == "dotted_name" && child.named_child_count() == 1 {

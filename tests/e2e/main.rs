@@ -9,6 +9,7 @@ mod completeness;
 mod config;
 mod damage;
 mod doctor;
+mod doubtful_uses;
 mod evidence;
 mod exposed;
 mod find;

@@ -75,6 +75,7 @@ fn refs_shows_the_resolved_uses_and_then_the_others_and_counts_those_that_belong
         "shop/cart.py:5:9",
         "shop/cart.py:5",
         "main.py:4:19",
+        "main.py:4:19:",
         "main.py:4",
     ] {
         assert_eq!(output_of(&repo, &format!("refs {position}")), answer);

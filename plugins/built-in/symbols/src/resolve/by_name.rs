@@ -8,8 +8,8 @@ use guest::facts::{NameRules, NameUse, RegionKind, Role, Value};
 
 use super::scopes::is_in_macro;
 use super::{
-    C_FAMILY, Definition, Entity, Item, Lookup, ParsedSource, RUST_FAMILY, Resolver, SWIFT_FAMILY,
-    definitions_in,
+    C_FAMILY, Definition, Entity, GO_FAMILY, Item, Lookup, ParsedSource, RUST_FAMILY, Resolver,
+    SWIFT_FAMILY, definitions_in,
 };
 use crate::symbol::SymbolKind;
 
@@ -63,8 +63,19 @@ impl Resolver {
             return true;
         }
 
+        if may_be_outer_overload(source, position, entities, wanted) {
+            return true;
+        }
+
         for entity in entities {
             let is_possible = match entity {
+                // A library's type in Go may be an interface, which any type with its methods implements.
+                Entity::External(name)
+                    if rules.family == GO_FAMILY && may_be_go_interface(name) =>
+                {
+                    wanted.symbol().kind == SymbolKind::Method
+                        && self.syntax_allows(source, rules, position, wanted)
+                }
                 Entity::Unknown => self.syntax_allows(source, rules, position, wanted),
                 Entity::External(name) | Entity::Package(name) => {
                     self.may_extend_external(rules, wanted, name)
@@ -276,6 +287,36 @@ impl Resolver {
         });
         is_value
     }
+}
+
+/// Returns whether a call with no receiver may mean the function `wanted`, though a nearer definition has
+/// its name. Kotlin skips a nearer one whose parameters do not fit, and C++ also searches the namespaces of
+/// the arguments.
+fn may_be_outer_overload(
+    source: &ParsedSource,
+    position: u32,
+    entities: &[Entity],
+    wanted: &Definition,
+) -> bool {
+    let name_use = source.facts.uses[position as usize];
+    let nearer = definitions_in(entities);
+    let is_bare_call = name_use.role == Role::Call && matches!(name_use.receiver, Value::Nothing);
+    if !is_bare_call || nearer.is_empty() || wanted.symbol().kind != SymbolKind::Function {
+        return false;
+    }
+    let Some(namespace) = wanted.namespace() else {
+        return false;
+    };
+    if source.family() == C_FAMILY {
+        return !namespace.is_empty() && nearer.iter().all(|other| other.owner_name().is_none());
+    }
+    source.language == "kotlin" && nearer.iter().all(|other| other.owner_name().is_some())
+}
+
+/// The facts do not say what a library's type is. Only the type `error`, and an exported one, can be an
+/// interface, and an empty name is that of a literal or a built-in type.
+fn may_be_go_interface(name: &str) -> bool {
+    name == "error" || name.starts_with(char::is_uppercase)
 }
 
 /// Returns whether a name is that of a setter in Ruby, such as `size=`, and no operator.

@@ -1,13 +1,24 @@
 //! A file as the resolver sees it: its symbols from the index and, once it has been parsed, its facts.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::rc::Rc;
 
-use guest::facts::{Facts, Snippet, Value};
-use rustc_hash::FxHashMap;
+use guest::facts::{Facts, Role, Snippet, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::index::IndexedFile;
 use crate::symbol::{self, FileSymbols, Symbol, SymbolKind};
+
+/// The constructors that are written as plain methods.
+const CONSTRUCTOR_NAMES: [&str; 6] = [
+    "__construct",
+    "__init__",
+    "__new__",
+    "__post_init__",
+    "constructor",
+    "initialize",
+];
 
 pub struct File {
     /// Tells the files of one call apart.
@@ -109,6 +120,12 @@ impl Definition {
         let mut children = self.file.definitions_of(name);
         children.retain(|child| child.symbol().parent == Some(self.position));
         children
+    }
+
+    pub fn is_constructor(&self) -> bool {
+        let kind = self.symbol().kind;
+        kind == SymbolKind::Constructor
+            || (kind == SymbolKind::Method && CONSTRUCTOR_NAMES.contains(&self.name()))
     }
 
     /// Returns whether this is a constructor with its class's name. That name means the class.
@@ -214,6 +231,7 @@ pub struct ParsedSource {
     pub facts: Facts,
     /// For the offset of each definition's name, its position in `facts.definitions`.
     definitions_by_offset: FxHashMap<u32, u32>,
+    assignments_by_name: OnceCell<FxHashMap<String, Vec<u32>>>,
 }
 
 impl ParsedSource {
@@ -230,7 +248,41 @@ impl ParsedSource {
             text,
             facts,
             definitions_by_offset,
+            assignments_by_name: OnceCell::new(),
         }
+    }
+
+    /// Returns the family of the file's language, which is empty if the language has no rules.
+    pub fn family(&self) -> &str {
+        self.facts.rules.as_ref().map_or("", |rules| &rules.family)
+    }
+
+    /// Returns the positions of the uses that assign to `name`, without those that declare or clear it.
+    pub fn assignments_to(&self, name: &str) -> &[u32] {
+        let by_name = self
+            .assignments_by_name
+            .get_or_init(|| self.find_assignments());
+        by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn find_assignments(&self) -> FxHashMap<String, Vec<u32>> {
+        let mut declared_offsets = FxHashSet::default();
+        declared_offsets.extend(self.definitions_by_offset.keys());
+        for binding in &self.facts.bindings {
+            declared_offsets.insert(&binding.name.span.start);
+        }
+        let mut by_name: FxHashMap<String, Vec<u32>> = FxHashMap::default();
+        for (name_use, position) in self.facts.uses.iter().zip(0..) {
+            let span = name_use.name.span;
+            if name_use.role == Role::Write
+                && !declared_offsets.contains(&span.start)
+                && !assigns_null(&self.text[span.end as usize..])
+            {
+                let name = self.text_of(name_use.name).into_owned();
+                by_name.entry(name).or_default().push(position);
+            }
+        }
+        by_name
     }
 
     pub fn text_of(&self, snippet: Snippet) -> Cow<'_, str> {
@@ -306,4 +358,16 @@ impl ParsedSource {
         }
         bases
     }
+}
+
+/// Returns whether the text after a name is the rest of a statement such as `name = None`.
+fn assigns_null(after_name: &[u8]) -> bool {
+    let Some(value) = after_name.trim_ascii_start().strip_prefix(b"=") else {
+        return false;
+    };
+    let statement_end = memchr::memchr2(b';', b'\n', value).unwrap_or(value.len());
+    matches!(
+        value[..statement_end].trim_ascii(),
+        b"None" | b"nil" | b"null" | b"undefined"
+    )
 }

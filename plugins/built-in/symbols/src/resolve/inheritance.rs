@@ -2,7 +2,10 @@
 
 use guest::facts::Role;
 
-use super::{Definition, Entity, JAVASCRIPT_FAMILY, NameQuery, Resolver, definitions_in};
+use super::{
+    Definition, Entity, GO_FAMILY, Item, JAVASCRIPT_FAMILY, NameQuery, PYTHON_FAMILY, RUST_FAMILY,
+    Resolver, definitions_in,
+};
 use crate::symbol::SymbolKind;
 
 impl Resolver {
@@ -29,17 +32,85 @@ impl Resolver {
         {
             subtypes.push(parent);
         }
-        subtypes
+        if subtypes
             .iter()
             .any(|subtype| self.is_subtype(subtype, &base))
+        {
+            return true;
+        }
+        self.overrides_in_common_subtype(member, &base)
+    }
+
+    /// Returns whether some type has both `base` and the type of `method` as bases, and gets `method`. In
+    /// `class Kid extends Parent implements Shape`, `Parent.draw` implements `Shape.draw`.
+    fn overrides_in_common_subtype(&mut self, method: &Definition, base: &Definition) -> bool {
+        let Some(owner) = method.parent() else {
+            return false;
+        };
+        let has_inheritance = !matches!(owner.file.stored.family.as_str(), GO_FAMILY | RUST_FAMILY);
+        let can_be_inherited = matches!(
+            owner.symbol().kind,
+            SymbolKind::Class | SymbolKind::Trait | SymbolKind::Module
+        );
+        if method.symbol().kind != SymbolKind::Method
+            || !has_inheritance
+            || !can_be_inherited
+            || owner == *base
+            || self.is_subtype(base, &owner)
+        {
+            return false;
+        }
+
+        let subtypes = self.common_subtypes(&owner, base);
+        subtypes
+            .iter()
+            .any(|subtype| self.inherits(subtype, method))
+    }
+
+    /// Returns whether the name of `method` means that very method in `subtype`.
+    pub fn inherits(&mut self, subtype: &Definition, method: &Definition) -> bool {
+        let query = NameQuery {
+            name: method.name(),
+            role: Role::Call,
+            separates_fields_and_methods: false,
+        };
+        let members = self.member_of_definition(subtype, &query);
+        members.contains(&Entity::Definition(method.clone()))
+    }
+
+    /// Finds only those in a file that names both types.
+    fn common_subtypes(&mut self, first: &Definition, second: &Definition) -> Vec<Definition> {
+        let key = (Item::for_symbol(first), Item::for_symbol(second));
+        if let Some(subtypes) = self.common_subtypes.get(&key) {
+            return subtypes.clone();
+        }
+        let mut subtypes = Vec::new();
+        for file in self
+            .project
+            .files_with_both_names(first.name(), second.name())
+        {
+            let Some(source) = self.project.source(&file) else {
+                continue;
+            };
+            for declared in &source.facts.bases {
+                if let Some(subtype) = source.symbol_for(declared.definition)
+                    && !subtypes.contains(&subtype)
+                    && self.is_subtype(&subtype, first)
+                    && self.is_subtype(&subtype, second)
+                {
+                    subtypes.push(subtype);
+                }
+            }
+        }
+        self.common_subtypes.insert(key, subtypes.clone());
+        subtypes
     }
 
     pub fn is_subtype(&mut self, subtype: &Definition, base: &Definition) -> bool {
         if subtype == base {
             return false;
         }
-        let has_structural_base =
-            base.symbol().kind == SymbolKind::Interface && self.has_structural_interfaces(base);
+        let has_structural_base = self.is_structural(base);
         // An interface in TypeScript says what it extends, and most differ only in their properties.
         let declares_its_bases = subtype.symbol().kind == SymbolKind::Interface
             && subtype.file.stored.family == JAVASCRIPT_FAMILY;
@@ -50,7 +121,17 @@ impl Resolver {
         self.supertypes_of(subtype).contains(&base_entity)
     }
 
-    pub fn has_structural_interfaces(&mut self, definition: &Definition) -> bool {
+    /// Returns whether a type is implemented just by having its methods: an interface in Go or TypeScript, or a
+    /// protocol in Python.
+    pub fn is_structural(&mut self, definition: &Definition) -> bool {
+        if definition.file.stored.family == PYTHON_FAMILY {
+            return self
+                .bases_of(definition)
+                .contains(&Entity::External("Protocol".into()));
+        }
+        if definition.symbol().kind != SymbolKind::Interface {
+            return false;
+        }
         let source = self.project.source(&definition.file);
         source.is_some_and(|source| {
             source

@@ -9,8 +9,8 @@ use guest::facts::{ImportClause, Role, Value};
 use super::file::join_names;
 use super::scopes::is_visible_from;
 use super::{
-    Definition, Entity, File, Item, Lookup, NameQuery, ParsedSource, RUST_FAMILY, Resolver,
-    SWIFT_FAMILY, definitions_in, to_entities,
+    C_FAMILY, Definition, Entity, File, GO_FAMILY, Item, Lookup, NameQuery, ParsedSource,
+    RUST_FAMILY, Resolver, SWIFT_FAMILY, definitions_in, to_entities,
 };
 use crate::symbol::SymbolKind;
 
@@ -124,13 +124,25 @@ impl Resolver {
                     .is_some_and(|rules| rules.sees_package);
                 if definition.symbol().kind == SymbolKind::Namespace && sees_package {
                     let outer = definition.namespace().unwrap_or_default();
-                    return self.member_of_package(
+                    let mut members = self.member_of_package(
                         source,
                         &join_names(&outer, definition.name()),
                         query,
                     );
+                    // C++ also finds a name through `inline namespace`, `using` and macros that open a namespace.
+                    if source.family() == C_FAMILY && definitions_in(&members).is_empty() {
+                        members.push(Entity::Unknown);
+                    }
+                    return members;
                 }
-                self.member_of_definition(definition, query)
+                let mut members = self.member_of_definition(definition, query);
+                // `pointer->reset()` means a member of what a smart pointer points to.
+                if source.family() == C_FAMILY
+                    && !definition.children_named("operator->").is_empty()
+                {
+                    members.push(Entity::Unknown);
+                }
+                members
             }
             Entity::Module(paths) => self.member_of_module(paths, query),
             Entity::Package(name) => self.member_of_package(source, name, query),
@@ -247,13 +259,20 @@ impl Resolver {
     /// Returns the members of the first base that has any. A base that is not in the project may have the
     /// name too, but then a definition in a later base usually implements it.
     fn inherited_members(&mut self, container: &Definition, query: &NameQuery) -> Vec<Entity> {
+        let mut members = Vec::new();
         for base in definitions_in(&self.bases_of(container)) {
-            let members = self.member_of_definition(&base, query);
-            if !members.is_empty() {
+            // Go chooses among embedded types by depth, and PHP among traits by `insteadof`.
+            let is_in_order =
+                base.file.stored.family != GO_FAMILY && base.symbol().kind != SymbolKind::Trait;
+            if !members.is_empty() && is_in_order {
                 return members;
             }
+            members.extend(self.member_of_definition(&base, query));
         }
-        self.members_through_extensions(container, query)
+        if members.is_empty() {
+            return self.members_through_extensions(container, query);
+        }
+        members
     }
 
     /// Returns the members that a type gets from the traits of its `impl` blocks, or from the protocols of

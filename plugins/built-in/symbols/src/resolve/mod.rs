@@ -6,12 +6,13 @@
 //!
 //! - `project` loads files, within a budget of work.
 //! - `scopes` looks up a name that has no receiver, and `members` one that has.
-//! - `types` finds the type of a receiver.
+//! - `types` finds the type of a receiver, and `assignments` says whether that type may change.
 //! - `inheritance` relates types, and their members.
 //! - `target` finds the uses that certainly mean a definition, and `by_name` those that might.
 //!
 //! A *position* here is an index into one of a file's lists, such as its uses. An *offset* counts bytes.
 
+mod assignments;
 mod by_name;
 mod file;
 mod inheritance;
@@ -41,7 +42,10 @@ const MAX_ENTITIES: usize = 256;
 // A rule that `NameRules` cannot express checks the language's family instead.
 /// The family of C and C++.
 const C_FAMILY: &str = "c";
+const GO_FAMILY: &str = "go";
 const JAVASCRIPT_FAMILY: &str = "js";
+const PHP_FAMILY: &str = "php";
+const PYTHON_FAMILY: &str = "python";
 const RUBY_FAMILY: &str = "ruby";
 const RUST_FAMILY: &str = "rust";
 const SWIFT_FAMILY: &str = "swift";
@@ -77,6 +81,8 @@ pub struct Resolver {
     pub project: Project,
     /// What each use means.
     meanings: FxHashMap<Item, Vec<Entity>>,
+    /// By an owner and another type, the types that have both as bases.
+    common_subtypes: FxHashMap<(Item, Item), Vec<Definition>>,
     /// The lookups that are under way. One that comes up again is part of a cycle.
     pending: FxHashSet<Lookup>,
 }
@@ -121,6 +127,7 @@ impl Resolver {
         Self {
             project,
             meanings: FxHashMap::default(),
+            common_subtypes: FxHashMap::default(),
             pending: FxHashSet::default(),
         }
     }
@@ -185,12 +192,7 @@ impl Resolver {
 
         let mut types = self.type_of_value(source, receiver, offset);
         // Ruby's `cart.size = 1`.
-        let is_ruby = source
-            .facts
-            .rules
-            .as_ref()
-            .is_some_and(|rules| rules.family == RUBY_FAMILY);
-        if is_ruby && query.role == Role::Write {
+        if source.family() == RUBY_FAMILY && query.role == Role::Write {
             let setters = self.setters_of(source, &types, query);
             if !definitions_in(&setters).is_empty() {
                 return setters;
@@ -262,7 +264,11 @@ impl<'a> NameQuery<'a> {
             let is_called_field = self.cannot_be_field() && definition.is_plain_field();
             let is_value_as_type =
                 self.role == Role::Type && (kind.is_callable() || kind.is_member());
-            !is_called_field && !is_value_as_type && !definition.is_named_after_its_class()
+            let is_called_module = self.cannot_be_field() && kind == SymbolKind::Module;
+            !is_called_field
+                && !is_called_module
+                && !is_value_as_type
+                && !definition.is_named_after_its_class()
         });
 
         // Prefer the kind that the role suggests.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use guest::facts::{self, Detail, ModuleFiles, ParseStatus};
 use guest::{Checkout, Content, PluginError};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Definition, Entity, File, ParsedSource};
 use crate::index::{self, Fields, Index, IndexedFile};
@@ -35,7 +35,8 @@ pub struct Project {
     sources: FxHashMap<usize, Option<Rc<ParsedSource>>>,
     definitions_by_name: FxHashMap<String, Rc<[Definition]>>,
     extensions_by_name: FxHashMap<String, Rc<[Definition]>>,
-    files_with_global_imports: Option<Rc<[Rc<File>]>>,
+    members_by_name: FxHashMap<String, Option<Vec<Definition>>>,
+    users_by_name_hash: FxHashMap<u64, Rc<[IndexedFile]>>,
     /// By the importer's `id`, and the module's name.
     modules: FxHashMap<(usize, String), Entity>,
 }
@@ -53,7 +54,8 @@ impl Project {
             sources: FxHashMap::default(),
             definitions_by_name: FxHashMap::default(),
             extensions_by_name: FxHashMap::default(),
-            files_with_global_imports: None,
+            members_by_name: FxHashMap::default(),
+            users_by_name_hash: FxHashMap::default(),
             modules: FxHashMap::default(),
         }
     }
@@ -159,26 +161,89 @@ impl Project {
     }
 
     /// Returns the files whose imports count in other files too, as C#'s `global using` does.
-    pub fn files_with_global_imports(&mut self) -> Rc<[Rc<File>]> {
-        if let Some(files) = &self.files_with_global_imports {
-            return files.clone();
+    pub fn files_with_global_imports(&mut self) -> Vec<Rc<File>> {
+        self.files_with_use(index::GLOBAL_IMPORT_HASH)
+    }
+
+    /// Returns the files that use a name, or none if there are more than `limit`.
+    pub fn few_files_with_use(&mut self, name_hash: u64, limit: usize) -> Vec<Rc<File>> {
+        let users = self.users(name_hash);
+        if users.len() > limit {
+            return Vec::new();
         }
-        let files: Rc<[Rc<File>]> = self.files_with_use(index::GLOBAL_IMPORT_HASH).into();
-        self.files_with_global_imports = Some(files.clone());
-        files
+        self.load_all(&users)
+    }
+
+    pub fn files_with_both_names(&mut self, first: &str, second: &str) -> Vec<Rc<File>> {
+        let mut paths = FxHashSet::default();
+        let users_of_first = self.users(index::name_hash(first.as_bytes()));
+        for user in users_of_first.iter() {
+            paths.insert(&user.document.path);
+        }
+        let mut users = self.users(index::name_hash(second.as_bytes())).to_vec();
+        users.retain(|user| paths.contains(&user.document.path));
+        self.load_all(&users)
+    }
+
+    /// Returns the members that have this name, fields included. Returns `None` if they are in more than `limit`
+    /// files.
+    pub fn few_members(&mut self, name: &str, limit: usize) -> Option<Vec<Definition>> {
+        if let Some(members) = self.members_by_name.get(name) {
+            return members.clone();
+        }
+        let mut members = None;
+        let found = self.index.definitions(name, Fields::Included);
+        let files: Vec<IndexedFile> = self
+            .keep_error(found)
+            .into_iter()
+            .map(|(file, _positions)| file)
+            .collect();
+        if files.len() <= limit {
+            let mut definitions = Vec::new();
+            for file in self.load_all(&files) {
+                definitions.extend(file.definitions_of(name));
+            }
+            definitions.retain(|definition| definition.owner_name().is_some());
+            members = Some(definitions);
+        }
+        self.members_by_name.insert(name.into(), members.clone());
+        members
     }
 
     fn files_with_use(&mut self, name_hash: u64) -> Vec<Rc<File>> {
-        let mut files = Vec::new();
+        let users = self.users(name_hash);
+        self.load_all(&users)
+    }
+
+    /// Returns the files that use a name, without their symbols.
+    fn users(&mut self, name_hash: u64) -> Rc<[IndexedFile]> {
+        if let Some(users) = self.users_by_name_hash.get(&name_hash) {
+            return users.clone();
+        }
         if !self.spend(LOOKUP_COST_PER_SEGMENT * self.index.segment_count() as u32) {
-            return files;
+            return Rc::default();
         }
         let found = self.index.uses(name_hash);
-        for (indexed, _offsets) in self.keep_error(found) {
-            if !self.spend(LOAD_COST + indexed.summary.symbol_count / SYMBOLS_PER_UNIT) {
+        let users: Rc<[IndexedFile]> = self
+            .keep_error(found)
+            .into_iter()
+            .map(|(file, _offsets)| file)
+            .collect();
+        self.users_by_name_hash.insert(name_hash, users.clone());
+        users
+    }
+
+    /// Loads as many of the files as the budget allows.
+    fn load_all(&mut self, indexed_files: &[IndexedFile]) -> Vec<Rc<File>> {
+        let mut files = Vec::new();
+        for indexed in indexed_files {
+            let is_loaded = self.files_by_path.contains_key(&indexed.document.path);
+            if !is_loaded
+                && !self.spend(LOAD_COST + indexed.summary.symbol_count / SYMBOLS_PER_UNIT)
+            {
                 break;
             }
-            files.push(self.file(indexed));
+            files.push(self.file(indexed.clone()));
         }
         files
     }

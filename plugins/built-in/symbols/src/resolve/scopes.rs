@@ -7,7 +7,8 @@ use guest::paths;
 
 use super::file::{join_names, namespace_name};
 use super::{
-    C_FAMILY, Definition, Entity, File, NameQuery, ParsedSource, RUST_FAMILY, Resolver, to_entities,
+    C_FAMILY, Definition, Entity, File, NameQuery, PYTHON_FAMILY, ParsedSource, RUST_FAMILY,
+    Resolver, to_entities,
 };
 use crate::parsed_file;
 use crate::symbol::SymbolKind;
@@ -95,7 +96,11 @@ impl Resolver {
             if is_in_anonymous_class {
                 in_anonymous_classes.extend(found);
             } else if !found.is_empty() {
-                return [in_anonymous_classes, found].concat();
+                let mut found = [in_anonymous_classes, found].concat();
+                if may_mean_outer_member(&around, container, &found, query) {
+                    found.push(Entity::Unknown);
+                }
+                return found;
             }
             // In Python, the body of a class sees the class's members, though its methods do not.
             let may_be_member = !is_in_function && !rules.sees_package && query.role != Role::Type;
@@ -112,6 +117,16 @@ impl Resolver {
         found.extend(self.look_up_in_file(source, rules, query, &around));
         if found.is_empty() {
             found = self.look_up_in_other_files(source, rules, query, offset, &around);
+        } else if rules.family == PYTHON_FAMILY {
+            // A later `from settings import *` replaces the name.
+            let imported = self.look_up_in_glob_imports(source, rules, query, offset);
+            is_in_doubt |= super::definitions_in(&imported)
+                .into_iter()
+                .any(|other| !found.contains(&Entity::Definition(other)));
+        } else if rules.family == C_FAMILY {
+            is_in_doubt |= super::definitions_in(&found)
+                .iter()
+                .any(|own| is_conditional_fallback(source, own));
         }
         found.append(&mut in_anonymous_classes);
         if is_in_doubt {
@@ -317,7 +332,7 @@ impl Resolver {
         source: &ParsedSource,
         query: &NameQuery,
     ) -> Vec<Entity> {
-        let mut files = self.project.files_with_global_imports().to_vec();
+        let mut files = self.project.files_with_global_imports();
         let nearness = |file: &File| paths::shared_folder_count(file.path(), source.file.path());
         let nearest = files.iter().map(|file| nearness(file)).max();
         files.retain(|file| Some(nearness(file)) == nearest);
@@ -450,6 +465,46 @@ fn find_local_names(
         }
     }
     names
+}
+
+/// Returns whether `container` only inherits the name, while a type around it has the name too. The
+/// inherited member may be private, and so not be the one that is meant.
+fn may_mean_outer_member(
+    around: &[Definition],
+    container: &Definition,
+    inherited: &[Entity],
+    query: &NameQuery,
+) -> bool {
+    if !container.symbol().kind.has_members() || !container.children_named(query.name).is_empty() {
+        return false;
+    }
+    for outer in around.iter().skip_while(|other| *other != container) {
+        let members = to_entities(outer.children_named(query.name));
+        if members.iter().any(|member| !inherited.contains(member)) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Returns whether a C file defines a function or macro for itself inside an `#if`. Otherwise, the
+/// file's calls may mean another file's function.
+fn is_conditional_fallback(source: &ParsedSource, definition: &Definition) -> bool {
+    let symbol = definition.symbol();
+    if !symbol.is_private || !matches!(symbol.kind, SymbolKind::Function | SymbolKind::Macro) {
+        return false;
+    }
+    let before = &source.text[..symbol.name_offset as usize];
+    let mut depth = 0;
+    for hash in memchr::memchr_iter(b'#', before) {
+        let directive = before[hash + 1..].trim_ascii_start();
+        if directive.starts_with(b"if") {
+            depth += 1;
+        } else if directive.starts_with(b"endif") {
+            depth -= 1;
+        }
+    }
+    depth > 0
 }
 
 /// Returns whether the code inside the definitions `around` is a macro's body. Its names are looked up

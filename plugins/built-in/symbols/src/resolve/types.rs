@@ -3,7 +3,8 @@
 use guest::facts::{Role, Value};
 
 use super::{
-    Definition, Entity, Item, Lookup, NameQuery, ParsedSource, Resolver, definitions_in, or_unknown,
+    Definition, Entity, GO_FAMILY, Item, Lookup, NameQuery, PHP_FAMILY, ParsedSource, Resolver,
+    definitions_in, or_unknown,
 };
 use crate::symbol::SymbolKind;
 
@@ -190,6 +191,9 @@ impl Resolver {
             }
             let mut types = Vec::new();
             for entity in entities {
+                if resolver.may_change_type(source, &name, &entity) {
+                    types.push(Entity::Unknown);
+                }
                 types.extend(resolver.type_of_entity(source, position, entity, &receiver_types));
             }
             types
@@ -242,7 +246,11 @@ impl Resolver {
                 let is_type = matches!(name_use.role, Role::Type | Role::Construct | Role::Import);
                 let is_qualifier = name_use.role != Role::Call
                     && matches!(name_use.receiver, Value::Nothing | Value::Package(_));
+                // PHP takes `cart` for the class `Cart`.
+                let may_be_in_other_case =
+                    rules.family == PHP_FAMILY && is_type && name.starts_with(char::is_lowercase);
                 match entity {
+                    _ if may_be_in_other_case => vec![Entity::Unknown],
                     Entity::Package(_)
                         if !is_called && !self.is_value(source, name_use.receiver) =>
                     {
@@ -253,6 +261,13 @@ impl Resolver {
                         if name_use.role == Role::Call && module.contains('.') =>
                     {
                         vec![Entity::Unknown]
+                    }
+                    // Without its name, the type is not taken for a possible interface.
+                    _ if rules.family == GO_FAMILY
+                        && !is_qualifier
+                        && !may_name_go_interface(source, position) =>
+                    {
+                        vec![Entity::External(String::new())]
                     }
                     _ if is_type || is_qualifier || !rules.has_generic_results => {
                         vec![Entity::External(name)]
@@ -451,6 +466,17 @@ fn drop_bodies_of_overloads(entities: &mut Vec<Entity>) {
                 .iter()
                 .any(|declaration| declaration.file == body.file)
     });
+}
+
+/// Returns whether a use is a type that is written as `io.Closer`, and so may be an interface. A pointer such
+/// as `*http.Request` never is one.
+fn may_name_go_interface(source: &ParsedSource, position: u32) -> bool {
+    let name_use = source.facts.uses[position as usize];
+    let mut start = name_use.name.span.start;
+    if let Value::OfUse(package) = name_use.receiver {
+        start = source.facts.uses[package as usize].name.span.start;
+    }
+    name_use.role == Role::Type && !source.text[..start as usize].ends_with(b"*")
 }
 
 /// A variable whose type is a library's, such as `Callable`, may return anything when it is called.

@@ -12,7 +12,7 @@ use guest::paths::abbreviate_list;
 
 use super::source::Label;
 use super::subject::{self, Subject};
-use super::{CallContext, gaps, uses};
+use super::{CallContext, gaps, implicit_uses, uses};
 use crate::index::Fields;
 use crate::names::QualifiedName;
 use crate::resolve::{Definition, Entity, File, ParsedSource, Target, Verdict};
@@ -22,15 +22,6 @@ use crate::symbol::SymbolKind;
 const MAX_ROWS: usize = 10_000;
 /// The most functions that a bare name may stand for.
 const MAX_ROOTS: usize = 20;
-/// The constructors that are written as plain methods.
-const CONSTRUCTOR_NAMES: [&str; 6] = [
-    "__construct",
-    "__init__",
-    "__new__",
-    "__post_init__",
-    "constructor",
-    "initialize",
-];
 
 #[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -75,6 +66,10 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         is_cut: false,
     };
     for root in &roots {
+        if context.arguments.direction == Direction::Callers {
+            let target = context.resolver.target_for(root);
+            implicit_uses::note_calls_without_name(context, &target);
+        }
         let row_count = tree.rows.len();
         tree.rows.push(root_row(root));
         tree.expand(context, root, 1)?;
@@ -309,11 +304,9 @@ fn runs_when_called(definition: &Definition, offset: u32) -> bool {
         return true;
     }
     for container in definition.file.definitions_around(offset) {
-        let is_constructor = container.symbol().kind == SymbolKind::Constructor
-            || CONSTRUCTOR_NAMES.contains(&container.name());
         if container.parent().as_ref() == Some(definition) && container.symbol().kind.is_callable()
         {
-            return is_constructor;
+            return container.is_constructor();
         }
     }
     true

@@ -7,7 +7,6 @@ use super::CallContext;
 use super::uses;
 use crate::index::Fields;
 use crate::resolve::{Definition, Target, Verdict};
-use crate::symbol::SymbolKind;
 
 /// Returns the subtypes or overrides of the target, direct or not.
 pub fn find(context: &mut CallContext, target: &Target) -> Result<Vec<Definition>, PluginError> {
@@ -20,9 +19,7 @@ pub fn find(context: &mut CallContext, target: &Target) -> Result<Vec<Definition
         add_declared_subtypes(context, target, &mut found)?;
     }
     for definition in &definitions {
-        if definition.symbol().kind == SymbolKind::Interface {
-            add_structural_subtypes(context, definition, &mut found);
-        }
+        add_structural_subtypes(context, definition, &mut found);
     }
 
     for member in members_named(context, &target.name)? {
@@ -194,7 +191,7 @@ fn add_structural_subtypes(
     found: &mut Vec<Definition>,
 ) {
     let resolver = &mut context.resolver;
-    if !resolver.has_structural_interfaces(interface) {
+    if !resolver.is_structural(interface) {
         return;
     }
     // Each such type has every method, so the types with any one of them are all the candidates.

@@ -6,6 +6,7 @@ mod definition;
 mod file_filter;
 mod gaps;
 mod implementations;
+mod implicit_uses;
 mod outline;
 mod references;
 mod source;

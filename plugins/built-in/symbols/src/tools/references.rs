@@ -9,7 +9,7 @@ use serde_json::json;
 use super::source::{Label, SourceFile};
 use super::subject::{self, NameAtPosition, Subject};
 use super::uses::{self, FileUses, FoundUse};
-use super::{CallContext, gaps, implementations};
+use super::{CallContext, gaps, implementations, implicit_uses};
 use crate::index::{self, IndexedFile};
 use crate::names::QualifiedName;
 use crate::resolve::{Definition, Entity, File, Target, Verdict};
@@ -123,6 +123,7 @@ fn groups_for_target(
         }
     }
     groups.append(&mut by_name_groups);
+    implicit_uses::note_calls_without_name(context, target);
 
     if elsewhere_count > 0 {
         let lines = if elsewhere_count == 1 {

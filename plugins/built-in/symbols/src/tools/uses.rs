@@ -8,7 +8,7 @@ use guest::PluginError;
 use guest::facts::{Role, Value};
 use guest::paths;
 
-use super::CallContext;
+use super::{CallContext, implicit_uses};
 use crate::index::{self, IndexedFile};
 use crate::resolve::{self, Definition, Entity, File, ParsedSource, Target, Verdict};
 
@@ -84,6 +84,7 @@ pub fn find_uses(
         }
         next += 1;
     }
+    found.extend(implicit_uses::find(context, target, is_wanted)?);
     context.resolver.project.check()?;
 
     found.retain(|file_uses| is_wanted(&file_uses.file.document.path));

@@ -35,4 +35,4 @@ pub use plugin::{Language, Plugin, Source};
 pub use query::{QueryGrammar, describe_tree};
 pub use symbol::Symbol;
 pub use tree_sitter::{self, Node, Tree};
-pub use walk::{Definition, TreeWalker, VisitedNode, named_children};
+pub use walk::{Definition, TreeWalker, VisitedNode, first_child, last_child, named_children};

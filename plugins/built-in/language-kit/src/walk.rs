@@ -167,6 +167,19 @@ pub fn named_children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 
+/// Returns the first named child that is no comment.
+pub fn first_child(node: Node) -> Option<Node> {
+    node.named_children(&mut node.walk())
+        .find(|child| !child.is_extra())
+}
+
+/// Returns the last named child that is no comment.
+pub fn last_child(node: Node) -> Option<Node> {
+    named_children(node)
+        .into_iter()
+        .rfind(|child| !child.is_extra())
+}
+
 /// Collects the symbols, uses and text regions of one file. The language's rules call its methods.
 pub struct TreeWalker<'a> {
     grammar: &'static Grammar,

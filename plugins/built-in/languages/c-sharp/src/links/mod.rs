@@ -8,7 +8,9 @@ mod values;
 
 use std::collections::HashSet;
 
-use language_kit::{ExtraUse, Links, NameRules, Node, Role, Tree, Value, named_children};
+use language_kit::{
+    ExtraUse, Links, NameRules, Node, Role, Tree, Value, first_child, last_child, named_children,
+};
 
 /// The nodes that end the scope of the variables that are declared in them.
 const SCOPE_KINDS: &[&str] = &[
@@ -189,18 +191,6 @@ fn children_of_kind<'tree>(node: Node<'tree>, kind: &str) -> Vec<Node<'tree>> {
 fn children_in_field<'tree>(node: Node<'tree>, field: &str) -> Vec<Node<'tree>> {
     node.children_by_field_name(field, &mut node.walk())
         .collect()
-}
-
-fn first_child(node: Node) -> Option<Node> {
-    named_children(node)
-        .into_iter()
-        .find(|child| !child.is_extra())
-}
-
-fn last_child(node: Node) -> Option<Node> {
-    named_children(node)
-        .into_iter()
-        .rfind(|child| !child.is_extra())
 }
 
 /// Returns the first expression or type after a token, such as the value after a `=`.

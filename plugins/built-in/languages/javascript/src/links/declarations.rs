@@ -1,13 +1,13 @@
 //! Records the scopes, types and bases of what a file declares.
 
-use language_kit::{Binding, Node, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{Binding, Node, TreeWalker, Value, VisitedNode, first_child, named_children};
 
 use super::functions::{
     first_callback_argument, record_typed_parameter, record_untyped_parameters, result_of,
 };
 use super::imports::{add_import, required_by};
 use super::scopes::{FUNCTION_KINDS, Scope, declare, is_symbol, record_pattern, visible_binding};
-use super::values::{first_child, parent_of, value_of, value_of_field};
+use super::values::{parent_of, value_of, value_of_field};
 use crate::assignments::MAX_CHAIN_LENGTH;
 use crate::rules::without_quotes;
 

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use language_kit::{Import, Node, Role, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{
+    Import, Node, Role, TreeWalker, Value, VisitedNode, first_child, named_children,
+};
 
 use super::imports::{link_module_member, source_module};
-use super::values::{first_child, last_name, loaded_module};
+use super::values::{last_name, loaded_module};
 use crate::assignments::innermost_value;
 use crate::rules::without_quotes;
 

@@ -1,9 +1,9 @@
 //! Works out what a function's parameters and result stand for.
 
-use language_kit::{Node, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{Node, TreeWalker, Value, VisitedNode, first_child, named_children};
 
 use super::scopes::{Scope, record_pattern};
-use super::values::{first_child, is_one_of, parent_of, value_of, value_of_field};
+use super::values::{is_one_of, parent_of, value_of, value_of_field};
 
 /// The methods of arrays and promises that pass an element to their callback.
 const ELEMENT_CALLBACK_METHODS: &str =

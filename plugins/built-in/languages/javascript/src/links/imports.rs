@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use language_kit::{Import, Node, Role, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{
+    Import, Node, Role, TreeWalker, Value, VisitedNode, first_child, named_children,
+};
 
 use super::scopes::{Scope, is_symbol};
-use super::values::{first_child, last_name, loaded_module, value_of_field};
+use super::values::{last_name, loaded_module, value_of_field};
 use crate::rules::without_quotes;
 
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {

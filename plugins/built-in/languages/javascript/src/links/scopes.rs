@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use language_kit::{Binding, ExtraUse, Node, Role, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{
+    Binding, ExtraUse, Node, Role, TreeWalker, Value, VisitedNode, first_child, named_children,
+};
 
 use super::imports::add_import;
-use super::values::first_child;
 
 pub const FUNCTION_KINDS: [&str; 6] = [
     "arrow_function",

@@ -1,10 +1,12 @@
 //! Gives each used name its role and its receiver.
 
-use language_kit::{ExtraUse, Node, Role, TreeWalker, Value, VisitedNode, named_children, text};
+use language_kit::{
+    ExtraUse, Node, Role, TreeWalker, Value, VisitedNode, first_child, named_children, text,
+};
 use memchr::memmem;
 
 use super::scopes::{FUNCTION_KINDS, record_pattern};
-use super::values::{cast_type, first_child, last_name, parent_of, value_of, value_of_field};
+use super::values::{cast_type, last_name, parent_of, value_of, value_of_field};
 
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
     match visited.kind {

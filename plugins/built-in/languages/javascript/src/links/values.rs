@@ -1,6 +1,6 @@
 //! Says what an expression or a type stands for.
 
-use language_kit::{Node, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{Node, TreeWalker, Value, VisitedNode, first_child, named_children};
 
 use crate::rules::without_quotes;
 
@@ -32,12 +32,6 @@ const MAX_THIS_DEPTH: usize = 64;
 /// Returns whether `name` is in a list that is separated by spaces.
 pub fn is_one_of(name: &[u8], list: &str) -> bool {
     list.split(' ').any(|word| word.as_bytes() == name)
-}
-
-/// Returns the first named child that is no comment.
-pub fn first_child(node: Node) -> Option<Node> {
-    node.named_children(&mut node.walk())
-        .find(|child| !child.is_extra())
 }
 
 /// Returns the node of the last name in `a`, `a.b` or `a.b<T>`.

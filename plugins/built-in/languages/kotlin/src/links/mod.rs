@@ -12,7 +12,9 @@ mod variables;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use language_kit::{Links, NameRules, Node, Role, Source, Tree, Value, named_children};
+use language_kit::{
+    Links, NameRules, Node, Role, Source, Tree, Value, first_child, last_child, named_children,
+};
 
 use self::context::Context;
 use self::variables::Variable;
@@ -101,18 +103,6 @@ fn children_of_kind<'tree>(node: Node<'tree>, kind: &str) -> Vec<Node<'tree>> {
     let mut children = named_children(node);
     children.retain(|child| child.kind() == kind);
     children
-}
-
-fn first_child(node: Node) -> Option<Node> {
-    named_children(node)
-        .into_iter()
-        .find(|child| !child.is_extra())
-}
-
-fn last_child(node: Node) -> Option<Node> {
-    named_children(node)
-        .into_iter()
-        .rfind(|child| !child.is_extra())
 }
 
 /// Returns the first named child after a token, such as the type after a `:`.

@@ -195,7 +195,7 @@ impl OpenFile {
     }
 
     /// Continues to read into `buffer` until it holds `total_bytes`, or the file ends.
-    fn read_up_to(&self, total_bytes: u64, buffer: &mut Vec<u8>) -> io::Result<()> {
+    pub fn read_up_to(&self, total_bytes: u64, buffer: &mut Vec<u8>) -> io::Result<()> {
         let missing_bytes = total_bytes - buffer.len() as u64;
         buffer.reserve_exact(missing_bytes as usize);
         (&self.file).take(missing_bytes).read_to_end(buffer)?;

@@ -62,7 +62,7 @@ pub fn run(
 
 /// Fails unless `text`, a form of the sample's text, has no syntax error and just the marked places.
 fn check_marks(pool: &LanguagePool, sample: &Sample, text: &[u8]) -> Result<()> {
-    let facts = match pool.parse(&sample.path, Some(text), NO_LIMITS) {
+    let facts = match pool.parse(&sample.path, text, NO_LIMITS) {
         ParseOutcome::Parsed { facts, .. } => facts,
         ParseOutcome::NoLanguage | ParseOutcome::Skipped => {
             bail!("no language of the plugin takes this file; check its patterns")
@@ -119,7 +119,7 @@ fn check_broken_files(pool: &LanguagePool, samples: &[&Sample]) -> Result<()> {
             let (start, rest) = text.split_at(length);
             let with_bad_byte = [start, &[LATIN_1_LETTER], rest].concat();
             for broken_text in [start, &with_bad_byte] {
-                let outcome = pool.parse(&sample.path, Some(broken_text), NO_LIMITS);
+                let outcome = pool.parse(&sample.path, broken_text, NO_LIMITS);
                 if let ParseOutcome::Failed(reason) = outcome {
                     bail!("{} with a change at byte {length} is {reason}", sample.path);
                 }

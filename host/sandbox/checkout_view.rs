@@ -291,6 +291,17 @@ impl CheckoutView {
         })
     }
 
+    /// Returns the first bytes of a file, or none if it cannot be read.
+    pub(super) fn read_start(&self, path: &str, max_bytes: u64) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let mut tree = self.tree.clone();
+        // The caller has tried to read the whole file, and has reported any failure then.
+        let _ = self.read_with(&mut tree, path, |open_file| {
+            open_file.read_up_to(max_bytes, &mut bytes)
+        });
+        bytes
+    }
+
     /// Reads one file for `read_each`. A file that is too large counts as unread. A binary file
     /// does not, since it has no text for the guest to miss.
     fn read_text(&self, tree: &mut Tree, path: &str, max_bytes: u64) -> wit::Content {

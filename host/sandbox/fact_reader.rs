@@ -12,6 +12,7 @@ use tokio::sync::{mpsc as async_mpsc, oneshot};
 use super::CheckoutView;
 use super::bindings::codeindex::sync::files as wit;
 use super::facts::{Facts, FileParser, ParseOptions, ParseOutcome};
+use crate::language_table::MAX_FIRST_LINE_BYTES;
 
 /// How much text may be read ahead of the provider. With this much, the parsing threads still have
 /// work while the provider writes a part of its index. The facts of a text take about twice its size.
@@ -156,9 +157,16 @@ impl ParsingThread {
     }
 
     fn parse(&self, file: &wit::File) -> ParseOutcome {
-        let bytes = match &file.content {
-            wit::Content::Text(bytes) => Some(bytes.as_slice()),
-            _ => None,
+        let wit::Content::Text(bytes) = &file.content else {
+            // A script may have binary data after its code, as a self-extracting installer has.
+            let read_start = || {
+                self.view
+                    .read_start(&file.path, MAX_FIRST_LINE_BYTES as u64)
+            };
+            if self.parser.is_source(&file.path, &read_start) {
+                return ParseOutcome::Skipped;
+            }
+            return ParseOutcome::NoLanguage;
         };
         let outcome = self.parser.parse(&file.path, bytes, self.options);
         if let ParseOutcome::NotTried(_) = outcome {

@@ -13,9 +13,12 @@ pub use super::bindings::codeindex::sync::facts::{
 /// Parses files with their languages. It is a trait because the plugins that do so run in the
 /// layers above the calls that ask for facts.
 pub trait FileParser: Send + Sync {
-    /// `bytes` is the file's content, or `None` if that is binary or was not loaded. Any number of
-    /// threads may call this at once.
-    fn parse(&self, path: &str, bytes: Option<&[u8]>, options: ParseOptions) -> ParseOutcome;
+    /// Any number of threads may call this at once.
+    fn parse(&self, path: &str, bytes: &[u8], options: ParseOptions) -> ParseOutcome;
+
+    /// Returns whether a file that is binary, or was not loaded, is source code by its name or by its
+    /// `#!` line. `read_start` returns the file's first bytes.
+    fn is_source(&self, path: &str, read_start: &dyn Fn() -> Vec<u8>) -> bool;
 
     /// Asks the query's language which files a module's name means.
     fn find_module(&self, query: ModuleQuery) -> ModuleFiles;

@@ -71,16 +71,13 @@ struct Attempt<'a> {
 }
 
 impl FileParser for LanguagePool {
-    fn parse(&self, path: &str, bytes: Option<&[u8]>, options: ParseOptions) -> ParseOutcome {
-        let Some(bytes) = bytes else {
-            // A shared extension says too little about a file that has no text.
-            let candidates = self.matcher.candidates(path, Vec::new);
-            if candidates.iter().all(|candidate| candidate.is_guess) {
-                return ParseOutcome::NoLanguage;
-            }
-            return ParseOutcome::Skipped;
-        };
+    fn is_source(&self, path: &str, read_start: &dyn Fn() -> Vec<u8>) -> bool {
+        // A shared extension says too little about a file that has no text.
+        let candidates = self.matcher.candidates(path, read_start);
+        candidates.iter().any(|candidate| !candidate.is_guess)
+    }
 
+    fn parse(&self, path: &str, bytes: &[u8], options: ParseOptions) -> ParseOutcome {
         let text = decode_if_utf16(bytes);
         let read_start = || text[..text.len().min(MAX_FIRST_LINE_BYTES)].to_vec();
         for Candidate { name, is_guess } in self.matcher.candidates(path, read_start) {

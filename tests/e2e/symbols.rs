@@ -276,6 +276,17 @@ fn a_file_in_the_middle_of_an_edit_gives_what_can_be_found_and_says_so() {
 }
 
 #[test]
+fn a_script_with_binary_data_is_a_gap_and_any_other_binary_file_is_none() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write("installer", "#!/bin/sh\nglow() { :; }\nexit\n\0\0");
+    repo.write("program", "glow\0\0");
+    let run = repo.run(&["def", "glow"]).exits(1);
+    assert_has(&run.stderr, "results may be missing from installer (");
+    assert_lacks(&run.stderr, "program");
+}
+
+#[test]
 fn no_text_fails_the_job() {
     let world = World::new();
     let repo = shop(&world);

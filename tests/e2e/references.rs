@@ -291,6 +291,64 @@ fn an_agent_cannot_reach_an_ignored_file_or_another_project_by_a_position() {
     }
 }
 
+#[test]
+fn past_the_budget_the_remaining_uses_come_by_name_and_each_comes_once() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write(
+        "cart.h",
+        "struct cart { int size; };\nstruct till { int size; };\n",
+    );
+    // The budget counts the names in each file, and an enum's are quick to parse.
+    let variants = Vec::from_iter((0..4000).map(|number| format!("V{number}")));
+    let text = format!(
+        "int a(struct cart *c) {{ return c->size; }}\nint b(struct till *t) {{ return t->size; }}\nenum {{ {} }};\n",
+        variants.join(",")
+    );
+    let file_count = 200;
+    for number in 0..file_count {
+        repo.write(&format!("f{number:03}.c"), &text);
+    }
+
+    let run = repo
+        .run(&["refs", "cart.size"])
+        .ok()
+        .complains("the remaining uses match by name");
+    let lines = Vec::from_iter(run.stdout.lines());
+    let true_uses = lines.iter().filter(|line| line.contains("c->size"));
+    assert_eq!(true_uses.count(), file_count);
+    assert_eq!(
+        lines[0],
+        "f000.c:1:int a(struct cart *c) { return c->size; }  [in a]"
+    );
+    assert_lacks(&run.stdout, "f000.c:2:");
+    assert_has(lines[lines.len() - 1], "f199.c:2:");
+
+    let mut served = Served::start(repo.command(PROGRAM));
+    let limit = lines.len() / 2 - 1;
+    assert_eq!(
+        served.all_pages("references", json!({"name": "cart.size", "limit": limit})),
+        lines
+    );
+
+    // The last page resolves nothing, but still notices a change in an earlier one.
+    let (_, first) = served.call(
+        "references",
+        json!({"name": "cart.size", "limit": lines.len() - 1}),
+    );
+    let (_, cursor) = first.rsplit_once("pass cursor \"").unwrap();
+    repo.write("f000.c", format!("\n{text}"));
+    let next = json!({"name": "cart.size", "cursor": cursor.split('"').next()});
+    assert_has(
+        &served.call("references", next).1,
+        "the results have changed since that cursor",
+    );
+
+    let narrowed = repo.run(&["refs", "cart.size", "f199.c"]).ok();
+    assert_eq!(narrowed.places(), ["f199.c:1"]);
+    assert_lacks(&narrowed.stderr, "by name");
+}
+
 /// Returns a shell command that changes which `total` some call means.
 fn random_change(random: &mut Rng) -> String {
     let module = |random: &mut Rng| format!("m{}", random.usize(..4));

@@ -14,6 +14,8 @@ use crate::{Manifest, PluginError, ToolAnswer};
 const MAX_LIMIT: usize = 20_000;
 /// A page ends early once it is this large, to stay well within the host's limit on an answer.
 const MAX_PAGE_BYTES: usize = 6 << 20;
+/// In a cursor, this comes before the tool's own state.
+const STATE_SEPARATOR: char = '~';
 
 /// Declares a read-only tool that answers in pages. `properties` has the JSON Schemas of its
 /// arguments, to which this adds `limit` and `cursor`. `required` names the argument that must be
@@ -48,6 +50,15 @@ pub struct Paging {
     cursor: Option<String>,
 }
 
+impl Paging {
+    /// Returns where the requested page starts, and what `Page::set_tool_state` has put in its cursor.
+    pub fn tool_state(&self) -> Option<(usize, &str)> {
+        let text = self.cursor.as_deref()?;
+        let (_, state) = text.split_once(STATE_SEPARATOR)?;
+        Some((Cursor::parse(text)?.position, state))
+    }
+}
+
 /// One result, as a page shows it.
 pub struct Hit {
     pub path: String,
@@ -65,6 +76,10 @@ pub struct ResultRun<'a> {
     /// is only hashed, to tell apart runs in the same file.
     pub first: usize,
     pub count: usize,
+}
+
+pub fn hash_results(runs: &[ResultRun]) -> u32 {
+    Cursor::new(usize::MAX, runs).hash
 }
 
 /// A position in the results, with a hash of the results before it.
@@ -104,7 +119,8 @@ impl Cursor {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let (position, hash) = text.split_once('-')?;
+        let without_state = text.split(STATE_SEPARATOR).next()?;
+        let (position, hash) = without_state.split_once('-')?;
         Some(Self {
             position: position.parse().ok()?,
             hash: u32::from_str_radix(hash, 16).ok()?,
@@ -126,6 +142,7 @@ pub struct Page {
     total: usize,
     /// The size of the hits that have been pushed.
     pushed_bytes: usize,
+    tool_state: Option<String>,
 }
 
 impl Page {
@@ -153,7 +170,13 @@ impl Page {
             remaining: start..total.min(start + limit),
             total,
             pushed_bytes: 0,
+            tool_state: None,
         })
+    }
+
+    /// Adds `state` to the next cursor, for a tool that can use it to skip work.
+    pub fn set_tool_state(&mut self, state: String) {
+        self.tool_state = Some(state);
     }
 
     /// Returns which results of a group are still to be pushed, as indexes into the group. The
@@ -203,7 +226,11 @@ impl Page {
         }
         answer.set_total(self.total as u64);
         if self.remaining.end < self.total {
-            answer.set_cursor(&Cursor::new(self.remaining.end, runs).to_text());
+            let mut cursor = Cursor::new(self.remaining.end, runs).to_text();
+            if let Some(state) = &self.tool_state {
+                cursor = format!("{cursor}{STATE_SEPARATOR}{state}");
+            }
+            answer.set_cursor(&cursor);
         }
         Ok(())
     }

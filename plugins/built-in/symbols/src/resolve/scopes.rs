@@ -167,7 +167,8 @@ impl Resolver {
     ) -> Vec<Entity> {
         let kind = container.symbol().kind;
         let mut found = Vec::new();
-        if !kind.has_members() && !(kind == SymbolKind::Namespace && rules.sees_package) {
+        let is_package = kind == SymbolKind::Namespace && rules.sees_package;
+        if !kind.has_members() && !is_package {
             let mut children = container.children_named(query.name);
             // The methods of an object literal are its members, and no variables. Those of an anonymous
             // class are in scope where `this` is implicit.

@@ -2,6 +2,7 @@
 //! The index has only offsets, so every line that an answer shows is read from its file.
 
 mod calls;
+mod checkpoint;
 mod definition;
 mod file_filter;
 mod gaps;

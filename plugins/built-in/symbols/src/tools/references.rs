@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 use guest::PluginError;
 use guest::page::{Hit, ResultRun};
+use guest::segments::Document;
 use serde_json::json;
 
+use super::checkpoint::Checkpoint;
 use super::source::{Label, SourceFile};
 use super::subject::{self, NameAtPosition, Subject};
 use super::uses::{self, FileUses, FoundUse};
@@ -47,27 +49,79 @@ impl Group {
     }
 }
 
+struct Results {
+    mode: Mode,
+    groups: Vec<Group>,
+    /// Set if the budget has left some files unexamined.
+    examined: Option<ExaminedPart>,
+}
+
+/// The results before a checkpoint.
+struct ExaminedPart {
+    checkpoint: Checkpoint,
+    summary: Document,
+    /// How many of `Results::groups` hold them. None do if the requested page comes after them.
+    group_count: usize,
+}
+
+impl Results {
+    /// Returns how many results come before the first group.
+    fn skipped_count(&self) -> usize {
+        match &self.examined {
+            Some(examined) if examined.group_count == 0 => examined.checkpoint.result_count,
+            _ => 0,
+        }
+    }
+
+    fn count(&self) -> usize {
+        let listed_count: usize = self.groups.iter().map(Group::len).sum();
+        self.skipped_count().saturating_add(listed_count)
+    }
+
+    /// Returns what a cursor hashes, to notice if the results change between pages.
+    fn runs(&self) -> Vec<ResultRun<'_>> {
+        let Some(examined) = &self.examined else {
+            return to_runs(&self.groups);
+        };
+        let mut runs = vec![ResultRun {
+            document: &examined.summary,
+            first: 0,
+            count: examined.checkpoint.result_count,
+        }];
+        runs.extend(to_runs(&self.groups[examined.group_count..]));
+        runs
+    }
+}
+
+fn to_runs(groups: &[Group]) -> Vec<ResultRun<'_>> {
+    let mut runs = Vec::new();
+    for group in groups {
+        runs.push(ResultRun {
+            document: &group.file().document,
+            first: 0,
+            count: group.len(),
+        });
+    }
+    runs
+}
+
 pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     let subject = if context.arguments.by_name {
         Subject::AnyOfName(name_without_resolving(context)?)
     } else {
         subject::find_subject(context)?
     };
-    let (name, mut groups, mode) = match subject {
-        Subject::One(target) => (
-            target.name.clone(),
-            groups_for_target(context, &target)?,
-            Mode::Target,
-        ),
-        Subject::AnyOfName(requested) => groups_for_name(context, &requested)?,
+    let (name, mut results) = match subject {
+        Subject::One(target) => (target.name.clone(), results_for_target(context, &target)?),
+        Subject::AnyOfName(requested) => results_for_name(context, &requested)?,
     };
     if context.arguments.files_only {
-        keep_one_result_in_each_file(&mut groups);
+        keep_one_result_in_each_file(&mut results.groups);
     }
-    write_page(context, &groups, mode)?;
+    write_page(context, &results)?;
     uses::note_budget(context);
 
-    let is_nothing_found = groups.is_empty();
+    let is_nothing_found = results.count() == 0;
     if is_nothing_found {
         // A wrong `path` is an error, and not an empty answer.
         context.check_requested_path()?;
@@ -88,10 +142,48 @@ fn name_without_resolving(context: &mut CallContext) -> Result<String, PluginErr
     Ok(name)
 }
 
+fn results_for_target(context: &mut CallContext, target: &Target) -> Result<Results, PluginError> {
+    let filter = context.arguments.file_filter();
+    let is_wanted = |path: &str| filter.accepts(path);
+    let mut candidates = uses::candidate_files(context, target, &is_wanted)?;
+
+    let mut groups = Vec::new();
+    let checkpoint = match Checkpoint::passed_by(&context.arguments.paging) {
+        Some(checkpoint) => {
+            context.answer.add_note(uses::BUDGET_NOTE);
+            checkpoint
+        }
+        None => {
+            let (found, file_count) = uses::examine(context, target, &candidates, &is_wanted)?;
+            groups = group_by_verdict(context, target, found)?;
+            Checkpoint::new(file_count, &to_runs(&groups))
+        }
+    };
+
+    let unexamined = candidates.split_off(checkpoint.file_count.min(candidates.len()));
+    let mut examined = None;
+    if !unexamined.is_empty() && !context.arguments.files_only {
+        examined = Some(ExaminedPart {
+            checkpoint,
+            summary: checkpoint.summary(&candidates),
+            group_count: groups.len(),
+        });
+    }
+    for file_uses in uses::match_by_name(&target.name, unexamined, &is_wanted) {
+        groups.push(Group::Uses(file_uses));
+    }
+    Ok(Results {
+        mode: Mode::Target,
+        groups,
+        examined,
+    })
+}
+
 /// Returns the declarations if they are asked for, then the resolved uses, and then those that match by name.
-fn groups_for_target(
+fn group_by_verdict(
     context: &mut CallContext,
     target: &Target,
+    found: Vec<FileUses>,
 ) -> Result<Vec<Group>, PluginError> {
     let filter = context.arguments.file_filter();
     let mut groups = Vec::new();
@@ -103,9 +195,7 @@ fn groups_for_target(
 
     let mut by_name_groups = Vec::new();
     let mut elsewhere_count = 0;
-    for FileUses { file, mut uses } in
-        uses::find_uses(context, target, &|path| filter.accepts(path))?
-    {
+    for FileUses { file, mut uses } in found {
         let total = uses.len();
         uses.retain(|found| found.verdict != Verdict::Elsewhere);
         elsewhere_count += total - uses.len();
@@ -141,10 +231,10 @@ fn groups_for_target(
 }
 
 /// Returns the spelling of `requested` that has uses, and all of those uses.
-fn groups_for_name(
+fn results_for_name(
     context: &mut CallContext,
     requested: &str,
-) -> Result<(String, Vec<Group>, Mode), PluginError> {
+) -> Result<(String, Results), PluginError> {
     let qualified = QualifiedName::parse(requested);
     // Code spells PHP's `$size` and Ruby's `size=` as `size`.
     let without_punctuation = qualified.name.trim_start_matches('$').trim_end_matches('=');
@@ -200,7 +290,12 @@ fn groups_for_name(
     } else {
         Mode::NameOnly
     };
-    Ok((name.into(), groups, mode))
+    let results = Results {
+        mode,
+        groups,
+        examined: None,
+    };
+    Ok((name.into(), results))
 }
 
 fn keep_one_result_in_each_file(groups: &mut Vec<Group>) {
@@ -214,11 +309,15 @@ fn keep_one_result_in_each_file(groups: &mut Vec<Group>) {
 }
 
 /// Adds the requested page of the results to the answer. Fails if the call's cursor is invalid or out of date.
-fn write_page(context: &mut CallContext, groups: &[Group], mode: Mode) -> Result<(), PluginError> {
-    let mut page = context.requested_page(groups.iter().map(Group::len).sum())?;
+fn write_page(context: &mut CallContext, results: &Results) -> Result<(), PluginError> {
+    let mode = results.mode;
+    let mut page = context.requested_page(results.count())?;
+    if let Some(examined) = &results.examined {
+        page.set_tool_state(examined.checkpoint.to_text());
+    }
     let mut on_page = Vec::new();
-    let mut earlier_count = 0;
-    for group in groups {
+    let mut earlier_count = results.skipped_count();
+    for group in &results.groups {
         if !page.remaining_in(earlier_count, group.len()).is_empty() {
             on_page.push((group, earlier_count));
         }
@@ -255,17 +354,7 @@ fn write_page(context: &mut CallContext, groups: &[Group], mode: Mode) -> Result
         }
     }
     context.resolver.project.check()?;
-
-    // `finish` hashes the runs into the cursor, to notice if the results change between pages.
-    let runs: Vec<ResultRun> = groups
-        .iter()
-        .map(|group| ResultRun {
-            document: &group.file().document,
-            first: 0,
-            count: group.len(),
-        })
-        .collect();
-    page.finish(context.answer, &runs)
+    page.finish(context.answer, &results.runs())
 }
 
 fn declaration_hit(source: &SourceFile, definition: &Definition) -> Hit {

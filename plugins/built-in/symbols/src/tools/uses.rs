@@ -11,11 +11,16 @@ use guest::paths;
 use super::{CallContext, implicit_uses};
 use crate::index::{self, IndexedFile};
 use crate::resolve::{self, Definition, Entity, File, ParsedSource, Target, Verdict};
+use crate::symbol::SymbolKind;
 
 /// How many files are parsed at once. Between two batches, the budget also serves to resolve their uses.
 pub const BATCH_FILES: usize = 32;
 /// The most other names that imports may give to one target.
 const MAX_OTHER_NAMES: usize = 64;
+pub const BUDGET_NOTE: &str = "this is too much to resolve in one question, so the remaining uses match by name; ask about a folder";
+
+/// A file that uses a name, with the offset of the first use on each line.
+pub type Candidate = (IndexedFile, Vec<u32>);
 
 /// The uses of a name in one file, at most one to a line.
 pub struct FileUses {
@@ -31,7 +36,7 @@ pub struct FoundUse {
     pub verdict: Verdict,
 }
 
-/// A name to search for: the target's own, or one that an import has given it.
+/// A name to search for, such as one that an import has given to the target.
 #[derive(PartialEq)]
 struct Search {
     name: Rc<str>,
@@ -46,14 +51,90 @@ pub fn find_uses(
     target: &Target,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<FileUses>, PluginError> {
-    let only_in = match target.entities.first() {
-        Some(Entity::Local(file, _)) => Some(file.path().to_owned()),
-        _ => None,
-    };
-    let mut searches = vec![Search {
+    let mut candidates = candidate_files(context, target, is_wanted)?;
+    let (mut found, examined_count) = examine(context, target, &candidates, is_wanted)?;
+    let unexamined = candidates.split_off(examined_count);
+    found.extend(match_by_name(&target.name, unexamined, is_wanted));
+    Ok(merge_by_path(context, found))
+}
+
+/// Returns the files that use the target's own name. The nearest come first, in case the budget runs out.
+pub fn candidate_files(
+    context: &mut CallContext,
+    target: &Target,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<Candidate>, PluginError> {
+    let mut search = Search {
         name: target.name.as_str().into(),
-        only_in,
-    }];
+        only_in: None,
+    };
+    if let Some(Entity::Local(file, _)) = target.entities.first() {
+        search.only_in = Some(file.path().into());
+    }
+    files_for(context, target, &search, is_wanted)
+}
+
+fn files_for(
+    context: &mut CallContext,
+    target: &Target,
+    search: &Search,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<Candidate>, PluginError> {
+    let mut files = context
+        .index()
+        .uses(index::name_hash(search.name.as_bytes()))?;
+    if let Some(path) = &search.only_in {
+        files.retain(|(file, _)| file.document.path == *path);
+    }
+    // A file that is not wanted matters only if it gives the target another name, as none does for a field.
+    let definitions = target.definitions();
+    if definitions
+        .first()
+        .is_some_and(|definition| definition.symbol().kind == SymbolKind::Field)
+    {
+        files.retain(|(file, _)| is_wanted(&file.document.path));
+    }
+
+    let home = definitions
+        .first()
+        .map_or("", |definition| definition.file.path());
+    files.sort_by_cached_key(|(file, _)| {
+        let path = &file.document.path;
+        Reverse((
+            is_wanted(path),
+            path == home,
+            paths::shared_folder_count(path, home),
+        ))
+    });
+    Ok(files)
+}
+
+/// Returns the uses in files that the budget did not reach, in order of path.
+pub fn match_by_name(
+    name: &str,
+    mut files: Vec<Candidate>,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Vec<FileUses> {
+    files.retain(|(file, _)| is_wanted(&file.document.path));
+    files.sort_by(|(a, _), (b, _)| a.document.path.cmp(&b.document.path));
+    let name: Rc<str> = name.into();
+    let mut found = Vec::new();
+    for (file, offsets) in files {
+        let uses = unresolved_uses(&name, &offsets, Verdict::ByName);
+        found.push(FileUses { file, uses });
+    }
+    found
+}
+
+/// Classifies the uses in as many of the `candidates` as the budget allows, and the uses under other names.
+/// Returns them in order of path, and how many of the candidates that was.
+pub fn examine(
+    context: &mut CallContext,
+    target: &Target,
+    candidates: &[Candidate],
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<(Vec<FileUses>, usize), PluginError> {
+    let mut searches = Vec::new();
     if resolve::is_setter(&target.name) {
         searches.push(Search {
             name: target.name.trim_end_matches('=').into(),
@@ -63,19 +144,25 @@ pub fn find_uses(
     let own_name_count = searches.len();
     searches.extend(default_import_names(context, target)?);
 
-    let mut found: Vec<FileUses> = Vec::new();
+    let own_name = target.name.as_str().into();
+    let mut found = classify_files(context, target, &own_name, candidates, &mut searches);
+    let examined_count = found.len();
+
     let mut next = 0;
     while next < searches.len().min(MAX_OTHER_NAMES) {
         let name = searches[next].name.clone();
-        let mut files = context.index().uses(index::name_hash(name.as_bytes()))?;
-        if let Some(path) = &searches[next].only_in {
-            files.retain(|(file, _)| file.document.path == *path);
-        }
+        let mut files = files_for(context, target, &searches[next], is_wanted)?;
+        let mut under_name = classify_files(context, target, &name, &files, &mut searches);
+        let unexamined = files.split_off(under_name.len());
+        under_name.extend(match_by_name(&name, unexamined, is_wanted));
+
         let is_own_name = next < own_name_count;
-        for mut file_uses in classify_files(context, target, &name, files, &mut searches, is_wanted)
-        {
+        for mut file_uses in under_name {
             // Under another name, a use that the rules do not lead to the target is hardly one of its own.
-            if !is_own_name && has_name_rules(context, &file_uses.file) {
+            if !is_own_name
+                && !context.resolver.project.has_run_out()
+                && has_name_rules(context, &file_uses.file)
+            {
                 file_uses
                     .uses
                     .retain(|found| found.verdict == Verdict::Resolved);
@@ -88,7 +175,7 @@ pub fn find_uses(
     context.resolver.project.check()?;
 
     found.retain(|file_uses| is_wanted(&file_uses.file.document.path));
-    Ok(merge_by_path(context, found))
+    Ok((merge_by_path(context, found), examined_count))
 }
 
 fn has_name_rules(context: &mut CallContext, indexed: &IndexedFile) -> bool {
@@ -153,53 +240,38 @@ fn add_search(
     }
 }
 
-/// Classifies the uses of one name. The files nearest to the target come first, in case the budget runs out.
-/// Adds to `searches` each new name that an import gives to the target.
+/// Classifies the uses of one name, until the budget runs out. Returns one entry for each file that it has
+/// reached. Adds to `searches` each new name that an import gives to the target.
 fn classify_files(
     context: &mut CallContext,
     target: &Target,
     name: &Rc<str>,
-    mut files: Vec<(IndexedFile, Vec<u32>)>,
+    candidates: &[Candidate],
     searches: &mut Vec<Search>,
-    is_wanted: &dyn Fn(&str) -> bool,
 ) -> Vec<FileUses> {
     let definitions = target.definitions();
-    let home = definitions
-        .first()
-        .map_or("", |definition| definition.file.path());
-    files.sort_by_cached_key(|(file, _)| {
-        let path = &file.document.path;
-        Reverse((
-            is_wanted(path),
-            path == home,
-            paths::shared_folder_count(path, home),
-        ))
-    });
-
     let mut found = Vec::new();
-    for batch in files.chunks(BATCH_FILES) {
+    for batch in candidates.chunks(BATCH_FILES) {
+        if context.resolver.project.has_run_out() {
+            break;
+        }
         let mut to_parse = Vec::new();
         for (indexed, _) in batch {
-            if !context.resolver.project.has_run_out() {
-                let file = context.resolver.project.file(indexed.clone());
-                if !has_own_definition(&file, &definitions, name) {
-                    to_parse.push(file);
-                }
+            let file = context.resolver.project.file(indexed.clone());
+            if !has_own_definition(&file, &definitions, name) {
+                to_parse.push(file);
             }
         }
-        let was_in_budget = !context.resolver.project.has_run_out();
         context.resolver.project.parse_all(&to_parse);
 
         for (indexed, offsets) in batch {
-            let file = to_parse
-                .iter()
-                .find(|file| file.path() == indexed.document.path);
-            let uses = match file.map(|file| context.resolver.project.source(file)) {
-                Some(Some(source)) => {
-                    classify_file(context, target, &source, name, offsets, searches)
-                }
-                None if was_in_budget => unresolved_uses(name, offsets, Verdict::Elsewhere),
-                Some(None) | None => unresolved_uses(name, offsets, Verdict::ByName),
+            let file = context.resolver.project.file(indexed.clone());
+            let uses = if !to_parse.contains(&file) {
+                unresolved_uses(name, offsets, Verdict::Elsewhere)
+            } else if let Some(source) = context.resolver.project.source(&file) {
+                classify_file(context, target, &source, name, offsets, searches)
+            } else {
+                unresolved_uses(name, offsets, Verdict::ByName)
             };
             found.push(FileUses {
                 file: indexed.clone(),
@@ -312,9 +384,7 @@ fn keep_best_on_each_line(uses: &mut Vec<FoundUse>, text: &[u8]) {
 /// Adds a note if the budget has run out.
 pub fn note_budget(context: &CallContext) {
     if context.resolver.project.has_run_out() {
-        context.answer.add_note(
-            "this is too much to resolve in one question, so the remaining uses match by name; ask about a folder",
-        );
+        context.answer.add_note(BUDGET_NOTE);
     }
 }
 

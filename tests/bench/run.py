@@ -1,7 +1,7 @@
 """Measures codeindex-sync beside its peers, and prints the tables of docs/performance.md.
 
 Needs Debian's linux-source-6.1, codesearch, fzf and universal-ctags, and Node. docs/performance.md says what
-the parts `first-use`, `recall` and `ranking` need in --earlier, --checkouts, --labels and --histories.
+some parts need in --earlier, --checkouts, --labels, --histories and --references.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 import ask
 import growth
 import peers
+import references
 import stand_in
 import symbols
 import warm
@@ -45,6 +46,7 @@ def main() -> None:
         "symbols": lambda scratch: symbols.speed(scratch, prepare_corpus(scratch)),
         "first-use": lambda scratch: symbols.first_use(scratch, checkouts, arguments.earlier.resolve()),
         "recall": lambda scratch: symbols.recall(scratch, checkouts),
+        "resolving": lambda scratch: references.scores(scratch, resolved_checkouts),
         "ask": lambda scratch: ask.speed(scratch, prepare_corpus(scratch)),
         "ranking": lambda scratch: ask.ranking(scratch, checkouts, labels, histories),
         "projects": growth.projects,
@@ -60,11 +62,16 @@ def main() -> None:
         "checkouts": ("*/.git", ["first-use", "recall", "ranking"]),
         "labels": ("*.json", ["ranking"]),
         "histories": ("*/.git", ["ranking"]),
+        "references": ("*/.git", ["resolving"]),
     }
     for name in inputs:
         parser.add_argument(f"--{name}", type=Path, default=SOURCE / "target/bench" / name, help="a folder of them")
     arguments = parser.parse_args()
-    scratch, checkouts, labels, histories = (getattr(arguments, name).resolve() for name in ["scratch", *inputs])
+    scratch = arguments.scratch.resolve()
+    checkouts = arguments.checkouts.resolve()
+    labels = arguments.labels.resolve()
+    histories = arguments.histories.resolve()
+    resolved_checkouts = arguments.references.resolve()
     for name, (pattern, users) in inputs.items():
         if set(users) & set(arguments.only or parts) and not any(getattr(arguments, name).glob(pattern)):
             raise SystemExit(f"{getattr(arguments, name)} has no {name}; docs/performance.md says which to put there")

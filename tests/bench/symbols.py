@@ -2,10 +2,13 @@
 
 import json
 import os
+import random
 import re
 import resource
+import shlex
 import shutil
 import signal
+import statistics
 import subprocess
 import time
 from collections import defaultdict
@@ -18,6 +21,9 @@ from peers import SELECTIVE, Row, read_into_cache
 
 NAME = SELECTIVE["literal"][0]
 EDITED = "net/mac80211/status.c"
+COMMON_FIELD = "net_device.flags"
+FUNCTION_COUNT = 100
+SEED = 1
 MAX_FILE_BYTES = 1 << 20
 LANGUAGES = "C,C++,C#,CUDA,Go,Java,JavaScript,Kotlin,Lua,PHP,Python,Ruby,Rust,Sh,TypeScript"
 EXTENSIONS = ["c", "h", "cc", "cpp", "cs", "go", "java", "js", "ts", "tsx", "php", "py", "rb", "rs"]
@@ -49,7 +55,7 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     seconds, answer, parsed = cpu_seconds() - before, results(home), parsed_megabytes(home, corpus)
     yield Row(f"First `def`, CPU time for {parsed:.0f} MB", seconds, "2 MB a second", parsed / 2, "s", most_times=1)
     yield Row("First `def`, memory", first.megabytes, "the limit", 500, "MB", most_times=1)
-    yield Row("Its index", home.disk_megabytes(), "the source that it parses", parsed, "MB")
+    yield Row("Its index", home.disk_megabytes(), "the limit", 414, "MB", most_times=1)
 
     home.run(corpus, PROGRAM, "sync")
     home.shell(corpus, "sync")
@@ -66,6 +72,8 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     yield Row("`refs`", uses, "`search --cached`", cached)
     yield Row("`def` that misses, with close names", miss, "`search --cached`", cached)
 
+    yield from resolving(home, corpus)
+
     def after_edit() -> float:
         home.wait_until_saves_are_synced()
         home.shell(corpus, f"echo 'int added_{time.time_ns()};' >> {EDITED}")
@@ -77,6 +85,36 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     home.shell(corpus, "git reset -q --hard corpus")
     yield resumed(scratch, corpus, first.seconds, answer)
     yield on_two_cores(scratch, corpus)
+
+
+def resolving(home: Home, corpus: Path) -> Iterator[Row]:
+    positions = random_functions(home, corpus)
+    for command in ["refs", "callers"]:
+        # A function that nothing uses gives the exit status 1.
+        script = f'{PROGRAM} {command} "$0"; [ $? -le 1 ]'
+        times = [medians(3, home.timer(corpus, "sh", "-c", script, position))[0] for position in positions]
+        yield Row(f"`{command}` of a random function, median", statistics.median(times), "the target", 30, most_times=1)
+        slow = statistics.quantiles(times, n=10)[-1]
+        yield Row(f"`{command}` of a random function, nine in ten", slow, "the target", 150, most_times=1)
+    common = home.run(corpus, PROGRAM, "refs", COMMON_FIELD)
+    yield Row(f"`refs {COMMON_FIELD}`", common.seconds, "the target", 2, "s", most_times=1)
+    yield Row(f"`refs {COMMON_FIELD}`, memory", common.megabytes, "the target", 300, "MB", most_times=1)
+
+
+def random_functions(home: Home, corpus: Path) -> list[str]:
+    """Returns the positions of functions, one from each of some C files."""
+    chance = random.Random(SEED)
+    home.run(corpus, "git", "ls-files", "*.c")
+    paths = home.output().decode().splitlines()
+    positions: list[str] = []
+    while len(positions) < FUNCTION_COUNT:
+        path = chance.choice(paths)
+        parts = json_lines(home, corpus, f"{PROGRAM} outline --json {shlex.quote(path)}; [ $? -le 1 ]")
+        functions = [part["data"] for part in parts if part["data"]["kind"] == "function"]
+        if functions:
+            function = chance.choice(functions)
+            positions.append(f"{path}:{function['line']}:{function['column']}")
+    return positions
 
 
 def on_two_cores(scratch: Path, corpus: Path) -> Row:

@@ -266,3 +266,166 @@ fn a_module_may_be_replaced_by_another() {
     ];
     assert_lists_marked_lines(&world, "camera.ios.js:1", &files);
 }
+
+#[test]
+fn a_function_may_be_called_through_a_variable_of_its_name() {
+    let world = World::new();
+    let api = "exports.getUser = function () {};\n";
+    let main = "const api = require('./api');\nconst { getUser } = api;\ngetUser(); // use\n";
+    assert_lists_marked_lines(&world, "api.js:1:9", &[("api.js", api), ("main.js", main)]);
+
+    let fixture = "import pytest\n@pytest.fixture\ndef cart(): pass\n";
+    let test = "def test_total(cart):  # use\n    pass\n";
+    assert_lists_marked_lines(
+        &world,
+        "cart",
+        &[("conftest.py", fixture), ("test_a.py", test)],
+    );
+}
+
+#[test]
+fn a_constructor_may_be_called_where_only_its_type_is_named() {
+    let world = World::new();
+    let cpp = "struct Cart {\n  Cart(int size) {}\n};\nvoid fill() { Cart cart(1); } // use\n";
+    assert_lists_marked_lines(&world, "a.cpp:2:3", &[("a.cpp", cpp)]);
+    let java = "class Cart {\n  Cart(int size) {}\n}\nclass Big extends Cart { Big() { super(1); } } // use\n";
+    assert_lists_marked_lines(&world, "A.java:2:3", &[("A.java", java)]);
+
+    let repo = world.empty_repo("php");
+    repo.write(
+        "a.php",
+        "<?php class Cart { function __construct() { new self(); } }\n",
+    );
+    repo.run(&["refs", "Cart::__construct"])
+        .complains("calls that do not name the class");
+}
+
+#[test]
+fn a_librarys_type_may_pass_on_the_members_of_its_argument() {
+    let world = World::new();
+    let rust = "\
+use web::Data;
+struct App;
+impl App { fn pay(&self) {} }
+fn handle(state: Data<App>) { state.pay(); } // use
+";
+    let manifest = "[package]\nname = \"shop\"\n[dependencies]\nweb = \"1\"\n";
+    assert_lists_marked_lines(
+        &world,
+        "App::pay",
+        &[("Cargo.toml", manifest), ("src/lib.rs", rust)],
+    );
+    let python = "\
+from sqlalchemy.orm import Mapped
+class User:
+    def greet(self): pass
+class Order:
+    owner: Mapped[\"User\"]
+def thank(order: Order): order.owner.greet()  # use
+";
+    assert_lists_marked_lines(&world, "User.greet", &[("a.py", python)]);
+}
+
+#[test]
+fn an_argument_may_name_a_field() {
+    let world = World::new();
+    let python = "\
+from dataclasses import dataclass, replace
+@dataclass
+class Item:
+    price: int
+def free(item): return replace(item, price=0)  # use
+";
+    assert_lists_marked_lines(&world, "Item.price", &[("a.py", python)]);
+    let php = "<?php\nclass Cart { function __construct(public int $total) {} }\nnew Cart(total: 1); // use\n";
+    assert_lists_marked_lines(&world, "Cart::total", &[("a.php", php)]);
+}
+
+#[test]
+fn java_calls_what_kotlin_and_lombok_generate() {
+    let world = World::new();
+    let java = "package shop;\nclass A { String run() { return UtilKt.slug(); } } // use\n";
+    let files = [
+        ("Util.kt", "package shop\nfun slug() = \"\"\n"),
+        ("A.java", java),
+    ];
+    assert_lists_marked_lines(&world, "slug", &files);
+
+    let user = "import lombok.Builder;\n@Builder class User { String email; }\n";
+    let builder = "class A { void run() { User.builder().email(\"\"); } } // use\n";
+    assert_lists_marked_lines(
+        &world,
+        "User.email",
+        &[("User.java", user), ("A.java", builder)],
+    );
+    let repo = world.empty_repo("getter");
+    repo.write("User.java", user);
+    repo.write(
+        "A.java",
+        "class A { void run(User user) { user.getEmail(); } }\n",
+    );
+    repo.run(&["refs", "User.email"])
+        .complains("getEmail also occurs in A.java");
+}
+
+#[test]
+fn a_default_export_may_be_passed_on_or_wrapped() {
+    let world = World::new();
+    let page = "import Btn from './ui'; // use\nexport const Page = () => <Btn />; // use\n";
+    let files = [
+        ("Button.tsx", "export default function Button() {}\n"),
+        ("ui/index.ts", "export { default } from '../Button';\n"),
+        ("Page.tsx", page),
+    ];
+    assert_lists_marked_lines(&world, "Button", &files);
+
+    let card = "function Card() {}\nexport default memo(Card);\n";
+    let deck = "import Tile from './Card';\nexport const Deck = () => <Tile />; // use\n";
+    assert_lists_marked_lines(&world, "Card", &[("Card.tsx", card), ("Deck.tsx", deck)]);
+
+    let list = "<script setup>\nimport Row from './UserCard.vue'\n</script>\n<template><Row /> // use\n</template>\n";
+    let files = [
+        ("UserCard.vue", "<template><b/></template>\n"),
+        ("List.vue", list),
+    ];
+    assert_lists_marked_lines(&world, "UserCard", &files);
+}
+
+#[test]
+fn an_object_type_is_an_interface_and_a_wildcard_may_bring_an_overload() {
+    let world = World::new();
+    let typescript = "\
+type Repo = { find(): void };
+class Postgres { find() {} }
+function load(repo: Repo) { repo.find(); } // use
+";
+    assert_lists_marked_lines(&world, "Postgres.find", &[("a.ts", typescript)]);
+
+    let main = "import static p.A.*;\nimport static p.B.show;\nclass Main { void run() { show(1); } } // use\n";
+    let files = [
+        (
+            "A.java",
+            "package p;\npublic class A { public static void show(int number) {} }\n",
+        ),
+        (
+            "B.java",
+            "package p;\npublic class B { public static void show(String text) {} }\n",
+        ),
+        ("Main.java", main),
+    ];
+    assert_lists_marked_lines(&world, "A.show", &files);
+}
+
+#[test]
+fn any_number_of_files_may_rename_an_import() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write("cart.js", "export function total() {}\n");
+    for number in 0..100 {
+        repo.write(
+            format!("user{number}.js"),
+            "import { total as sum } from './cart';\nsum();\n",
+        );
+    }
+    assert_eq!(repo.run(&["refs", "total"]).places().len(), 200);
+}

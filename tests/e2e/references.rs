@@ -231,6 +231,36 @@ fn a_subtype_whose_base_matches_only_by_name_is_a_possible_implementation() {
 }
 
 #[test]
+fn a_method_of_an_anonymous_class_is_a_possible_implementation_and_declaration() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write("Task.java", "interface Task { void apply(); }\n");
+    repo.write(
+        "Main.java",
+        "class Main {\n  Task task = new Task() { public void apply() {} };\n}\n",
+    );
+    let run = repo.run(&["def", "--implementations", "Task.apply"]);
+    assert_eq!(run.places(), ["Main.java:2"]);
+    let run = repo
+        .run(&["refs", "--declarations", "Task.apply"])
+        .says("; by name]");
+    assert_eq!(run.places(), ["Task.java:1", "Main.java:2"]);
+}
+
+#[test]
+fn a_tag_calls_its_component_and_a_shell_function_is_the_caller_in_an_assignment() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write(
+        "a.jsx",
+        "function Row() {}\nfunction Table() { return <Row />; }\n",
+    );
+    repo.write("a.sh", "deploy() { :; }\nmain() { out=$(deploy); }\n");
+    repo.run(&["callees", "Table"]).says("a.jsx:2:  Row: ");
+    repo.run(&["callers", "deploy"]).says("a.sh:2:  main: ");
+}
+
+#[test]
 fn the_variable_behind_a_ruby_attribute_is_a_gap() {
     let world = World::new();
     let repo = world.empty_repo("r");
@@ -307,7 +337,7 @@ fn past_the_budget_the_remaining_uses_come_by_name_and_each_comes_once() {
     );
     let file_count = 200;
     for number in 0..file_count {
-        repo.write(&format!("f{number:03}.c"), &text);
+        repo.write(format!("f{number:03}.c"), &text);
     }
 
     let run = repo

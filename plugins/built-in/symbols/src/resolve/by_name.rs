@@ -4,12 +4,11 @@
 //! A weak rule may only add noise. A use is ruled out only if the rules lead to something else, or if its
 //! syntax cannot mean the definition.
 
-use guest::facts::{NameRules, NameUse, RegionKind, Role, Value};
+use guest::facts::{NameRules, RegionKind, Role, Value};
 
 use super::scopes::is_in_macro;
 use super::{
-    C_FAMILY, Definition, Entity, GO_FAMILY, Item, Lookup, ParsedSource, RUST_FAMILY, Resolver,
-    SWIFT_FAMILY, definitions_in,
+    C_FAMILY, Definition, Entity, GO_FAMILY, ParsedSource, Resolver, SWIFT_FAMILY, definitions_in,
 };
 use crate::symbol::SymbolKind;
 
@@ -63,7 +62,9 @@ impl Resolver {
             return true;
         }
 
-        if may_be_outer_overload(source, position, entities, wanted) {
+        if may_be_outer_overload(source, position, entities, wanted)
+            || self.may_mean_by_convention(source, position, entities, wanted)
+        {
             return true;
         }
 
@@ -76,6 +77,9 @@ impl Resolver {
                     wanted.symbol().kind == SymbolKind::Method
                         && self.syntax_allows(source, rules, position, wanted)
                 }
+                Entity::Wrapped(members) => members
+                    .iter()
+                    .any(|member| member == wanted || self.overrides(wanted, member)),
                 Entity::Unknown => self.syntax_allows(source, rules, position, wanted),
                 Entity::External(name) | Entity::Package(name) => {
                     self.may_extend_external(rules, wanted, name)
@@ -143,150 +147,6 @@ impl Resolver {
         }
         false
     }
-
-    /// Returns whether the way in which a use is written fits `wanted`.
-    fn syntax_allows(
-        &mut self,
-        source: &ParsedSource,
-        rules: &NameRules,
-        position: u32,
-        wanted: &Definition,
-    ) -> bool {
-        let name_use = source.facts.uses[position as usize];
-        let kind = wanted.symbol().kind;
-        let role = name_use.role;
-        if role == Role::Type && (kind.is_callable() || kind == SymbolKind::Field) {
-            return false;
-        }
-        if role == Role::Call && rules.separates_fields_and_methods && wanted.is_plain_field() {
-            return false;
-        }
-
-        // Where `this` must be written, no import brings in a member.
-        if role == Role::Import
-            && kind.is_member()
-            && rules.separates_fields_and_methods
-            && !rules.has_implicit_this
-        {
-            return false;
-        }
-        if is_setter(wanted.name()) && !matches!(role, Role::Write | Role::Unknown) {
-            return false;
-        }
-        if kind == SymbolKind::Method && is_key_of_data(source, name_use, wanted) {
-            return false;
-        }
-        let is_macro_call = rules.family == RUST_FAMILY && is_followed_by_bang(source, name_use);
-        let is_default_import = role == Role::Import && wanted.name() == "default";
-        if kind.is_member() && (is_macro_call || is_default_import) {
-            return false;
-        }
-        if self.is_member_of_other_struct(source, rules, position, wanted) {
-            return false;
-        }
-
-        let is_member = kind.is_member() || wanted.owner_name().is_some();
-        match name_use.receiver {
-            Value::Unknown => true,
-            // This is a label, or the name of an argument.
-            Value::External if role == Role::Unknown => false,
-            // This is a key in an object literal, or a field of a value that is no module.
-            Value::Expression if role == Role::Write && !is_member && !kind.is_data() => false,
-            Value::Nothing => {
-                let offset = name_use.name.span.start;
-                let is_in_own_type = wanted.file == source.file
-                    && wanted
-                        .parent()
-                        .is_some_and(|parent| parent.symbol().whole.contains(&offset));
-                let needs_receiver =
-                    kind.is_member() && !rules.has_implicit_this && !is_in_own_type;
-                !(needs_receiver && role == Role::Call)
-            }
-            receiver if self.is_value(source, receiver) => {
-                let is_method_not_called =
-                    kind == SymbolKind::Method && matches!(role, Role::Read | Role::Write);
-                if is_method_not_called && rules.separates_fields_and_methods {
-                    return false;
-                }
-                // In Python and JavaScript, a variable may hold a module.
-                is_member || !(rules.sees_package || rules.separates_fields_and_methods)
-            }
-            _ => true,
-        }
-    }
-
-    /// Returns whether the use is a field of a C struct other than `wanted`'s. A macro may have added that field,
-    /// but no struct inherits from another.
-    fn is_member_of_other_struct(
-        &mut self,
-        source: &ParsedSource,
-        rules: &NameRules,
-        position: u32,
-        wanted: &Definition,
-    ) -> bool {
-        let name_use = source.facts.uses[position as usize];
-        let is_field = wanted.symbol().kind == SymbolKind::Field;
-        if rules.family != C_FAMILY
-            || rules.has_implicit_this
-            || !is_field
-            || !matches!(name_use.receiver, Value::OfUse(_))
-        {
-            return false;
-        }
-        let Some(owner_name) = wanted.owner_name() else {
-            return false;
-        };
-        let types = self.type_of_value(source, name_use.receiver, name_use.name.span.start);
-        types.iter().all(|entity| {
-            entity.as_definition().is_some_and(|found| {
-                let is_struct =
-                    matches!(found.symbol().kind, SymbolKind::Struct | SymbolKind::Union);
-                // `wanted` may be in an unnamed union of the struct.
-                is_struct && found.name() != owner_name && !wanted.ancestors().contains(found)
-            })
-        })
-    }
-
-    /// Returns whether a receiver is certainly a value, and no package, module or type.
-    pub(super) fn is_value(&mut self, source: &ParsedSource, receiver: Value) -> bool {
-        let Value::OfUse(position) = receiver else {
-            return matches!(receiver, Value::Expression | Value::ElementOfUse(_));
-        };
-        let receiver_use = source.facts.uses[position as usize];
-        match receiver_use.role {
-            Role::Call | Role::Construct => return true,
-            Role::Type | Role::Import | Role::Unknown => return false,
-            Role::Read | Role::Write => {}
-        }
-        let entities = self.meaning(source, position);
-        let is_variable = |entity: &Entity| match entity {
-            Entity::Local(..) => true,
-            Entity::Definition(definition) => definition.symbol().kind.is_data(),
-            _ => false,
-        };
-        if entities.iter().all(is_variable) {
-            return true;
-        }
-        // A member of a value is a value too.
-        let has_earlier_receiver = matches!(receiver_use.receiver, Value::OfUse(earlier) if source.facts.uses[earlier as usize].name.span.start < receiver_use.name.span.start);
-        has_earlier_receiver
-            && self.project.spend(1)
-            && self.is_value_at_depth(source, receiver_use.receiver)
-    }
-
-    /// Like `is_value`, but follows a chain of receivers only so far.
-    fn is_value_at_depth(&mut self, source: &ParsedSource, receiver: Value) -> bool {
-        let Value::OfUse(position) = receiver else {
-            return false;
-        };
-        let lookup = Lookup::IsValue(Item::for_use(source, position));
-        let mut is_value = false;
-        self.guarded(lookup, |resolver| {
-            is_value = resolver.is_value(source, receiver);
-            Vec::new()
-        });
-        is_value
-    }
 }
 
 /// Returns whether a call with no receiver may mean the function `wanted`, though a nearer definition has
@@ -317,47 +177,6 @@ fn may_be_outer_overload(
 /// interface, and an empty name is that of a literal or a built-in type.
 fn may_be_go_interface(name: &str) -> bool {
     name == "error" || name.starts_with(char::is_uppercase)
-}
-
-/// Returns whether a name is that of a setter in Ruby, such as `size=`, and no operator.
-pub fn is_setter(name: &str) -> bool {
-    name.strip_suffix('=')
-        .is_some_and(|rest| rest.ends_with(|last: char| last.is_alphanumeric() || last == '_'))
-}
-
-/// Returns whether a use is a key of an object literal that cannot stand for `method`. A key implements no
-/// method of a class, and one with a literal as its value implements none at all.
-fn is_key_of_data(source: &ParsedSource, name_use: NameUse, method: &Definition) -> bool {
-    let name = name_use.name.span.range();
-    let follows_dot = source.text[..name.start].trim_ascii_end().ends_with(b".");
-    if name_use.role != Role::Write
-        || !matches!(name_use.receiver, Value::Expression)
-        || follows_dot
-    {
-        return false;
-    }
-    if method
-        .parent()
-        .is_some_and(|parent| parent.symbol().kind == SymbolKind::Class)
-    {
-        return true;
-    }
-    let Some(value) = source.text[name.end..].strip_prefix(b":") else {
-        return false;
-    };
-    let value = value.trim_ascii_start();
-    let first_word = value
-        .split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
-        .next();
-    matches!(
-        value.first(),
-        Some(b'"' | b'\'' | b'`' | b'{' | b'[' | b'0'..=b'9')
-    ) || matches!(first_word, Some(b"true" | b"false" | b"null"))
-}
-
-fn is_followed_by_bang(source: &ParsedSource, name_use: NameUse) -> bool {
-    let after = &source.text[name_use.name.span.end as usize..];
-    after.starts_with(b"!") && !after.starts_with(b"!=")
 }
 
 fn is_near_error(source: &ParsedSource, offset: u32) -> bool {

@@ -348,6 +348,14 @@ impl ParsedSource {
         }
     }
 
+    /// Returns whether the use at `offset` names a base of some type.
+    pub fn is_base_at(&self, offset: u32) -> bool {
+        self.facts.bases.iter().any(|base| match base.type_ {
+            Value::OfUse(position) => self.facts.uses[position as usize].name.span.start == offset,
+            _ => false,
+        })
+    }
+
     pub fn declared_bases(&self, symbol: &Symbol) -> Vec<Value> {
         let position = self.definitions_by_offset.get(&symbol.name_offset);
         let mut bases = Vec::new();

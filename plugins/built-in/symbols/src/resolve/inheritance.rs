@@ -112,8 +112,10 @@ impl Resolver {
         }
         let has_structural_base = self.is_structural(base);
         // An interface in TypeScript says what it extends, and most differ only in their properties.
-        let declares_its_bases = subtype.symbol().kind == SymbolKind::Interface
-            && subtype.file.stored.family == JAVASCRIPT_FAMILY;
+        let declares_its_bases = matches!(
+            subtype.symbol().kind,
+            SymbolKind::Interface | SymbolKind::Type
+        ) && subtype.file.stored.family == JAVASCRIPT_FAMILY;
         if has_structural_base && !declares_its_bases && self.has_all_methods_of(subtype, base) {
             return true;
         }
@@ -129,7 +131,9 @@ impl Resolver {
                 .bases_of(definition)
                 .contains(&Entity::External("Protocol".into()));
         }
-        if definition.symbol().kind != SymbolKind::Interface {
+        let is_object_type = definition.symbol().kind == SymbolKind::Type
+            && definition.file.stored.family == JAVASCRIPT_FAMILY;
+        if definition.symbol().kind != SymbolKind::Interface && !is_object_type {
             return false;
         }
         let source = self.project.source(&definition.file);

@@ -148,6 +148,13 @@ impl Resolver {
             Entity::Package(name) => self.member_of_package(source, name, query),
             Entity::External(name) => self.member_of_external(source, name, query),
             Entity::Collection(_) => vec![Entity::External(String::new())],
+            Entity::Wrapped(types) => {
+                let mut members = Vec::new();
+                for wrapped in types {
+                    members.extend(definitions_in(&self.member_of_definition(wrapped, query)));
+                }
+                vec![Entity::Wrapped(members)]
+            }
             Entity::Local(..) | Entity::Unknown => vec![Entity::Unknown],
         }
     }
@@ -339,6 +346,25 @@ impl Resolver {
             return named;
         }
         self.look_up_in_exported_globs(&source, &imports, query)
+    }
+
+    /// Returns whether an import of a default export is from the file at `path`, or from an unknown module.
+    pub fn may_import_from(
+        &mut self,
+        importer: &ParsedSource,
+        import: &ImportClause,
+        path: &str,
+    ) -> bool {
+        let Value::DefaultOfModule(name) = import.target else {
+            return false;
+        };
+        match self
+            .project
+            .find_module(importer, &importer.facts.texts[name as usize])
+        {
+            Entity::Module(paths) => paths.iter().any(|module_path| module_path == path),
+            module => module == Entity::Unknown,
+        }
     }
 
     fn member_of_module(&mut self, paths: &[String], query: &NameQuery) -> Vec<Entity> {

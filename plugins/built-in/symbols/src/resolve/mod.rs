@@ -8,17 +8,20 @@
 //! - `scopes` looks up a name that has no receiver, and `members` one that has.
 //! - `types` finds the type of a receiver, and `assignments` says whether that type may change.
 //! - `inheritance` relates types, and their members.
-//! - `target` finds the uses that certainly mean a definition, and `by_name` those that might.
+//! - `target` finds the uses that certainly mean a definition, and `by_name` those that might. For
+//!   that, `syntax` rules some out, and `conventions` lets some in.
 //!
 //! A *position* here is an index into one of a file's lists, such as its uses. An *offset* counts bytes.
 
 mod assignments;
 mod by_name;
+mod conventions;
 mod file;
 mod inheritance;
 mod members;
 mod project;
 mod scopes;
+mod syntax;
 mod target;
 mod types;
 
@@ -29,9 +32,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::symbol::SymbolKind;
 
-pub use by_name::is_setter;
 pub use file::{Definition, File, ParsedSource};
 pub use project::Project;
+pub use syntax::is_setter;
 pub use target::{Target, Verdict};
 
 /// The maximum depth of nested lookups, which a long chain of calls can reach.
@@ -42,8 +45,10 @@ const MAX_ENTITIES: usize = 256;
 // A rule that `NameRules` cannot express checks the language's family instead.
 /// The family of C and C++.
 const C_FAMILY: &str = "c";
+const C_SHARP_FAMILY: &str = "c-sharp";
 const GO_FAMILY: &str = "go";
 const JAVASCRIPT_FAMILY: &str = "js";
+const JVM_FAMILY: &str = "jvm";
 const PHP_FAMILY: &str = "php";
 const PYTHON_FAMILY: &str = "python";
 const RUBY_FAMILY: &str = "ruby";
@@ -64,6 +69,8 @@ pub enum Entity {
     Collection(Vec<Entity>),
     /// Something outside the project, with its name if that is known.
     External(String),
+    /// The type arguments of a library's type, or their members. A wrapper such as `Data<App>` may pass these on.
+    Wrapped(Vec<Definition>),
     /// Could not be resolved. Beside other entities, this means that the list may be incomplete.
     Unknown,
 }

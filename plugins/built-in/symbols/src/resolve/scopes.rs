@@ -7,8 +7,8 @@ use guest::paths;
 
 use super::file::{join_names, namespace_name};
 use super::{
-    C_FAMILY, Definition, Entity, File, NameQuery, PYTHON_FAMILY, ParsedSource, RUST_FAMILY,
-    Resolver, to_entities,
+    C_FAMILY, Definition, Entity, File, JVM_FAMILY, NameQuery, PYTHON_FAMILY, ParsedSource,
+    RUST_FAMILY, Resolver, to_entities,
 };
 use crate::parsed_file;
 use crate::symbol::SymbolKind;
@@ -117,8 +117,10 @@ impl Resolver {
         found.extend(self.look_up_in_file(source, rules, query, &around));
         if found.is_empty() {
             found = self.look_up_in_other_files(source, rules, query, offset, &around);
-        } else if rules.family == PYTHON_FAMILY {
-            // A later `from settings import *` replaces the name.
+        } else if rules.family == PYTHON_FAMILY
+            || (rules.family == JVM_FAMILY && query.role == Role::Call)
+        {
+            // Python's `from settings import *` may replace the name, and a wildcard on the JVM may add overloads.
             let imported = self.look_up_in_glob_imports(source, rules, query, offset);
             is_in_doubt |= super::definitions_in(&imported)
                 .into_iter()

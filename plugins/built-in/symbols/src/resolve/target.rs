@@ -2,7 +2,9 @@
 
 use guest::facts::{Role, Value};
 
-use super::{Definition, Entity, NameQuery, ParsedSource, Resolver, definitions_in};
+use super::{
+    C_FAMILY, C_SHARP_FAMILY, Definition, Entity, NameQuery, ParsedSource, Resolver, definitions_in,
+};
 
 /// A definition with its declarations and overloads, or a local variable.
 pub struct Target {
@@ -138,11 +140,15 @@ impl Resolver {
         let targets = target.definitions();
         for found in definitions_in(&entities) {
             for wanted in &targets {
-                let constructs_class = matches!(name_use.role, Role::Call | Role::Construct)
-                    && wanted.is_named_after_its_class()
-                    && self.owners_of(wanted).contains(&found);
-                if constructs_class {
-                    return Verdict::Resolved;
+                if wanted.is_named_after_its_class() && self.owners_of(wanted).contains(&found) {
+                    if matches!(name_use.role, Role::Call | Role::Construct) {
+                        return Verdict::Resolved;
+                    }
+                    // C++'s `Cart cart(1)` and C#'s `Cart cart = new(1)` name only the type.
+                    let may_construct = matches!(source.family(), C_FAMILY | C_SHARP_FAMILY);
+                    if may_construct || source.is_base_at(name_use.name.span.start) {
+                        return Verdict::ByName;
+                    }
                 }
                 if self.overrides(wanted, &found) {
                     return Verdict::ThroughBase(found);

@@ -3,8 +3,8 @@
 use guest::facts::{Role, Value};
 
 use super::{
-    Definition, Entity, GO_FAMILY, Item, Lookup, NameQuery, PHP_FAMILY, ParsedSource, Resolver,
-    definitions_in, or_unknown,
+    Definition, Entity, GO_FAMILY, Item, JVM_FAMILY, Lookup, NameQuery, PHP_FAMILY, ParsedSource,
+    Resolver, definitions_in, or_unknown,
 };
 use crate::symbol::SymbolKind;
 
@@ -58,6 +58,7 @@ const COLLECTION_METHODS: [&str; 20] = [
 const MAX_TYPED_DEFINITIONS: usize = 8;
 /// The most types that count as the bases of one type, directly or not.
 const MAX_SUPERTYPES: usize = 64;
+const MAX_TYPE_ARGUMENT_BYTES: usize = 300;
 
 impl Resolver {
     /// Returns what the target of an import is, as opposed to its type.
@@ -270,7 +271,9 @@ impl Resolver {
                         vec![Entity::External(String::new())]
                     }
                     _ if is_type || is_qualifier || !rules.has_generic_results => {
-                        vec![Entity::External(name)]
+                        let mut types = vec![Entity::External(name)];
+                        types.extend(self.wrapped_types(source, position));
+                        types
                     }
                     _ => vec![Entity::Unknown],
                 }
@@ -278,6 +281,26 @@ impl Resolver {
             Entity::Module(_) if !is_called => vec![entity],
             _ => vec![Entity::Unknown],
         }
+    }
+
+    /// Returns the project's types among the arguments of a library's type, as in `Data<App>` or `Mapped[User]`.
+    fn wrapped_types(&mut self, source: &ParsedSource, position: u32) -> Option<Entity> {
+        // A generic type on the JVM has only its own members.
+        if matches!(source.family(), JVM_FAMILY | GO_FAMILY) {
+            return None;
+        }
+        let start = source.facts.uses[position as usize].name.span.end;
+        let end = start + type_arguments_length(&source.text[start as usize..])? as u32;
+        let mut types = Vec::new();
+        for (argument, argument_position) in source.facts.uses.iter().zip(0..) {
+            if (start..end).contains(&argument.name.span.start) {
+                types.extend(definitions_in(&self.type_of_use(source, argument_position)));
+            }
+        }
+        if types.is_empty() {
+            return None;
+        }
+        Some(Entity::Wrapped(types))
     }
 
     /// Returns the type that a definition is, has or returns. `receiver_types` are those of the use's receiver.
@@ -477,6 +500,23 @@ fn may_name_go_interface(source: &ParsedSource, position: u32) -> bool {
         start = source.facts.uses[package as usize].name.span.start;
     }
     name_use.role == Role::Type && !source.text[..start as usize].ends_with(b"*")
+}
+
+/// Returns the length of the `<…>` or `[…]` that `text` starts with.
+fn type_arguments_length(text: &[u8]) -> Option<usize> {
+    let mut depth = 0;
+    for (offset, byte) in text.iter().take(MAX_TYPE_ARGUMENT_BYTES).enumerate() {
+        match byte {
+            b'<' | b'[' => depth += 1,
+            b'>' | b']' if depth == 1 => return Some(offset),
+            b'>' | b']' => depth -= 1,
+            _ => {}
+        }
+        if depth <= 0 {
+            return None;
+        }
+    }
+    None
 }
 
 /// A variable whose type is a library's, such as `Callable`, may return anything when it is called.

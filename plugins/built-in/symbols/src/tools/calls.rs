@@ -230,6 +230,7 @@ fn caller_rows(
         .definitions()
         .iter()
         .any(|definition| definition.symbol().kind.is_callable());
+    let is_constructor = target.definitions().iter().any(Definition::is_constructor);
     let any_file = &|_: &str| true;
     let mut rows = Vec::new();
     for mut file_uses in uses::find_uses(context, target, any_file)? {
@@ -237,7 +238,8 @@ fn caller_rows(
             let may_call = match found.role {
                 Role::Call | Role::Construct | Role::Unknown => true,
                 Role::Read => is_function,
-                Role::Write | Role::Type | Role::Import => false,
+                Role::Type => is_constructor,
+                Role::Write | Role::Import => false,
             };
             may_call
                 && !matches!(
@@ -250,18 +252,14 @@ fn caller_rows(
         }
         let file = context.resolver.project.file(file_uses.file);
         for found in file_uses.uses {
-            let around = file.definitions_around(found.offset);
-            let caller = around
-                .iter()
-                .find(|definition| definition.symbol().kind.is_callable())
-                .or(around.first());
+            let caller = caller_at(&file, found.offset);
             rows.push(Row {
                 file: file.clone(),
                 offset: found.offset,
                 name: found.name,
                 role: found.role,
                 verdict: found.verdict,
-                function: caller.cloned(),
+                function: caller,
                 depth,
                 is_repeated: false,
             });
@@ -269,6 +267,19 @@ fn caller_rows(
     }
     rows.sort_by_key(|row| row.verdict.rank());
     Ok(rows)
+}
+
+/// Returns the innermost function around `offset` or, without one, the innermost symbol.
+fn caller_at(file: &Rc<File>, offset: u32) -> Option<Definition> {
+    // The parents do not tell, since a shell variable is global even if a function assigns it.
+    let function = file
+        .symbols()
+        .iter()
+        .rposition(|symbol| symbol.kind.is_callable() && symbol.whole.contains(&offset));
+    match function {
+        Some(position) => Some(file.definition(position)),
+        None => file.definitions_around(offset).into_iter().next(),
+    }
 }
 
 /// Returns a row for each call in the target's bodies, in their order, unless it leads out of the project.

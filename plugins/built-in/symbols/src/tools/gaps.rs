@@ -250,11 +250,19 @@ fn report_other_spellings(
             spellings::has_properties(&file.document.path)
         })?;
     }
-    // Java, in turn, writes Kotlin's `size` as `getSize()`.
+    // Java, in turn, writes Kotlin's `size` as `getSize()`, and so it does a field for Lombok.
     let definitions = context.index().definitions(name, Fields::Included)?;
+    let lombok_users = context.index().uses(index::name_hash(b"lombok"))?;
+    let has_generated_accessors = |file: &IndexedFile| {
+        let path = &file.document.path;
+        spellings::has_properties(path)
+            || lombok_users
+                .iter()
+                .any(|(user, _)| user.document.path == *path)
+    };
     if definitions
         .iter()
-        .any(|(file, _)| spellings::has_properties(&file.document.path))
+        .any(|(file, _)| has_generated_accessors(file))
     {
         for accessor in spellings::accessor_names(name) {
             report_spelling(context, name, &accessor, |file| {

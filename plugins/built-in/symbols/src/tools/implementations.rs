@@ -7,6 +7,7 @@ use super::CallContext;
 use super::uses;
 use crate::index::Fields;
 use crate::resolve::{Definition, Target, Verdict};
+use crate::symbol::SymbolKind;
 
 /// Returns the subtypes or overrides of the target, direct or not.
 pub fn find(context: &mut CallContext, target: &Target) -> Result<Vec<Definition>, PluginError> {
@@ -56,8 +57,36 @@ pub fn find_possible(
         for subtype in types_with_base_by_name(context, &base_target)? {
             possible.extend(subtype.children_named(&target.name));
         }
+        possible.extend(methods_of_unnamed_types(context, &base, &target.name));
     }
+    possible.sort_by(|a, b| (a.file.path(), a.position).cmp(&(b.file.path(), b.position)));
+    possible.dedup();
     Ok(possible)
+}
+
+/// Returns the methods with this name in anonymous classes, enum constants and object literals. Their bases are
+/// not known, and need not be named in their file.
+fn methods_of_unnamed_types(
+    context: &mut CallContext,
+    base: &Definition,
+    name: &str,
+) -> Vec<Definition> {
+    let mut methods = context
+        .resolver
+        .project
+        .definitions(name)
+        .unwrap_or_default()
+        .to_vec();
+    methods.retain(|method| {
+        let is_in_module = method
+            .parent()
+            .is_some_and(|parent| parent.symbol().kind.is_type_or_module());
+        let is_unnamed = method.symbol().kind == SymbolKind::Method
+            && method.owner_name().is_none()
+            && !is_in_module;
+        is_unnamed && method.file.stored.family == base.file.stored.family
+    });
+    methods
 }
 
 /// Returns the types with a base that matches `base` only by name.

@@ -30,17 +30,18 @@ pub fn find(
     Ok(found)
 }
 
-/// Adds a note if the language calls the target by itself, as it does an operator.
+/// Adds a note if the target can be called without its name, as an operator or a constructor can.
 pub fn note_calls_without_name(context: &mut CallContext, target: &Target) {
     for definition in target.definitions() {
+        if definition.is_constructor() {
+            context.answer.add_note("calls that do not name the class, such as this(…), super(…) and new self, are not listed; look in the class and its subclasses");
+            return;
+        }
         let name = definition.name();
         let is_special = name.starts_with("__") && definition.owner_name().is_some();
         let has_no_letters = !name.contains(char::is_alphanumeric);
         let is_operator = has_no_letters || has_operator_keyword(context, &definition);
-        if definition.symbol().kind.is_callable()
-            && !definition.is_constructor()
-            && (is_special || is_operator)
-        {
+        if definition.symbol().kind.is_callable() && (is_special || is_operator) {
             context.answer.add_note(&format!("an operator or a statement may call {name} without naming it, and such calls are not listed"));
             return;
         }
@@ -96,6 +97,14 @@ fn constructions_of(
                 .and_then(|source| source.text.get(name_end..));
             if rest.is_some_and(|rest| rest.starts_with(b".new")) {
                 name_use.role = Role::Construct;
+            }
+            // A subclass's constructor may call this one.
+            let is_base = source
+                .as_ref()
+                .is_some_and(|source| source.is_base_at(name_use.offset));
+            if is_base && name_use.verdict == Verdict::Resolved {
+                name_use.verdict = Verdict::ByName;
+                name_use.role = Role::Unknown;
             }
         }
         file_uses.uses.retain(|name_use| {

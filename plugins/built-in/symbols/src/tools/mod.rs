@@ -8,6 +8,7 @@ mod file_filter;
 mod gaps;
 mod implementations;
 mod implicit_uses;
+mod other_names;
 mod outline;
 mod references;
 mod source;
@@ -125,6 +126,7 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         resolver: Resolver::new(project),
         quoted_files: QuotedFiles::new(request)?,
         places: FxHashMap::default(),
+        uses_by_name_hash: FxHashMap::default(),
         answer,
         max_file_bytes,
         project_path,
@@ -197,6 +199,7 @@ struct CallContext<'a> {
     quoted_files: QuotedFiles,
     /// What `describe_place` has returned, by a file's `id` and a symbol's position.
     places: FxHashMap<(usize, u32), Value>,
+    uses_by_name_hash: FxHashMap<u64, Vec<uses::Candidate>>,
     answer: &'a ToolAnswer,
     max_file_bytes: u64,
     project_path: String,

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use guest::PluginError;
+use guest::facts::Role;
 use guest::page::{Hit, ResultRun};
 use guest::segments::Document;
-use serde_json::json;
 
 use super::checkpoint::Checkpoint;
 use super::source::{Label, SourceFile};
@@ -29,21 +29,21 @@ enum Mode {
 
 /// Consecutive results in one file.
 enum Group {
-    Declaration(Definition),
+    Declaration(Definition, Verdict),
     Uses(FileUses),
 }
 
 impl Group {
     fn file(&self) -> &IndexedFile {
         match self {
-            Group::Declaration(definition) => &definition.file.indexed,
+            Group::Declaration(definition, _) => &definition.file.indexed,
             Group::Uses(file_uses) => &file_uses.file,
         }
     }
 
     fn len(&self) -> usize {
         match self {
-            Group::Declaration(_) => 1,
+            Group::Declaration(..) => 1,
             Group::Uses(file_uses) => file_uses.uses.len(),
         }
     }
@@ -188,9 +188,30 @@ fn group_by_verdict(
     let filter = context.arguments.file_filter();
     let mut groups = Vec::new();
     if context.arguments.declarations {
-        let mut definitions = implementations::with_related_members(context, target)?;
-        definitions.retain(|definition| filter.accepts(definition.file.path()));
-        groups.extend(definitions.into_iter().map(Group::Declaration));
+        let definitions = implementations::with_related_members(context, target)?;
+        let mut possible = Vec::new();
+        if definitions
+            .iter()
+            .any(|definition| definition.symbol().kind.is_member())
+        {
+            let related = Target {
+                name: target.name.clone(),
+                entities: definitions
+                    .iter()
+                    .cloned()
+                    .map(Entity::Definition)
+                    .collect(),
+            };
+            possible = implementations::find_possible(context, &related)?;
+            possible.retain(|definition| !definitions.contains(definition));
+        }
+        for definition in definitions {
+            groups.push(Group::Declaration(definition, Verdict::Resolved));
+        }
+        for definition in possible {
+            groups.push(Group::Declaration(definition, Verdict::ByName));
+        }
+        groups.retain(|group| filter.accepts(&group.file().document.path));
     }
 
     let mut by_name_groups = Vec::new();
@@ -269,7 +290,9 @@ fn results_for_name(
         let whole_project = "";
         let mut definitions = subject::find_by_name(context, name, whole_project)?.definitions;
         definitions.retain(|definition| filter.accepts(definition.file.path()));
-        groups.extend(definitions.into_iter().map(Group::Declaration));
+        for definition in definitions {
+            groups.push(Group::Declaration(definition, Verdict::Resolved));
+        }
     }
     let shared_name: Rc<str> = name.into();
     for (file, offsets) in files {
@@ -343,7 +366,9 @@ fn write_page(context: &mut CallContext, results: &Results) -> Result<(), Plugin
             let source = context.read_source(group.file());
             for index in indexes_on_page {
                 let hit = source.as_ref().map(|source| match group {
-                    Group::Declaration(definition) => declaration_hit(source, definition),
+                    Group::Declaration(definition, verdict) => {
+                        declaration_hit(source, definition, verdict)
+                    }
                     Group::Uses(FileUses { file, uses }) => {
                         let label = label_for_use(context, file, &uses[index], source, mode);
                         source.use_hit(&symbols, &uses[index].name, uses[index].offset, label)
@@ -357,11 +382,12 @@ fn write_page(context: &mut CallContext, results: &Results) -> Result<(), Plugin
     page.finish(context.answer, &results.runs())
 }
 
-fn declaration_hit(source: &SourceFile, definition: &Definition) -> Hit {
-    let label = Label {
-        text: Some(format!("declares {}", definition.full_name())),
-        fields: json!({"match": "resolved", "role": "declaration"}),
-    };
+fn declaration_hit(source: &SourceFile, definition: &Definition, verdict: &Verdict) -> Hit {
+    let mut label = Label::for_verdict(verdict, Role::Unknown);
+    let mut remarks = vec![format!("declares {}", definition.full_name())];
+    remarks.extend(label.text);
+    label.text = Some(remarks.join("; "));
+    label.fields["role"] = "declaration".into();
     let no_containers = &[];
     source.use_hit(
         no_containers,

@@ -8,6 +8,7 @@ use guest::PluginError;
 use guest::facts::{Role, Value};
 use guest::paths;
 
+use super::other_names::{Search, add_search, default_import_names};
 use super::{CallContext, implicit_uses};
 use crate::index::{self, IndexedFile};
 use crate::resolve::{self, Definition, Entity, File, ParsedSource, Target, Verdict};
@@ -15,8 +16,6 @@ use crate::symbol::SymbolKind;
 
 /// How many files are parsed at once. Between two batches, the budget also serves to resolve their uses.
 pub const BATCH_FILES: usize = 32;
-/// The most other names that imports may give to one target.
-const MAX_OTHER_NAMES: usize = 64;
 pub const BUDGET_NOTE: &str = "this is too much to resolve in one question, so the remaining uses match by name; ask about a folder";
 
 /// A file that uses a name, with the offset of the first use on each line.
@@ -34,14 +33,6 @@ pub struct FoundUse {
     pub offset: u32,
     pub role: Role,
     pub verdict: Verdict,
-}
-
-/// A name to search for, such as one that an import has given to the target.
-#[derive(PartialEq)]
-struct Search {
-    name: Rc<str>,
-    /// The one file that can use the name, if it is not exported.
-    only_in: Option<String>,
 }
 
 /// Returns the uses of the target in the files that `is_wanted` accepts, in order of path. Those that
@@ -64,10 +55,7 @@ pub fn candidate_files(
     target: &Target,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<Candidate>, PluginError> {
-    let mut search = Search {
-        name: target.name.as_str().into(),
-        only_in: None,
-    };
+    let mut search = Search::everywhere(&target.name);
     if let Some(Entity::Local(file, _)) = target.entities.first() {
         search.only_in = Some(file.path().into());
     }
@@ -80,12 +68,20 @@ fn files_for(
     search: &Search,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<Candidate>, PluginError> {
-    let mut files = context
-        .index()
-        .uses(index::name_hash(search.name.as_bytes()))?;
+    let hash = index::name_hash(search.name.as_bytes());
     if let Some(path) = &search.only_in {
-        files.retain(|(file, _)| file.document.path == *path);
+        // Thousands of files may each import the target under one name, so keep that name's list.
+        if !context.uses_by_name_hash.contains_key(&hash) {
+            let files = context.index().uses(hash)?;
+            context.uses_by_name_hash.insert(hash, files);
+        }
+        let found = context.uses_by_name_hash[&hash]
+            .iter()
+            .find(|(file, _)| file.document.path == *path);
+        return Ok(Vec::from_iter(found.cloned()));
     }
+
+    let mut files = context.index().uses(hash)?;
     // A file that is not wanted matters only if it gives the target another name, as none does for a field.
     let definitions = target.definitions();
     if definitions
@@ -136,10 +132,7 @@ pub fn examine(
 ) -> Result<(Vec<FileUses>, usize), PluginError> {
     let mut searches = Vec::new();
     if resolve::is_setter(&target.name) {
-        searches.push(Search {
-            name: target.name.trim_end_matches('=').into(),
-            only_in: None,
-        });
+        searches.push(Search::everywhere(target.name.trim_end_matches('=')));
     }
     let own_name_count = searches.len();
     searches.extend(default_import_names(context, target)?);
@@ -149,23 +142,36 @@ pub fn examine(
     let examined_count = found.len();
 
     let mut next = 0;
-    while next < searches.len().min(MAX_OTHER_NAMES) {
+    // Only a file that was parsed adds a search, so the budget limits their number.
+    while next < searches.len() {
         let name = searches[next].name.clone();
         let mut files = files_for(context, target, &searches[next], is_wanted)?;
         let mut under_name = classify_files(context, target, &name, &files, &mut searches);
         let unexamined = files.split_off(under_name.len());
         under_name.extend(match_by_name(&name, unexamined, is_wanted));
 
-        let is_own_name = next < own_name_count;
+        let search = &searches[next];
         for mut file_uses in under_name {
-            // Under another name, a use that the rules do not lead to the target is hardly one of its own.
-            if !is_own_name
+            if search.is_of_wrapper {
+                for found in &mut file_uses.uses {
+                    found.verdict = Verdict::ByName;
+                }
+            }
+            // Where other files may have their own thing of this name, only a resolved use counts.
+            let is_in_doubt =
+                next >= own_name_count && search.only_in.is_none() && !search.is_of_wrapper;
+            if is_in_doubt
                 && !context.resolver.project.has_run_out()
                 && has_name_rules(context, &file_uses.file)
             {
                 file_uses
                     .uses
                     .retain(|found| found.verdict == Verdict::Resolved);
+            }
+            if next >= own_name_count {
+                file_uses
+                    .uses
+                    .retain(|found| found.verdict != Verdict::Elsewhere);
             }
             found.push(file_uses);
         }
@@ -181,63 +187,6 @@ pub fn examine(
 fn has_name_rules(context: &mut CallContext, indexed: &IndexedFile) -> bool {
     let file = context.resolver.project.file(indexed.clone());
     !file.stored.family.is_empty()
-}
-
-/// Returns the names under which other files may import the target as their module's default export.
-fn default_import_names(
-    context: &mut CallContext,
-    target: &Target,
-) -> Result<Vec<Search>, PluginError> {
-    let mut searches = Vec::new();
-    for definition in target.definitions() {
-        let Some(source) = context.resolver.project.source(&definition.file) else {
-            continue;
-        };
-        let has_default_export = source.facts.imports.iter().any(|import| {
-            import.is_exported
-                && import
-                    .local
-                    .is_some_and(|local| source.is_named(local, "default"))
-        });
-        if !has_default_export || definition.symbol().parent.is_some() {
-            continue;
-        }
-        let hash = index::default_import_hash(definition.file.path());
-        for (indexed, offsets) in context.index().uses(hash)? {
-            let file = context.resolver.project.file(indexed);
-            let Some(importer) = context.resolver.project.source(&file) else {
-                continue;
-            };
-            for import in &importer.facts.imports {
-                if let Some(local) = import.local
-                    && offsets.contains(&local.span.start)
-                {
-                    add_search(&mut searches, target, &importer, local, import.is_exported);
-                }
-            }
-        }
-    }
-    Ok(searches)
-}
-
-fn add_search(
-    searches: &mut Vec<Search>,
-    target: &Target,
-    source: &ParsedSource,
-    local: guest::facts::Snippet,
-    is_exported: bool,
-) {
-    let search = Search {
-        name: source.text_of(local).into(),
-        only_in: if is_exported {
-            None
-        } else {
-            Some(source.file.path().into())
-        },
-    };
-    if *search.name != target.name && !searches.contains(&search) {
-        searches.push(search);
-    }
 }
 
 /// Classifies the uses of one name, until the budget runs out. Returns one entry for each file that it has
@@ -326,7 +275,11 @@ fn classify_file(
                 if let (Some(local), Value::OfUse(imported)) = (import.local, import.target)
                     && imported == position
                 {
-                    add_search(searches, target, source, local, import.is_exported);
+                    add_search(
+                        searches,
+                        target,
+                        Search::for_import(source, local, import.is_exported),
+                    );
                 }
             }
         }

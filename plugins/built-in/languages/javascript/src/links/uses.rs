@@ -94,6 +94,8 @@ fn record_tag(walker: &mut TreeWalker, tag: VisitedNode) {
     if name.kind() == "identifier" && starts_in_lower_case {
         link(walker, name, Role::Unknown, Value::External);
         attribute_receiver = Value::External;
+    } else if tag.kind != "jsx_closing_element" {
+        set_role(walker, Some(name), Role::Call);
     }
     for attribute in tag.fields("attribute") {
         if let Some(key) = first_child(attribute)

@@ -63,7 +63,7 @@ pub static SERVER_VERIFIER: BuiltIn =
     built_in!(name: "qdrant-verify", id: "qdrant-verify", file: "qdrant-verify.wasm");
 /// Answers `def`, `refs` and `outline`.
 pub static SYMBOLS: BuiltIn =
-    built_in!(name: "symbols", id: "built-in:symbols", file: "symbols.wasm");
+    built_in!(name: "symbols", id: "built-in:symbols", file: "symbols.wasm.zst");
 /// Answers `ask`.
 pub static RANKED: BuiltIn = built_in!(name: "ranked", id: "built-in:ranked", file: "ranked.wasm");
 

@@ -41,12 +41,22 @@ fn the_built_ins_pass_and_leave_nothing() {
 #[test]
 fn symbols_passes_as_a_strangers_plugin_would() {
     let world = World::new();
-    let tested = test(&world, "plugins/prebuilt/symbols.wasm", &[])
+    let compressed = std::fs::File::open(source("plugins/prebuilt/symbols.wasm.zst")).unwrap();
+    let mut decoder = ruzstd::decoding::StreamingDecoder::new(compressed).unwrap();
+    let component = world.home.join("symbols.wasm");
+    std::io::copy(
+        &mut decoder,
+        &mut std::fs::File::create(&component).unwrap(),
+    )
+    .unwrap();
+    let tested = world
+        .run(&["plugin", "test", component.to_str().unwrap()])
         .ok()
         .says("✔ interrupted run");
     tested
         .says("✔ tool definition")
         .says("✔ tool references")
+        .says("✔ tool calls")
         .says("✔ tool outline");
 }
 

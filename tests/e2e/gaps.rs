@@ -514,7 +514,11 @@ fn code_in_an_odd_place_or_spelling_is_not_taken_for_dead() {
         "a.php",
         "<?php function getUser() {} getuser(); $lamp = 1;\n",
     );
-    assert_eq!(gaps(&repo, &["refs", "getUser"]), ["other-spelling: a.php"]);
+    assert_eq!(repo.run(&["refs", "getUser"]).places(), ["a.php:1"]);
+    assert_eq!(
+        gaps(&repo, &["refs", "--by-name", "getUser"]),
+        ["other-spelling: a.php"]
+    );
     assert_eq!(gaps(&repo, &["refs", "Lamp"]), [""; 0]);
     repo.write("nul.js", "const zebra = '\0';\n");
     repo.write("logo.png", "zebra\0");

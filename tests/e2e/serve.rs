@@ -63,6 +63,7 @@ fn the_official_client_lists_and_calls_the_tools() {
         client.tools,
         json!([
             "ask",
+            "calls",
             "definition",
             "find",
             "outline",

@@ -79,7 +79,7 @@ fn the_official_client_gets_all_three_before_and_after_an_edit() {
         let references = client.text("references", json!({"name": "price"}));
         assert_eq!(
             references,
-            format!("src/cart.py:4:return price(1)  [in Cart.{method}]")
+            format!("#1 src/cart.py\n4:return price(1)  [in Cart.{method}]")
         );
         assert_has(
             &client.text("outline", json!({"path": "./src/cart.py"})),

@@ -5,7 +5,9 @@ mod locals;
 mod types;
 mod values;
 
-use language_kit::{NameRules, Node, Role, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{
+    NameRules, Node, Role, TreeWalker, Value, VisitedNode, last_child, named_children,
+};
 
 use values::{is_capitalized, last_name, type_of_annotation, value_of};
 
@@ -173,8 +175,15 @@ fn add_bases(walker: &mut TreeWalker, class: VisitedNode) {
 }
 
 fn add_return_type(walker: &mut TreeWalker, function: VisitedNode) {
-    let (Some(name), Some(annotation)) = (function.field("name"), function.field("return_type"))
-    else {
+    let Some(name) = function.field("name") else {
+        return;
+    };
+    let Some(annotation) = function.field("return_type") else {
+        // Without this, the name after `with … as` would have no type in code that lacks annotations.
+        let is_enter_method = matches!(walker.node_bytes(name), b"__enter__" | b"__aenter__");
+        if is_enter_method && ends_in_return_self(walker, function.node) {
+            set_type(walker, name, Value::OwnType);
+        }
         return;
     };
     let mut value = type_of_annotation(walker, annotation);
@@ -185,6 +194,11 @@ fn add_return_type(walker: &mut TreeWalker, function: VisitedNode) {
         value = value.element();
     }
     set_type(walker, name, value);
+}
+
+fn ends_in_return_self(walker: &TreeWalker, function: Node) -> bool {
+    let last_statement = function.child_by_field_name("body").and_then(last_child);
+    last_statement.is_some_and(|statement| walker.node_bytes(statement) == b"return self")
 }
 
 fn has_decorator(walker: &TreeWalker, function: Node, name: &[u8]) -> bool {

@@ -15,6 +15,7 @@
 
 mod assignments;
 mod by_name;
+mod context_managers;
 mod conventions;
 mod file;
 mod inheritance;

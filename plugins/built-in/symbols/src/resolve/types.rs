@@ -2,6 +2,7 @@
 
 use guest::facts::{Role, Value};
 
+use super::context_managers::is_bound_by_as;
 use super::{
     Definition, Entity, GO_FAMILY, Item, JVM_FAMILY, Lookup, NameQuery, PHP_FAMILY, ParsedSource,
     Resolver, definitions_in, or_unknown,
@@ -236,7 +237,11 @@ impl Resolver {
             }
             Entity::Local(file, binding) if file == source.file => {
                 let binding = source.facts.bindings[binding as usize];
-                let types = self.type_of_value(source, binding.value, binding.name.span.start);
+                let offset = binding.name.span.start;
+                let mut types = self.type_of_value(source, binding.value, offset);
+                if is_bound_by_as(source, offset) {
+                    types = self.enter_context_managers(types);
+                }
                 if is_called {
                     return forget_external(types);
                 }
@@ -304,7 +309,7 @@ impl Resolver {
     }
 
     /// Returns the type that a definition is, has or returns. `receiver_types` are those of the use's receiver.
-    fn type_of_definition(
+    pub(super) fn type_of_definition(
         &mut self,
         definition: &Definition,
         receiver_types: &[Entity],

@@ -144,7 +144,7 @@ impl<'tree> Locals<'tree> {
                 };
                 self.add_target(target, value);
             }
-            // The name after `as` gets what `__enter__` returns, which is usually the object itself.
+            // The name after `as` gets what `__enter__` returns, and a library may define that method.
             "with_item" => {
                 let alias = field("value")?.child_by_field_name("alias")?;
                 self.add_target(alias.named_child(0).unwrap_or(alias), Value::Expression);

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use language_kit::{Binding, Node, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{Binding, Node, TreeWalker, Value, VisitedNode, last_child, named_children};
 
 use crate::members::child_of_kind;
-use crate::values::{last_named_child, value_of};
+use crate::values::value_of;
 
 /// How many of the latest bindings are searched for a variable that a check narrows.
 const MAX_SEARCHED_BINDINGS: usize = 200;
@@ -71,7 +71,7 @@ pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
         "try_statement" => bind_caught_errors(walker, visited.node),
         "type_test_expression" | "type_cast_expression" => narrow_checked_variable(walker, visited),
         "switch_statement" | "switch_expression" => {
-            if let Some(subject) = visited.field("condition").and_then(last_named_child) {
+            if let Some(subject) = visited.field("condition").and_then(last_child) {
                 forget_type(walker, subject);
             }
         }

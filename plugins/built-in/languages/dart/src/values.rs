@@ -1,6 +1,6 @@
 //! Works out what an expression or a type stands for.
 
-use language_kit::{Node, TreeWalker, Value, named_children};
+use language_kit::{Node, TreeWalker, Value, last_child, named_children};
 
 /// How many levels of an expression or a type are followed.
 const MAX_DEPTH: usize = 32;
@@ -22,12 +22,6 @@ const COLLECTIONS: [&str; 9] = [
 /// may have extended its type.
 pub fn value_of(walker: &TreeWalker, node: Option<Node>) -> Value {
     known_value(walker, node, 0).unwrap_or(Value::Expression)
-}
-
-pub fn last_named_child(node: Node) -> Option<Node> {
-    named_children(node)
-        .into_iter()
-        .rfind(|child| !child.is_extra())
 }
 
 pub fn is_name(node: Node) -> bool {
@@ -79,27 +73,27 @@ fn known_value(walker: &TreeWalker, node: Option<Node>, depth: usize) -> Option<
         "index_expression" | "null_aware_index_expression" | "cascade_index_expression" => {
             Some(value_of_part(field("object"))?.element())
         }
-        "await_expression" => Some(value_of_part(last_named_child(node))?.element()),
+        "await_expression" => Some(value_of_part(last_child(node))?.element()),
         "unary_expression" if node.child_count() == 1 => value_of_part(node.child(0)),
         "cascade_selector" if node.child_count() == 1 => value_of_part(node.child(0)),
         "cascade" | "cascade_null_assertion_expression" | "null_assertion_expression" => {
             value_of_part(node.child(0))
         }
         "parenthesized_expression" => value_of_part(node.child(1)),
-        "type_cast_expression" | "type_cast" => value_of_part(last_named_child(node)),
+        "type_cast_expression" | "type_cast" => value_of_part(last_child(node)),
         "list_literal" | "set_or_map_literal" => {
             let arguments = node.named_child(0)?;
             if arguments.kind() != "type_arguments" {
                 return None;
             }
-            Some(value_of_part(last_named_child(arguments))?.collection())
+            Some(value_of_part(last_child(arguments))?.collection())
         }
         "type" => {
             let parts = named_children(node);
             let name = *parts.iter().rfind(|part| is_name(**part))?;
             let is_collection = COLLECTIONS.contains(&walker.node_as_name(name).as_str());
             if is_collection && let Some(arguments) = parts.get(1) {
-                return Some(value_of_part(last_named_child(*arguments))?.collection());
+                return Some(value_of_part(last_child(*arguments))?.collection());
             }
             value_of_part(Some(name))
         }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use language_kit::{Binding, Node, Role, TreeWalker, Value, VisitedNode};
+use language_kit::{Binding, Node, Role, TreeWalker, Value, VisitedNode, first_child};
 
 use crate::links::link_use;
-use crate::values::{first_operand, has_kind, items, value_of};
+use crate::values::{has_kind, items, value_of};
 
 /// The kinds of node at whose end the variables that are declared in them go out of scope.
 const SCOPE_KINDS: &[&str] = &[
@@ -94,10 +94,10 @@ fn bind_type_parameters(walker: &mut TreeWalker, list: VisitedNode) {
 
 /// Binds the `K` and `V` of `func (m *Map[K, V]) Len()`.
 fn bind_receiver_type_parameters(walker: &mut TreeWalker, method: VisitedNode) {
-    let receiver = method.field("receiver").and_then(first_operand);
+    let receiver = method.field("receiver").and_then(first_child);
     let mut receiver_type = receiver.and_then(|node| node.child_by_field_name("type"));
     if has_kind(receiver_type, "pointer_type") {
-        receiver_type = receiver_type.and_then(first_operand);
+        receiver_type = receiver_type.and_then(first_child);
     }
     let arguments = receiver_type.and_then(|node| node.child_by_field_name("type_arguments"));
     for name in items(arguments) {
@@ -141,7 +141,7 @@ fn bind_range_variables(walker: &mut TreeWalker, clause: VisitedNode) {
 
 /// Binds the `v` of `switch v := x.(type)` in each case. A case with one type gives `v` that type.
 fn bind_type_switch_variable(walker: &mut TreeWalker, switch: VisitedNode) {
-    let Some(name) = switch.field("alias").and_then(first_operand) else {
+    let Some(name) = switch.field("alias").and_then(first_child) else {
         return;
     };
     for case in items(Some(switch.node)) {

@@ -1,8 +1,8 @@
 //! Records the role and the receiver of each use, and the types and bases of symbols.
 
-use language_kit::{Node, Role, SymbolKind, TreeWalker, Value, VisitedNode};
+use language_kit::{Node, Role, SymbolKind, TreeWalker, Value, VisitedNode, first_child};
 
-use crate::values::{first_operand, has_kind, items, value_of};
+use crate::values::{has_kind, items, value_of};
 use crate::{bindings, literals, modules};
 
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
@@ -38,7 +38,7 @@ pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
             }
         }
         "inc_statement" | "dec_statement" => {
-            set_role(walker, first_operand(visited.node), Role::Write);
+            set_role(walker, first_child(visited.node), Role::Write);
         }
         "function_declaration" | "method_declaration" | "method_elem" => {
             set_type(walker, visited.field("name"), visited.field("result"));
@@ -46,7 +46,7 @@ pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
         "field_declaration" => link_field(walker, visited),
         "type_spec" | "type_alias" => link_defined_type(walker, visited),
         "package_clause" => {
-            if let Some(name) = first_operand(visited.node) {
+            if let Some(name) = first_child(visited.node) {
                 walker.facts.links.package = Some(walker.node_as_name(name));
                 link_use(walker, name, Role::Read, Value::External);
             }
@@ -137,7 +137,7 @@ fn link_defined_type(walker: &mut TreeWalker, spec: VisitedNode) {
         for element in items(underlying) {
             // An element with several children is a union such as `int | string`.
             if element.kind() == "type_elem" && element.named_child_count() == 1 {
-                let base = value_of(walker, first_operand(element));
+                let base = value_of(walker, first_child(element));
                 walker.facts.links.bases.push((offset, base));
             }
         }

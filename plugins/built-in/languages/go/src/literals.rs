@@ -1,9 +1,9 @@
 //! Links the keys of composite literals. A key is a field in a struct, but an expression in a map.
 
-use language_kit::{Node, Role, TreeWalker, Value, VisitedNode};
+use language_kit::{Node, Role, TreeWalker, Value, VisitedNode, first_child};
 
 use crate::links::link_use;
-use crate::values::{first_operand, has_kind, items, value_of};
+use crate::values::{has_kind, items, value_of};
 
 /// The type of a literal. An inner literal may leave it out, as in `[]Cart{{size: 1}}`.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub fn link_keys(walker: &mut TreeWalker, literal: VisitedNode) {
         let key_type = key_type(&literal_type);
         let element_type = element_type(walker, &literal_type);
         for element in items(Some(body)) {
-            if let Some(key) = element.child_by_field_name("key").and_then(first_operand) {
+            if let Some(key) = element.child_by_field_name("key").and_then(first_child) {
                 match key.kind() {
                     "identifier" => link_key(walker, key, &literal_type),
                     "literal_value" => pending.push((key, key_type.clone())),
@@ -32,7 +32,7 @@ pub fn link_keys(walker: &mut TreeWalker, literal: VisitedNode) {
                 }
             }
             let value = element.child_by_field_name("value").unwrap_or(element);
-            if let Some(inner) = first_operand(value)
+            if let Some(inner) = first_child(value)
                 && inner.kind() == "literal_value"
             {
                 pending.push((inner, element_type.clone()));
@@ -43,7 +43,7 @@ pub fn link_keys(walker: &mut TreeWalker, literal: VisitedNode) {
 
 fn written_type(mut node: Option<Node>) -> LiteralType {
     if has_kind(node, "pointer_type") {
-        node = node.and_then(first_operand);
+        node = node.and_then(first_child);
     }
     match node {
         Some(node) => LiteralType::Written(node),

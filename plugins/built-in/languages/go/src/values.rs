@@ -1,6 +1,6 @@
 //! Works out what an expression or a type stands for.
 
-use language_kit::{Node, TreeWalker, Value};
+use language_kit::{Node, TreeWalker, Value, first_child};
 
 /// An expression or a type that is nested more deeply has an unknown value.
 const MAX_DEPTH: usize = 16;
@@ -32,7 +32,7 @@ fn value_at_depth(walker: &TreeWalker, node: Option<Node>, depth: usize) -> Valu
         "selector_expression" => value(field("field")),
         "qualified_type" => value(field("name")),
         "parenthesized_expression" | "parenthesized_type" | "pointer_type" => {
-            value(first_operand(node))
+            value(first_child(node))
         }
         "unary_expression" if walker.node_bytes(node).starts_with(b"<-") => {
             value(field("operand")).element()
@@ -55,7 +55,7 @@ fn value_at_depth(walker: &TreeWalker, node: Option<Node>, depth: usize) -> Valu
         }
         "map_type" | "channel_type" => value(field("value")).collection(),
         // Of several results, the first counts.
-        "parameter_list" => value(first_operand(node)),
+        "parameter_list" => value(first_child(node)),
         "call_expression" => value(node_that_types_call(walker, node)),
         "interpreted_string_literal"
         | "raw_string_literal"
@@ -92,7 +92,7 @@ fn node_that_types_call<'tree>(walker: &TreeWalker, call: Node<'tree>) -> Option
         return None;
     }
     match walker.node_bytes(function) {
-        b"new" | b"make" | b"append" => first_operand(call.child_by_field_name("arguments")?),
+        b"new" | b"make" | b"append" => first_child(call.child_by_field_name("arguments")?),
         b"min" | b"max" => None,
         _ => Some(function),
     }
@@ -100,12 +100,6 @@ fn node_that_types_call<'tree>(walker: &TreeWalker, call: Node<'tree>) -> Option
 
 pub fn has_kind(node: Option<Node>, kind: &str) -> bool {
     node.is_some_and(|node| node.kind() == kind)
-}
-
-/// Returns the first named child that is no comment.
-pub fn first_operand(node: Node) -> Option<Node> {
-    node.named_children(&mut node.walk())
-        .find(|child| !child.is_extra())
 }
 
 /// Returns the named children of a list, without the comments between them.

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use language_kit::{Binding, Node, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{Binding, Node, TreeWalker, Value, VisitedNode, last_child, named_children};
 
 use crate::declarations::{declared_value, initializer_in};
 use crate::links::{link_implicit_member, link_name_after_dot, set_receiver};
 use crate::patterns::{bind_matching_pattern, bind_pattern, pattern_variables};
 use crate::rules::without_backticks;
-use crate::values::{closure_argument, has_operator, last_named_child, value_of};
+use crate::values::{closure_argument, has_operator, value_of};
 
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
     let node = visited.node;
@@ -80,7 +80,7 @@ fn bind_parameters(walker: &mut TreeWalker, function: Node) {
 }
 
 fn parameter_type(walker: &TreeWalker, parameter: Node) -> Option<Value> {
-    let declared_type = last_named_child(parameter)?;
+    let declared_type = last_child(parameter)?;
     if declared_type.kind() == "simple_identifier" {
         return None;
     }

@@ -1,11 +1,11 @@
 //! Records the types, bases and privacy of symbols, and the variables of a `let` or `var`.
 
-use language_kit::{Node, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{Node, TreeWalker, Value, VisitedNode, last_child, named_children};
 
 use crate::links::link_implicit_member;
 use crate::patterns::bind_pattern;
 use crate::rules::bound_names;
-use crate::values::{last_named_child, offset_of, value_of};
+use crate::values::{offset_of, value_of};
 
 pub fn record(walker: &mut TreeWalker, visited: VisitedNode) {
     match visited.kind {
@@ -71,7 +71,7 @@ fn record_bases(walker: &mut TreeWalker, declaration: VisitedNode) {
     }
     for child in named_children(declaration.node) {
         if child.kind() == "inheritance_specifier"
-            && let Some(base) = last_named_child(child)
+            && let Some(base) = last_child(child)
         {
             let entry = (offset_of(walker, name), value_of(walker, base));
             walker.facts.links.bases.push(entry);
@@ -108,7 +108,7 @@ fn record_variables(walker: &mut TreeWalker, declaration: VisitedNode) {
             let start = parts.last().unwrap_or(&pattern).end_byte();
             let end = declaration.parent().unwrap_or(node).end_byte();
             bind_pattern(walker, pattern, &(start..end), value);
-        } else if let Some(name) = last_named_child(pattern)
+        } else if let Some(name) = last_child(pattern)
             && name.kind() == "simple_identifier"
         {
             set_type(walker, name, value);

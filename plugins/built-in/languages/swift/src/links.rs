@@ -1,12 +1,12 @@
 //! Gives each use its role and its receiver. `declarations` and `bindings` record the other links.
 
 use language_kit::{
-    Binding, NameRules, Node, Role, TreeWalker, Value, VisitedNode, named_children,
+    Binding, NameRules, Node, Role, TreeWalker, Value, VisitedNode, last_child, named_children,
 };
 
 use crate::values::{
     closure_argument, follows_dot, has_operator, is_capitalized, is_subscript, last_name,
-    last_named_child, last_operand, offset_of, receiver_of, value_of,
+    last_operand, offset_of, receiver_of, value_of,
 };
 use crate::{bindings, declarations};
 
@@ -198,7 +198,7 @@ fn link_member(walker: &mut TreeWalker, navigation: VisitedNode) {
 /// Links the `.member` of `target = .member`.
 fn link_assigned_value(walker: &mut TreeWalker, assignment: VisitedNode) {
     if assignment.child_of_kind("=").is_some()
-        && let Some(target) = assignment.field("target").and_then(last_named_child)
+        && let Some(target) = assignment.field("target").and_then(last_child)
         && let Some(result) = assignment.field("result")
     {
         link_implicit_member(walker, result, &value_of(walker, target));
@@ -239,7 +239,7 @@ fn link_construction(walker: &mut TreeWalker, construction: Node) {
 
 /// The labels of a struct's implicit initializer are the names of its fields.
 fn link_initializer_labels(walker: &mut TreeWalker, call: Node, constructed_type: &Value) {
-    let Some(arguments) = last_named_child(call).and_then(|suffix| suffix.named_child(0)) else {
+    let Some(arguments) = last_child(call).and_then(|suffix| suffix.named_child(0)) else {
         return;
     };
     for argument in named_children(arguments) {

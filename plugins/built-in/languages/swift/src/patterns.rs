@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use language_kit::{Node, TreeWalker, Value};
+use language_kit::{Node, TreeWalker, Value, last_child};
 
 use crate::bindings::{all_children, bind};
-use crate::values::{MAX_DEPTH, follows_dot, last_named_child, value_of};
+use crate::values::{MAX_DEPTH, follows_dot, value_of};
 
 /// Binds each name of a pattern that declares variables. Only a lone name gets the `value`.
 pub fn bind_pattern(walker: &mut TreeWalker, pattern: Node, scope: &Range<usize>, value: Value) {
@@ -29,7 +29,7 @@ pub fn bind_matching_pattern(walker: &mut TreeWalker, pattern: Node, scope: &Ran
     let mut value = Value::Expression;
     if is_cast
         && !is_destructured
-        && let Some(cast_type) = last_named_child(pattern)
+        && let Some(cast_type) = last_child(pattern)
     {
         value = value_of(walker, cast_type);
     }

@@ -1,6 +1,6 @@
 //! Works out what an expression or a type stands for.
 
-use language_kit::{Node, TreeWalker, Value, VisitedNode, named_children};
+use language_kit::{Node, TreeWalker, Value, VisitedNode, last_child, named_children};
 
 use crate::rules::without_backticks;
 
@@ -38,15 +38,9 @@ pub fn is_capitalized(walker: &TreeWalker, name: Node) -> bool {
     first_letter.is_some_and(u8::is_ascii_uppercase)
 }
 
-pub fn last_named_child(node: Node) -> Option<Node> {
-    named_children(node)
-        .into_iter()
-        .rfind(|child| !child.is_extra())
-}
-
 /// Returns whether a call is in fact a subscript, such as `a[0]`.
 pub fn is_subscript(walker: &TreeWalker, call: Node) -> bool {
-    last_named_child(call).is_some_and(|suffix| walker.node_bytes(suffix).starts_with(b"["))
+    last_child(call).is_some_and(|suffix| walker.node_bytes(suffix).starts_with(b"["))
 }
 
 fn is_operation(walker: &TreeWalker, node: Node) -> bool {
@@ -79,7 +73,7 @@ pub fn last_operand<'tree>(walker: &TreeWalker, mut node: Node<'tree>) -> Node<'
         if !has_prefix && !is_operation(walker, node) {
             break;
         }
-        match last_named_child(node) {
+        match last_child(node) {
             Some(operand) => node = operand,
             None => break,
         }
@@ -97,7 +91,7 @@ pub fn has_operator(walker: &TreeWalker, mut node: Node) -> bool {
             "call_expression" | "navigation_expression" | "postfix_expression" => {
                 node.named_child(0)
             }
-            "try_expression" | "await_expression" | "prefix_expression" => last_named_child(node),
+            "try_expression" | "await_expression" | "prefix_expression" => last_child(node),
             "key_path_expression" => return true,
             _ => None,
         };
@@ -112,7 +106,7 @@ pub fn has_operator(walker: &TreeWalker, mut node: Node) -> bool {
 /// Returns the identifier that an expression is or, for `a.b`, ends with.
 pub fn last_name(node: Node) -> Option<Node> {
     let name = match node.kind() {
-        "navigation_expression" => last_named_child(node.child_by_field_name("suffix")?)?,
+        "navigation_expression" => last_child(node.child_by_field_name("suffix")?)?,
         _ => node,
     };
     if name.kind() == "simple_identifier" {
@@ -174,9 +168,9 @@ fn operand_value(walker: &TreeWalker, node: Option<Node>, depth: usize) -> Optio
             whole_value(walker, node.named_child(0)?, depth)
         }
         "as_expression" | "existential_type" | "opaque_type" | "tuple_type_item"
-        | "type_annotation" => operand_value(walker, last_named_child(node), depth),
+        | "type_annotation" => operand_value(walker, last_child(node), depth),
         "array_type" | "dictionary_type" => {
-            Some(operand_value(walker, last_named_child(node), depth)?.collection())
+            Some(operand_value(walker, last_child(node), depth)?.collection())
         }
         "user_type" => user_type_value(walker, node, depth),
         _ => None,
@@ -202,9 +196,9 @@ fn user_type_value(walker: &TreeWalker, user_type: Node, depth: usize) -> Option
         return name_value(walker, name);
     };
     match walker.node_bytes(name) {
-        b"Optional" => operand_value(walker, last_named_child(arguments), depth),
+        b"Optional" => operand_value(walker, last_child(arguments), depth),
         b"Array" | b"ArraySlice" | b"Dictionary" | b"Set" => {
-            Some(operand_value(walker, last_named_child(arguments), depth)?.collection())
+            Some(operand_value(walker, last_child(arguments), depth)?.collection())
         }
         _ => name_value(walker, name),
     }

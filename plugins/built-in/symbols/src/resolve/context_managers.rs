@@ -8,8 +8,7 @@ const ENTER_METHODS: [&str; 2] = ["__enter__", "__aenter__"];
 
 /// Returns whether the variable whose name starts at `offset` gets its value through Python's `as`.
 pub(super) fn is_bound_by_as(source: &ParsedSource, offset: u32) -> bool {
-    let before = source.text[..offset as usize].trim_ascii_end();
-    source.family() == PYTHON_FAMILY && before.ends_with(b" as")
+    source.family() == PYTHON_FAMILY && source.is_preceded_by(offset, " as")
 }
 
 impl Resolver {

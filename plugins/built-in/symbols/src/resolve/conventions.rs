@@ -124,6 +124,5 @@ fn is_variable(entity: &Entity) -> bool {
 }
 
 fn is_argument_start(source: &ParsedSource, offset: u32) -> bool {
-    let before = source.text[..offset as usize].trim_ascii_end();
-    before.ends_with(b"(") || before.ends_with(b",")
+    source.is_preceded_by(offset, "(") || source.is_preceded_by(offset, ",")
 }

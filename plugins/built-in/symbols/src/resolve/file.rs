@@ -289,6 +289,12 @@ impl ParsedSource {
         String::from_utf8_lossy(self.facts.text_of(snippet, &self.text))
     }
 
+    /// Returns whether the text before `offset` ends in `token`, apart from whitespace.
+    pub fn is_preceded_by(&self, offset: u32, token: &str) -> bool {
+        let before = self.text[..offset as usize].trim_ascii_end();
+        before.ends_with(token.as_bytes())
+    }
+
     pub fn is_named(&self, snippet: Snippet, name: &str) -> bool {
         self.facts.text_of(snippet, &self.text) == name.as_bytes()
     }

@@ -43,7 +43,7 @@ impl Resolver {
         if kind.is_member() && (is_macro_call || is_default_import) {
             return false;
         }
-        if self.is_member_of_other_struct(source, rules, position, wanted) {
+        if self.is_member_of_other_struct(source, rules, name_use, wanted) {
             return false;
         }
 
@@ -83,10 +83,9 @@ impl Resolver {
         &mut self,
         source: &ParsedSource,
         rules: &NameRules,
-        position: u32,
+        name_use: NameUse,
         wanted: &Definition,
     ) -> bool {
-        let name_use = source.facts.uses[position as usize];
         let is_field = wanted.symbol().kind == SymbolKind::Field;
         if rules.family != C_FAMILY
             || rules.has_implicit_this
@@ -129,22 +128,21 @@ impl Resolver {
         if entities.iter().all(is_variable) {
             return true;
         }
-        // A member of a value is a value too.
-        let has_earlier_receiver = matches!(receiver_use.receiver, Value::OfUse(earlier) if source.facts.uses[earlier as usize].name.span.start < receiver_use.name.span.start);
-        has_earlier_receiver
-            && self.project.spend(1)
-            && self.is_value_at_depth(source, receiver_use.receiver)
-    }
 
-    /// Like `is_value`, but follows a chain of receivers only so far.
-    fn is_value_at_depth(&mut self, source: &ParsedSource, receiver: Value) -> bool {
-        let Value::OfUse(position) = receiver else {
+        // A member of a value is a value too: `a.b` is one if `a` is.
+        let Value::OfUse(outer_position) = receiver_use.receiver else {
             return false;
         };
-        let lookup = Lookup::IsValue(Item::for_use(source, position));
+        let outer_use = source.facts.uses[outer_position as usize];
+        let comes_earlier = outer_use.name.span.start < receiver_use.name.span.start;
+        if !comes_earlier || !self.project.spend(1) {
+            return false;
+        }
+        // `guarded` limits how long a chain of receivers is followed.
+        let lookup = Lookup::IsValue(Item::for_use(source, outer_position));
         let mut is_value = false;
         self.guarded(lookup, |resolver| {
-            is_value = resolver.is_value(source, receiver);
+            is_value = resolver.is_value(source, receiver_use.receiver);
             Vec::new()
         });
         is_value
@@ -160,8 +158,8 @@ pub fn is_setter(name: &str) -> bool {
 /// Returns whether a use is a key of an object literal that cannot stand for `method`. A key implements no
 /// method of a class, and one with a literal as its value implements none at all.
 fn is_key_of_data(source: &ParsedSource, name_use: NameUse, method: &Definition) -> bool {
-    let name = name_use.name.span.range();
-    let follows_dot = source.text[..name.start].trim_ascii_end().ends_with(b".");
+    let name = name_use.name.span;
+    let follows_dot = source.is_preceded_by(name.start, ".");
     if name_use.role != Role::Write
         || !matches!(name_use.receiver, Value::Expression)
         || follows_dot
@@ -174,17 +172,20 @@ fn is_key_of_data(source: &ParsedSource, name_use: NameUse, method: &Definition)
     {
         return true;
     }
-    let Some(value) = source.text[name.end..].strip_prefix(b":") else {
+    let Some(value) = source.text[name.end as usize..].strip_prefix(b":") else {
         return false;
     };
     let value = value.trim_ascii_start();
+    if matches!(
+        value.first(),
+        Some(b'"' | b'\'' | b'`' | b'{' | b'[' | b'0'..=b'9')
+    ) {
+        return true;
+    }
     let first_word = value
         .split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
         .next();
-    matches!(
-        value.first(),
-        Some(b'"' | b'\'' | b'`' | b'{' | b'[' | b'0'..=b'9')
-    ) || matches!(first_word, Some(b"true" | b"false" | b"null"))
+    matches!(first_word, Some(b"true" | b"false" | b"null"))
 }
 
 fn is_followed_by_bang(source: &ParsedSource, name_use: NameUse) -> bool {

@@ -252,14 +252,13 @@ fn caller_rows(
         }
         let file = context.resolver.project.file(file_uses.file);
         for found in file_uses.uses {
-            let caller = caller_at(&file, found.offset);
             rows.push(Row {
                 file: file.clone(),
                 offset: found.offset,
                 name: found.name,
                 role: found.role,
                 verdict: found.verdict,
-                function: caller,
+                function: caller_at(&file, found.offset),
                 depth,
                 is_repeated: false,
             });

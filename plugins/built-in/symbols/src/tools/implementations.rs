@@ -78,12 +78,12 @@ fn methods_of_unnamed_types(
         .unwrap_or_default()
         .to_vec();
     methods.retain(|method| {
-        let is_in_module = method
+        let is_in_named_type = method
             .parent()
             .is_some_and(|parent| parent.symbol().kind.is_type_or_module());
         let is_unnamed = method.symbol().kind == SymbolKind::Method
             && method.owner_name().is_none()
-            && !is_in_module;
+            && !is_in_named_type;
         is_unnamed && method.file.stored.family == base.file.stored.family
     });
     methods

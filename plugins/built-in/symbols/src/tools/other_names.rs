@@ -20,31 +20,44 @@ pub struct Search {
     pub name: Rc<str>,
     /// The one file that can use the name, if it is not exported.
     pub only_in: Option<String>,
-    /// Whether the name stands for something that is made of the target, as `memo(Card)` is. No use of it is
-    /// resolved, and none is ruled out.
-    pub is_of_wrapper: bool,
+    pub kind: SearchKind,
+}
+
+/// How a name relates to the target.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SearchKind {
+    /// The target's own name, as code spells it.
+    OwnName,
+    /// A name that an import gives to the target, as `sum` is in `import { total as sum }`.
+    Import,
+    /// A name that an import gives to a wrapper around the target, such as `memo(Card)`.
+    Wrapper,
 }
 
 impl Search {
-    pub fn everywhere(name: &str) -> Self {
+    pub fn for_own_name(name: &str) -> Self {
         Self {
             name: name.into(),
             only_in: None,
-            is_of_wrapper: false,
+            kind: SearchKind::OwnName,
         }
     }
 
     pub fn for_import(importer: &ParsedSource, local: Snippet, is_exported: bool) -> Self {
-        let mut search = Self::everywhere(&importer.text_of(local));
+        let mut only_in = None;
         if !is_exported {
-            search.only_in = Some(importer.file.path().into());
+            only_in = Some(importer.file.path().into());
         }
-        search
+        Self {
+            name: importer.text_of(local).into(),
+            only_in,
+            kind: SearchKind::Import,
+        }
     }
 }
 
 pub fn add_search(searches: &mut Vec<Search>, target: &Target, search: Search) {
-    let is_own_name = *search.name == target.name && !search.is_of_wrapper;
+    let is_own_name = *search.name == target.name && search.kind != SearchKind::Wrapper;
     if !is_own_name && !searches.contains(&search) {
         searches.push(search);
     }
@@ -63,12 +76,15 @@ pub fn default_import_names(
         if definition.symbol().parent.is_some() {
             continue;
         }
-        let is_of_wrapper = is_wrapped_in_default_export(&source, &definition);
-        if !is_of_wrapper && !has_default_export(&source) {
+        let kind = if is_wrapped_in_default_export(&source, &definition) {
+            SearchKind::Wrapper
+        } else if has_default_export(&source) {
+            SearchKind::Import
+        } else {
             continue;
-        }
+        };
         for mut search in importers_names(context, &definition.file)? {
-            search.is_of_wrapper = is_of_wrapper;
+            search.kind = kind;
             add_search(&mut searches, target, search);
         }
     }
@@ -136,11 +152,11 @@ fn is_wrapped_in_default_export(source: &ParsedSource, definition: &Definition) 
     let rest = &source.text[start..source.text.len().min(start + MAX_EXPORT_BYTES)];
     let statement_length = memchr::memchr(b';', rest).unwrap_or(rest.len());
     let statement = start..start + statement_length;
-    source
-        .uses_of(definition.name())
-        .into_iter()
-        .any(|position| {
-            let offset = source.facts.uses[position as usize].name.span.start as usize;
-            statement.contains(&offset) && source.text[..offset].trim_ascii_end().ends_with(b"(")
-        })
+    for position in source.uses_of(definition.name()) {
+        let offset = source.facts.uses[position as usize].name.span.start;
+        if statement.contains(&(offset as usize)) && source.is_preceded_by(offset, "(") {
+            return true;
+        }
+    }
+    false
 }

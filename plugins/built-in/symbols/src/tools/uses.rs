@@ -8,7 +8,7 @@ use guest::PluginError;
 use guest::facts::{Role, Value};
 use guest::paths;
 
-use super::other_names::{Search, add_search, default_import_names};
+use super::other_names::{Search, SearchKind, add_search, default_import_names};
 use super::{CallContext, implicit_uses};
 use crate::index::{self, IndexedFile};
 use crate::resolve::{self, Definition, Entity, File, ParsedSource, Target, Verdict};
@@ -55,7 +55,7 @@ pub fn candidate_files(
     target: &Target,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<Candidate>, PluginError> {
-    let mut search = Search::everywhere(&target.name);
+    let mut search = Search::for_own_name(&target.name);
     if let Some(Entity::Local(file, _)) = target.entities.first() {
         search.only_in = Some(file.path().into());
     }
@@ -132,9 +132,8 @@ pub fn examine(
 ) -> Result<(Vec<FileUses>, usize), PluginError> {
     let mut searches = Vec::new();
     if resolve::is_setter(&target.name) {
-        searches.push(Search::everywhere(target.name.trim_end_matches('=')));
+        searches.push(Search::for_own_name(target.name.trim_end_matches('=')));
     }
-    let own_name_count = searches.len();
     searches.extend(default_import_names(context, target)?);
 
     let own_name = target.name.as_str().into();
@@ -150,29 +149,8 @@ pub fn examine(
         let unexamined = files.split_off(under_name.len());
         under_name.extend(match_by_name(&name, unexamined, is_wanted));
 
-        let search = &searches[next];
         for mut file_uses in under_name {
-            if search.is_of_wrapper {
-                for found in &mut file_uses.uses {
-                    found.verdict = Verdict::ByName;
-                }
-            }
-            // Where other files may have their own thing of this name, only a resolved use counts.
-            let is_in_doubt =
-                next >= own_name_count && search.only_in.is_none() && !search.is_of_wrapper;
-            if is_in_doubt
-                && !context.resolver.project.has_run_out()
-                && has_name_rules(context, &file_uses.file)
-            {
-                file_uses
-                    .uses
-                    .retain(|found| found.verdict == Verdict::Resolved);
-            }
-            if next >= own_name_count {
-                file_uses
-                    .uses
-                    .retain(|found| found.verdict != Verdict::Elsewhere);
-            }
+            adjust_for_search_kind(context, &searches[next], &mut file_uses);
             found.push(file_uses);
         }
         next += 1;
@@ -182,6 +160,32 @@ pub fn examine(
 
     found.retain(|file_uses| is_wanted(&file_uses.file.document.path));
     Ok((merge_by_path(context, found), examined_count))
+}
+
+/// Drops or marks the uses that were found under a name which an import gives.
+fn adjust_for_search_kind(context: &mut CallContext, search: &Search, file_uses: &mut FileUses) {
+    let uses = &mut file_uses.uses;
+    match search.kind {
+        SearchKind::OwnName => {}
+        // The resolver does not follow a wrapper, so it can neither confirm these uses nor rule them out.
+        SearchKind::Wrapper => {
+            for found in uses {
+                found.verdict = Verdict::ByName;
+            }
+        }
+        SearchKind::Import => {
+            uses.retain(|found| found.verdict != Verdict::Elsewhere);
+            // After `export { total as sum }`, every file is searched for `sum`, and most that have the word
+            // mean an unrelated `sum`. So drop the matches by name, if the file's uses could be resolved.
+            let is_exported = search.only_in.is_none();
+            if is_exported
+                && !context.resolver.project.has_run_out()
+                && has_name_rules(context, &file_uses.file)
+            {
+                uses.retain(|found| found.verdict == Verdict::Resolved);
+            }
+        }
+    }
 }
 
 fn has_name_rules(context: &mut CallContext, indexed: &IndexedFile) -> bool {

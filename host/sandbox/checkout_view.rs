@@ -291,11 +291,11 @@ impl CheckoutView {
         })
     }
 
-    /// Returns the first bytes of a file, or none if it cannot be read.
+    /// Returns up to `max_bytes` from the start of a file. The result is empty if the file cannot be read.
     pub(super) fn read_start(&self, path: &str, max_bytes: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
         let mut tree = self.tree.clone();
-        // The caller has tried to read the whole file, and has reported any failure then.
+        // The error is ignored because `read_text` has opened this file before, and has reported any failure.
         let _ = self.read_with(&mut tree, path, |open_file| {
             open_file.read_up_to(max_bytes, &mut bytes)
         });

@@ -13,7 +13,7 @@ pub use super::bindings::codeindex::sync::facts::{
 /// Parses files with their languages. It is a trait because the plugins that do so run in the
 /// layers above the calls that ask for facts.
 pub trait FileParser: Send + Sync {
-    /// Any number of threads may call this at once.
+    /// Parses `bytes`, the content of the file at `path`. Several threads may parse at once.
     fn parse(&self, path: &str, bytes: &[u8], options: ParseOptions) -> ParseOutcome;
 
     /// Returns whether a file that is binary, or was not loaded, is source code by its name or by its

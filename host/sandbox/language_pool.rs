@@ -72,7 +72,7 @@ struct Attempt<'a> {
 
 impl FileParser for LanguagePool {
     fn is_source(&self, path: &str, read_start: &dyn Fn() -> Vec<u8>) -> bool {
-        // A shared extension says too little about a file that has no text.
+        // A guess, from an extension that several kinds of file have, can be confirmed only by parsing the text.
         let candidates = self.matcher.candidates(path, read_start);
         candidates.iter().any(|candidate| !candidate.is_guess)
     }

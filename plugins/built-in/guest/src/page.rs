@@ -14,7 +14,7 @@ use crate::{Manifest, PluginError, ToolAnswer};
 const MAX_LIMIT: usize = 20_000;
 /// A page ends early once it is this large, to stay well within the host's limit on an answer.
 const MAX_PAGE_BYTES: usize = 6 << 20;
-/// In a cursor, this comes before the tool's own state.
+/// A cursor is `POSITION-HASH`, or `POSITION-HASH~STATE` if the tool has called `Page::set_tool_state`.
 const STATE_SEPARATOR: char = '~';
 
 /// Declares a read-only tool that answers in pages. `properties` has the JSON Schemas of its
@@ -51,7 +51,8 @@ pub struct Paging {
 }
 
 impl Paging {
-    /// Returns where the requested page starts, and what `Page::set_tool_state` has put in its cursor.
+    /// Returns the position of the requested page's first result, and the text that the tool passed to
+    /// `Page::set_tool_state` for the previous page. Returns `None` if the cursor has no such text.
     pub fn tool_state(&self) -> Option<(usize, &str)> {
         let text = self.cursor.as_deref()?;
         let (_, state) = text.split_once(STATE_SEPARATOR)?;
@@ -78,6 +79,7 @@ pub struct ResultRun<'a> {
     pub count: usize,
 }
 
+/// Returns the hash that a cursor would have after all of these results.
 pub fn hash_results(runs: &[ResultRun]) -> u32 {
     Cursor::new(usize::MAX, runs).hash
 }
@@ -174,7 +176,8 @@ impl Page {
         })
     }
 
-    /// Adds `state` to the next cursor, for a tool that can use it to skip work.
+    /// Stores `state` in the cursor for the next page. The call for that page reads it with
+    /// `Paging::tool_state`, and so need not compute it again.
     pub fn set_tool_state(&mut self, state: String) {
         self.tool_state = Some(state);
     }

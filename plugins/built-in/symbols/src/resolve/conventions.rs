@@ -1,5 +1,6 @@
-//! The uses that mean a definition by a convention of a language or of a common library, though a lookup by
-//! scope leads elsewhere. Each matches by name.
+//! Finds the uses that refer to a definition only by a convention of a language or of a common library. A
+//! test's parameter `cart` refers to the pytest fixture `cart`, for example, though by scope it is just a
+//! local variable. `refs` lists such a use, and marks it `by name`.
 
 use std::ops::Range;
 
@@ -13,7 +14,7 @@ use super::{
 use crate::symbol::SymbolKind;
 
 impl Resolver {
-    /// `entities` are what the lookup has found for the use.
+    /// Returns whether the use at `position` may refer to `wanted`, though it has resolved to `entities`.
     pub(super) fn may_mean_by_convention(
         &mut self,
         source: &ParsedSource,
@@ -33,7 +34,7 @@ impl Resolver {
         let after_name = source.text[name_use.name.span.end as usize..].trim_ascii_start();
 
         match source.family() {
-            // `const { login } = useAuth(); login()`
+            // In `const { login } = useAuth(); login()`, the variable may hold any function named `login`.
             JAVASCRIPT_FAMILY => {
                 let is_shadowed = wanted.file == source.file && symbol.parent.is_none();
                 let is_called_variable =
@@ -44,13 +45,13 @@ impl Resolver {
             PYTHON_FAMILY if is_local => {
                 self.has_text_in(wanted, symbol.whole.start..symbol.name_offset, "fixture")
             }
-            // `Post.objects.create(title="")`
+            // A keyword argument may name a field, as `title` does in Django's `Post.objects.create(title="")`.
             PYTHON_FAMILY => {
                 let is_keyword = name_use.role == Role::Write
                     && is_argument_start(source, name_use.name.span.start);
                 is_unresolved && is_keyword && self.is_declared_in_class_body(wanted)
             }
-            // `new Cart(total: 1)`, for a property that the constructor declares.
+            // The argument's name in `new Cart(total: 1)` may be a property that the constructor declares.
             PHP_FAMILY => {
                 let is_named_argument =
                     name_use.role == Role::Unknown && after_name.starts_with(b":");
@@ -65,14 +66,16 @@ impl Resolver {
         }
     }
 
-    /// Lombok gives a builder one method for each field.
+    /// Returns whether a call may be of a method that the Java library Lombok generates for the field `wanted`,
+    /// as `email` is in `User.builder().email(…)`.
     fn may_be_lombok_call(&mut self, role: Role, wanted: &Definition) -> bool {
         role == Role::Call
             && wanted.symbol().kind == SymbolKind::Field
             && self.has_text_in(wanted, 0..wanted.symbol().name_offset, "import lombok.")
     }
 
-    /// Java sees the top level of `Util.kt` as the class `UtilKt`, unless `@file:JvmName` gives another name.
+    /// Returns whether a use in Java may be of a top-level definition in Kotlin. Java writes `UtilKt.slug()` for
+    /// the function `slug` in `Util.kt`, unless `@file:JvmName` gives that class another name.
     fn may_be_kotlin_facade(
         &mut self,
         source: &ParsedSource,

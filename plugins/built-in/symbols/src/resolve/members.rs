@@ -348,7 +348,8 @@ impl Resolver {
         self.look_up_in_exported_globs(&source, &imports, query)
     }
 
-    /// Returns whether an import of a default export is from the file at `path`, or from an unknown module.
+    /// Returns whether `import` is like `import Card from './Card'`, and its module may be the file at `path`.
+    /// A module that cannot be found may be any file.
     pub fn may_import_from(
         &mut self,
         importer: &ParsedSource,

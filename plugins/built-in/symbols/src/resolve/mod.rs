@@ -7,9 +7,10 @@
 //! - `project` loads files, within a budget of work.
 //! - `scopes` looks up a name that has no receiver, and `members` one that has.
 //! - `types` finds the type of a receiver, and `assignments` says whether that type may change.
+//!   `context_managers` finds the type of a variable in Python's `with`.
 //! - `inheritance` relates types, and their members.
-//! - `target` finds the uses that certainly mean a definition, and `by_name` those that might. For
-//!   that, `syntax` rules some out, and `conventions` lets some in.
+//! - `target` finds the uses that certainly mean a definition, and `by_name` those that might.
+//!   `syntax` has the checks that exclude such a use, and `conventions` those that include one.
 //!
 //! A *position* here is an index into one of a file's lists, such as its uses. An *offset* counts bytes.
 
@@ -70,7 +71,8 @@ pub enum Entity {
     Collection(Vec<Entity>),
     /// Something outside the project, with its name if that is known.
     External(String),
-    /// The type arguments of a library's type, or their members. A wrapper such as `Data<App>` may pass these on.
+    /// The project's types among a library type's arguments, as `App` is in `Data<App>`, or members of those.
+    /// The library's type may forward calls to them, as Rust's `Deref` does.
     Wrapped(Vec<Definition>),
     /// Could not be resolved. Beside other entities, this means that the list may be incomplete.
     Unknown,

@@ -24,7 +24,7 @@ impl Resolver {
             return false;
         }
 
-        // Where `this` must be written, no import brings in a member.
+        // A language such as Rust or Go cannot import a field or a method.
         if role == Role::Import
             && kind.is_member()
             && rules.separates_fields_and_methods
@@ -77,8 +77,8 @@ impl Resolver {
         }
     }
 
-    /// Returns whether the use is a field of a C struct other than `wanted`'s. A macro may have added that field,
-    /// but no struct inherits from another.
+    /// Returns whether the use is a field of a C struct other than `wanted`'s. C has no inheritance, so the
+    /// receiver's type decides, even if the field was not found in it because a macro declares it.
     fn is_member_of_other_struct(
         &mut self,
         source: &ParsedSource,
@@ -155,8 +155,8 @@ pub fn is_setter(name: &str) -> bool {
         .is_some_and(|rest| rest.ends_with(|last: char| last.is_alphanumeric() || last == '_'))
 }
 
-/// Returns whether a use is a key of an object literal that cannot stand for `method`. A key implements no
-/// method of a class, and one with a literal as its value implements none at all.
+/// Returns whether a use is a key of an object literal that cannot implement `method`. That is so if `method`
+/// belongs to a class and not to an interface, or if the key's value is no function, as in `{ size: 1 }`.
 fn is_key_of_data(source: &ParsedSource, name_use: NameUse, method: &Definition) -> bool {
     let name = name_use.name.span;
     let follows_dot = source.is_preceded_by(name.start, ".");

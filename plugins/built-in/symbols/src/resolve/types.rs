@@ -290,12 +290,12 @@ impl Resolver {
 
     /// Returns the project's types among the arguments of a library's type, as in `Data<App>` or `Mapped[User]`.
     fn wrapped_types(&mut self, source: &ParsedSource, position: u32) -> Option<Entity> {
-        // A generic type on the JVM has only its own members.
+        // In Java, Kotlin and Go, a generic type cannot forward to the members of its argument.
         if matches!(source.family(), JVM_FAMILY | GO_FAMILY) {
             return None;
         }
         let start = source.facts.uses[position as usize].name.span.end;
-        let end = start + type_arguments_length(&source.text[start as usize..])? as u32;
+        let end = start + end_of_type_arguments(&source.text[start as usize..])? as u32;
         let mut types = Vec::new();
         for (argument, argument_position) in source.facts.uses.iter().zip(0..) {
             if (start..end).contains(&argument.name.span.start) {
@@ -507,8 +507,9 @@ fn may_name_go_interface(source: &ParsedSource, position: u32) -> bool {
     name_use.role == Role::Type && !source.text[..start as usize].ends_with(b"*")
 }
 
-/// Returns the length of the `<…>` or `[…]` that `text` starts with.
-fn type_arguments_length(text: &[u8]) -> Option<usize> {
+/// `text` is what follows a type's name. If it starts with type arguments, as `<App>` or `[User]`, this
+/// returns the offset of their closing bracket.
+fn end_of_type_arguments(text: &[u8]) -> Option<usize> {
     let mut depth = 0;
     for (offset, byte) in text.iter().take(MAX_TYPE_ARGUMENT_BYTES).enumerate() {
         match byte {

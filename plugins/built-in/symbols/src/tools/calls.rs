@@ -270,7 +270,8 @@ fn caller_rows(
 
 /// Returns the innermost function around `offset` or, without one, the innermost symbol.
 fn caller_at(file: &Rc<File>, offset: u32) -> Option<Definition> {
-    // The parents do not tell, since a shell variable is global even if a function assigns it.
+    // Compare extents, not parents: in shell's `main() { out=$(deploy); }`, the innermost symbol is the global
+    // variable `out`, which has no parent.
     let function = file
         .symbols()
         .iter()

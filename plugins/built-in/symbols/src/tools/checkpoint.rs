@@ -1,8 +1,8 @@
-//! Lets the later pages of `references` skip the resolving.
+//! Saves the `references` tool from resolving the same uses again for each page of a long answer.
 //!
-//! For a very common name, the results start with the uses in the files that the budget has reached. The
-//! uses in the other files follow by name, and can fill many pages. A *checkpoint* in the cursor says where
-//! that second part starts.
+//! One question parses only so many files. For a very common name, the uses in those files come first. The
+//! uses in all other files follow, unresolved, and can fill many pages. A *checkpoint* in the cursor says where
+//! that second part starts, so a page in it needs only the index.
 
 use guest::page::{self, Paging, ResultRun};
 use guest::segments::Document;

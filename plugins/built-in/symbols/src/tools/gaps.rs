@@ -250,7 +250,7 @@ fn report_other_spellings(
             spellings::has_properties(&file.document.path)
         })?;
     }
-    // Java, in turn, writes Kotlin's `size` as `getSize()`, and so it does a field for Lombok.
+    // Java writes `getSize()` for Kotlin's property `size`, and for a field `size` in a class that uses Lombok.
     let definitions = context.index().definitions(name, Fields::Included)?;
     let lombok_users = context.index().uses(index::name_hash(b"lombok"))?;
     let has_generated_accessors = |file: &IndexedFile| {

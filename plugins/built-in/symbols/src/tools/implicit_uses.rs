@@ -30,7 +30,8 @@ pub fn find(
     Ok(found)
 }
 
-/// Adds a note if the target can be called without its name, as an operator or a constructor can.
+/// Tells the user that some calls are not listed, if code can call the target without writing its name. For
+/// example, `a + b` calls `__add__`, and `super(…)` calls a constructor.
 pub fn note_calls_without_name(context: &mut CallContext, target: &Target) {
     for definition in target.definitions() {
         if definition.is_constructor() {

@@ -199,6 +199,7 @@ struct CallContext<'a> {
     quoted_files: QuotedFiles,
     /// What `describe_place` has returned, by a file's `id` and a symbol's position.
     places: FxHashMap<(usize, u32), Value>,
+    /// What `Index::uses` has returned, for the names that imports give to the target.
     uses_by_name_hash: FxHashMap<u64, Vec<uses::Candidate>>,
     answer: &'a ToolAnswer,
     max_file_bytes: u64,

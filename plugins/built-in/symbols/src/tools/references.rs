@@ -78,7 +78,8 @@ impl Results {
         self.skipped_count().saturating_add(listed_count)
     }
 
-    /// Returns what a cursor hashes, to notice if the results change between pages.
+    /// Returns the results as `Page::finish` takes them. It hashes them into the next cursor, and so notices if
+    /// a file has changed between two pages.
     fn runs(&self) -> Vec<ResultRun<'_>> {
         let Some(examined) = &self.examined else {
             return to_runs(&self.groups);

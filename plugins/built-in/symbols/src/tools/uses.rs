@@ -18,7 +18,8 @@ use crate::symbol::SymbolKind;
 pub const BATCH_FILES: usize = 32;
 pub const BUDGET_NOTE: &str = "this is too much to resolve in one question, so the remaining uses match by name; ask about a folder";
 
-/// A file that uses a name, with the offset of the first use on each line.
+/// A file in which the index has found a name. For each line with that name, the list has the byte offset of
+/// its first occurrence.
 pub type Candidate = (IndexedFile, Vec<u32>);
 
 /// The uses of a name in one file, at most one to a line.
@@ -49,7 +50,8 @@ pub fn find_uses(
     Ok(merge_by_path(context, found))
 }
 
-/// Returns the files that use the target's own name. The nearest come first, in case the budget runs out.
+/// Returns the files in which the target's name occurs. Those in or near the folder of its definition come first,
+/// since one question parses only so many files, and these are the likeliest to mean the target.
 pub fn candidate_files(
     context: &mut CallContext,
     target: &Target,
@@ -70,7 +72,7 @@ fn files_for(
 ) -> Result<Vec<Candidate>, PluginError> {
     let hash = index::name_hash(search.name.as_bytes());
     if let Some(path) = &search.only_in {
-        // Thousands of files may each import the target under one name, so keep that name's list.
+        // Thousands of files may each have `import { total as sum }`, so read the index's list for `sum` once.
         if !context.uses_by_name_hash.contains_key(&hash) {
             let files = context.index().uses(hash)?;
             context.uses_by_name_hash.insert(hash, files);
@@ -82,7 +84,8 @@ fn files_for(
     }
 
     let mut files = context.index().uses(hash)?;
-    // A file that is not wanted matters only if it gives the target another name, as none does for a field.
+    // Files that `is_wanted` rejects are kept, as they may export the target under another name. No file can
+    // rename a field, though.
     let definitions = target.definitions();
     if definitions
         .first()
@@ -122,8 +125,9 @@ pub fn match_by_name(
     found
 }
 
-/// Classifies the uses in as many of the `candidates` as the budget allows, and the uses under other names.
-/// Returns them in order of path, and how many of the candidates that was.
+/// Resolves the uses in `candidates`, until the limit on one question's work is reached. Also resolves the uses
+/// of the other names that imports give to the target. Returns the uses in order of path, and the number of
+/// candidates that were examined.
 pub fn examine(
     context: &mut CallContext,
     target: &Target,

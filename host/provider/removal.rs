@@ -102,6 +102,7 @@ fn kept_index_inside(provider: &Provider, project: &Utf8Path) -> Result<bool> {
     let StoredBaseline::Usable(baseline) = provider.index_dir(project).load_baseline()? else {
         return Ok(false);
     };
+    // There is one flag for each file that the last job saw. Whether the file is still there does not matter.
     let seen_file_count = match baseline.index_files.backend_files_in_place() {
         Some(flag_per_file) => flag_per_file.len(),
         None => 0,

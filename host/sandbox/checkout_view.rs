@@ -31,7 +31,7 @@ pub struct CheckoutView {
     /// The files that differ from the index, sorted by path.
     pub changes: Vec<Change>,
     tree: Tree,
-    /// The snapshot's paths, once a language has searched them.
+    /// The snapshot's paths, cached when a language plugin first searches them for a module.
     all_paths: OnceLock<Vec<String>>,
     /// The file in which `acknowledged` paths are recorded, so that a retry of the job can skip
     /// them. `None` outside a job.
@@ -40,7 +40,7 @@ pub struct CheckoutView {
     changed_since_snapshot: Mutex<BTreeSet<String>>,
     /// The files that the guest asked for and did not get.
     unread: Mutex<BTreeSet<String>>,
-    /// The files that were not parsed because their language could not be started.
+    /// The files that were not parsed because their language plugin could not be started.
     for_next_job: Mutex<BTreeSet<String>>,
     /// The paths that the guest has reported as safely in the index.
     acknowledged: Mutex<BTreeSet<String>>,
@@ -292,10 +292,10 @@ impl CheckoutView {
     }
 
     /// Returns up to `max_bytes` from the start of a file. The result is empty if the file cannot be read.
+    /// Call this only after `read_text` of the same file, which reports such a failure.
     pub(super) fn read_start(&self, path: &str, max_bytes: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
         let mut tree = self.tree.clone();
-        // The error is ignored because `read_text` has opened this file before, and has reported any failure.
         let _ = self.read_with(&mut tree, path, |open_file| {
             open_file.read_up_to(max_bytes, &mut bytes)
         });

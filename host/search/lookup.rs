@@ -195,7 +195,7 @@ impl Lookup {
     ) -> Result<Self> {
         let mut index = open_index(app, entry, target, mode)?;
         // The `?` is for a failure to replace a damaged index. `search_result` holds the
-        // provider's own error.
+        // provider's own error. If the index is damaged, `run_query` also replaces `index.view`.
         let search_result = index.run_query(|provider, view| {
             // Without a usable index the view reports every file as changed, so an exact search
             // needs no candidates from the provider.

@@ -227,8 +227,9 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// Empties `listed.files`, and returns the paths that `ignore` lets through, sorted. If it
-    /// excludes untracked files, they go to `left_out`, unless even their names must stay private.
+    /// Empties `listed.files`, and returns the paths that `ignore` lets through, sorted. With
+    /// `leaves_out_untracked`, untracked files go to `left_out` instead. With `hides_untracked`, they are
+    /// dropped, since even their names must stay private.
     fn take_paths_to_examine(&mut self) -> Vec<String> {
         let mut file_paths = std::mem::take(&mut self.listed.files);
         file_paths.retain(|path| !self.ignore.ignores_file(path));

@@ -14,7 +14,7 @@ pub enum Mention {
     InEmbeddedCode,
     /// In a branch of an `#if` that was not parsed.
     InSkippedBranch,
-    /// In such a branch, and stored as a use, as every name in C is. It may be a definition.
+    /// In a branch of an `#if` that was not parsed, in C. The name is stored as a use, but may be a definition.
     UseInSkippedBranch,
     /// Parsed as neither a use nor a definition, but a syntax error may have misled the parser.
     NearError,

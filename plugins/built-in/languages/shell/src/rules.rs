@@ -28,8 +28,9 @@ fn rules<'tree>(
             define_aliases(walker, visited);
             None
         }
-        // The grammar takes a `fi` or a `}` that closes nothing for a command. What is missing is
-        // somewhere before it, and may be the head of a function.
+        // The grammar parses an unmatched `fi` or `}` as a command, with no error. The missing opener may be
+        // anywhere before it, so all of that text is marked as near an error. The new range covers
+        // every earlier one, and replaces them.
         "command_name" if ends_command_list(walker.node_bytes(visited.node)) => {
             let near_errors = &mut walker.facts.regions.near_errors;
             near_errors.clear();

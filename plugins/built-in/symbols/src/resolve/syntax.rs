@@ -1,4 +1,5 @@
-//! Decides whether the way in which a use is written fits a definition. A field in Java is no call, for example.
+//! Decides whether the way in which a use is written fits a definition. In Java, for example, the call
+//! `cart.size()` cannot refer to a field `size`.
 
 use guest::facts::{NameRules, NameUse, Role, Value};
 
@@ -39,6 +40,7 @@ impl Resolver {
             return false;
         }
         let is_macro_call = rules.family == RUST_FAMILY && is_followed_by_bang(source, name_use);
+        // JavaScript's `import { default as a }` names a module's export, and no method called `default`.
         let is_default_import = role == Role::Import && wanted.name() == "default";
         if kind.is_member() && (is_macro_call || is_default_import) {
             return false;
@@ -47,13 +49,17 @@ impl Resolver {
             return false;
         }
 
-        let is_member = kind.is_member() || wanted.owner_name().is_some();
+        let belongs_to_type = kind.is_member() || wanted.owner_name().is_some();
         match name_use.receiver {
+            // The language does not say whether the use has a receiver.
             Value::Unknown => true,
-            // This is a label, or the name of an argument.
+            // A language gives this receiver and role to a label, or to the name of an argument.
             Value::External if role == Role::Unknown => false,
             // This is a key in an object literal, or a field of a value that is no module.
-            Value::Expression if role == Role::Write && !is_member && !kind.is_data() => false,
+            Value::Expression if role == Role::Write && !belongs_to_type && !kind.is_data() => {
+                false
+            }
+            // The use has no receiver, as in `size()`.
             Value::Nothing => {
                 let offset = name_use.name.span.start;
                 let is_in_own_type = wanted.file == source.file
@@ -70,8 +76,10 @@ impl Resolver {
                 if is_method_not_called && rules.separates_fields_and_methods {
                     return false;
                 }
-                // In Python and JavaScript, a variable may hold a module.
-                is_member || !(rules.sees_package || rules.separates_fields_and_methods)
+                // In Python and JavaScript, which have neither of these rules, a variable may hold a module.
+                // `value.name` may then be a top-level definition.
+                let may_hold_module = !rules.sees_package && !rules.separates_fields_and_methods;
+                belongs_to_type || may_hold_module
             }
             _ => true,
         }
@@ -87,17 +95,16 @@ impl Resolver {
         wanted: &Definition,
     ) -> bool {
         let is_field = wanted.symbol().kind == SymbolKind::Field;
-        if rules.family != C_FAMILY
-            || rules.has_implicit_this
-            || !is_field
-            || !matches!(name_use.receiver, Value::OfUse(_))
-        {
+        // C++ is in the same family, and has an implicit `this`.
+        let is_c = rules.family == C_FAMILY && !rules.has_implicit_this;
+        if !is_c || !is_field || !matches!(name_use.receiver, Value::OfUse(_)) {
             return false;
         }
         let Some(owner_name) = wanted.owner_name() else {
             return false;
         };
         let types = self.type_of_value(source, name_use.receiver, name_use.name.span.start);
+        // `types` is never empty: an unknown type is `Entity::Unknown`, which fails this test.
         types.iter().all(|entity| {
             entity.as_definition().is_some_and(|found| {
                 let is_struct =
@@ -125,6 +132,7 @@ impl Resolver {
             Entity::Definition(definition) => definition.symbol().kind.is_data(),
             _ => false,
         };
+        // `entities` is never empty, so an unresolved name does not pass.
         if entities.iter().all(is_variable) {
             return true;
         }
@@ -138,7 +146,8 @@ impl Resolver {
         if !comes_earlier || !self.project.spend(1) {
             return false;
         }
-        // `guarded` limits how long a chain of receivers is followed.
+        // `guarded` limits how long a chain of receivers is followed. It returns only entities, so the
+        // answer comes back in a variable.
         let lookup = Lookup::IsValue(Item::for_use(source, outer_position));
         let mut is_value = false;
         self.guarded(lookup, |resolver| {

@@ -30,6 +30,7 @@ thread_local! {
     static FOLDERS_BY_PACKAGE: OnceCell<BTreeMap<String, Vec<String>>> = const { OnceCell::new() };
 }
 
+/// Finds the files of a module whose name is not a relative path, such as `@shop/cart/totals`.
 pub fn find(query: &ModuleQuery, importer_folder: &str, name: &str) -> ModuleFiles {
     if EXTERNAL_PREFIXES
         .iter()
@@ -66,7 +67,8 @@ fn split_name(name: &str) -> (&str, &str) {
     }
 }
 
-/// Returns the folders of the project's packages with this name. The importer's own hides others.
+/// Returns the folders of the project's packages with this name. If the importer is inside one of
+/// them, returns only that folder.
 fn workspace_folders(query: &ModuleQuery, importer_folder: &str, package: &str) -> Vec<String> {
     let folders = FOLDERS_BY_PACKAGE.with(|cell| {
         let packages = cell.get_or_init(|| read_workspace(query));
@@ -122,11 +124,15 @@ fn find_own_import(query: &ModuleQuery, importer_folder: &str, name: &str) -> Op
     None
 }
 
+/// Finds `subpath`, such as `/totals` or the empty string, in the package at `folder`. Tries the manifest's
+/// `exports`, then its entry fields such as `main`, and then the subpath itself, also under `src`.
 fn find_in_package(query: &ModuleQuery, folder: &str, subpath: &str) -> Option<Vec<String>> {
     let manifest = read_manifest(query, folder)?;
     let exports = manifest.get("exports");
     let mut paths = mapped_paths(exports, &format!(".{subpath}"));
     if subpath.is_empty() {
+        // `exports` maps either subpaths, as in `{".": "a.js"}`, or conditions, as in `{"import": "a.js"}`.
+        // In the second form, every string in it is an entry point.
         let lists_subpaths = exports
             .entries()
             .iter()
@@ -143,7 +149,8 @@ fn find_in_package(query: &ModuleQuery, folder: &str, subpath: &str) -> Option<V
     first_source(query, folder, &paths)
 }
 
-/// Returns the files of the first path that exists. A compiled file's source comes before it.
+/// Returns the files for the best of `paths` that exists. Best is the source of a compiled path, as
+/// `src/a.ts` is for `dist/a.js`. Then come the paths themselves, with `.d.ts` files last.
 fn first_source(query: &ModuleQuery, folder: &str, paths: &[String]) -> Option<Vec<String>> {
     for path in paths {
         let path = path.strip_prefix("./").unwrap_or(path);

@@ -57,7 +57,8 @@ fn length_through(text: &[u8], delimiter: &[u8]) -> usize {
     }
 }
 
-/// Tells the parameters in `<T>(a) => a` from the text in `<b>(a)</b>`. `text` starts at the `(`.
+/// `text` starts at a `(`. Returns true if that opens parameters, as in `<T>(a) => a`, and false if it
+/// is the text of a tag, as in `<b>(a)</b>`.
 pub fn is_arrow_function(text: &[u8]) -> bool {
     let mut depth = 0;
     for (offset, byte) in text.iter().enumerate().take(MAX_PARAMETER_BYTES) {

@@ -1,12 +1,12 @@
-//! Lists the files that differ from a commit. Only an index that is built from a remote needs this.
+//! Lists the files that differ from a commit, and parses git's listings of its index and of diffs.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use anyhow::Result;
 use bstr::ByteSlice;
-use camino::Utf8Path;
 
 use super::Git;
 use crate::error::problem;
@@ -15,18 +15,39 @@ use crate::model::ChangeKind;
 /// The length of the `XY ` that precedes a path in `git status --porcelain`.
 const STATUS_PREFIX_BYTES: usize = 3;
 
-/// A file that `git status` does not examine, because it is marked assume-unchanged or
-/// skip-worktree.
-struct UncheckedFile<'a> {
-    path: &'a [u8],
-    /// The hash that git's index has for the file's content.
-    staged_hash: &'a [u8],
+pub(super) const SYMLINK_MODE: &str = "120000";
+pub(super) const SUBMODULE_MODE: &str = "160000";
+
+/// A path in git's index.
+pub(super) struct IndexEntry<'a> {
+    pub path: &'a [u8],
+    pub mode: &'a str,
+    pub id: &'a str,
+    /// False if git does not look at the file, as when it is marked assume-unchanged or skip-worktree.
+    pub is_examined: bool,
+    pub has_conflict: bool,
+}
+
+/// A path at which two trees differ, or at which a tree differs from the working tree.
+pub(super) struct TreeDiffEntry<'a> {
+    pub path: &'a [u8],
+    pub old_mode: &'a str,
+    pub new_mode: &'a str,
+    pub old_id: &'a str,
+    pub new_id: &'a str,
+}
+
+impl TreeDiffEntry<'_> {
+    /// Returns whether git has only seen that the file on disk has a new size or new times.
+    pub fn is_content_unknown(&self) -> bool {
+        self.old_mode == self.new_mode && is_regular_file(self.old_mode) && is_zero(self.new_id)
+    }
 }
 
 /// Returns the paths where the working tree at `top`, or git's index, differs from HEAD. Untracked
 /// files are included, unless git ignores them. A submodule is included only if it has another
 /// commit checked out.
-pub(super) fn list_uncommitted(top: &Utf8Path) -> Result<BTreeSet<Vec<u8>>> {
+pub(super) fn list_uncommitted(top: &Path) -> Result<BTreeSet<Vec<u8>>> {
     let filter_sections = list_filter_sections(top)?;
     let status = git_without_filters(top, &filter_sections).run(&[
         "status",
@@ -51,7 +72,7 @@ pub(super) fn list_uncommitted(top: &Utf8Path) -> Result<BTreeSet<Vec<u8>>> {
 /// Returns the files that differ between two commits. If `from` is `None`, every file counts as
 /// added.
 pub(super) fn diff_commits(
-    top: &Utf8Path,
+    top: &Path,
     from: Option<&str>,
     to: &str,
 ) -> Result<Vec<(Vec<u8>, ChangeKind)>> {
@@ -59,32 +80,30 @@ pub(super) fn diff_commits(
         Some(commit) => commit.to_owned(),
         None => empty_tree_id(top)?,
     };
-    let listing = Git::in_dir(top).run(&["diff-tree", "-r", "--name-status", "-z", &base, to])?;
+    let listing = Git::offline(top).run(&["diff-tree", "-r", "-z", &base, to])?;
 
-    // The fields alternate between a status letter and a path.
-    let mut fields = listing.split_str("\0");
     let mut changes = Vec::new();
-    while let Some(status) = fields.next()
-        && let Some(path) = fields.next()
-    {
-        let kind = match status {
-            b"A" => ChangeKind::Added,
-            b"D" => ChangeKind::Deleted,
-            _ => ChangeKind::Modified,
+    for entry in parse_tree_diff(&listing) {
+        let kind = if is_zero(entry.old_mode) {
+            ChangeKind::Added
+        } else if is_zero(entry.new_mode) {
+            ChangeKind::Deleted
+        } else {
+            ChangeKind::Modified
         };
-        changes.push((path.to_vec(), kind));
+        changes.push((entry.path.to_vec(), kind));
     }
     Ok(changes)
 }
 
 /// Returns the id of the tree with no files, which is the hash of no bytes as a tree.
-fn empty_tree_id(top: &Utf8Path) -> Result<String> {
+pub(super) fn empty_tree_id(top: &Path) -> Result<String> {
     Git::in_dir(top).run_for_text(&["hash-object", "-t", "tree", "/dev/null"])
 }
 
 /// Returns the config sections that define content filters, such as `filter.lfs`. Fails if
 /// `git_without_filters` could not turn one of them off.
-fn list_filter_sections(top: &Utf8Path) -> Result<BTreeSet<String>> {
+pub(super) fn list_filter_sections(top: &Path) -> Result<BTreeSet<String>> {
     let args = [
         "config",
         "--null",
@@ -116,8 +135,8 @@ fn list_filter_sections(top: &Utf8Path) -> Result<BTreeSet<String>> {
 /// Returns a git command with the content filters turned off, so that a repository's config cannot
 /// make us run a program. As a result, a filtered file that was only touched may be reported as
 /// changed.
-fn git_without_filters(top: &Utf8Path, filter_sections: &BTreeSet<String>) -> Git {
-    let mut git = Git::in_dir(top);
+pub(super) fn git_without_filters(top: &Path, filter_sections: &BTreeSet<String>) -> Git {
+    let mut git = Git::offline(top);
     for section in filter_sections {
         git = git
             .with_config(&format!("{section}.clean="))
@@ -130,59 +149,111 @@ fn git_without_filters(top: &Utf8Path, filter_sections: &BTreeSet<String>) -> Gi
 /// Returns the edited files that `git status` misses because they are marked assume-unchanged or
 /// skip-worktree. They are found by hashing each marked file.
 fn list_edits_hidden_from_status(
-    top: &Utf8Path,
+    top: &Path,
     filter_sections: &BTreeSet<String>,
 ) -> Result<Vec<Vec<u8>>> {
-    let index_listing = Git::in_dir(top).run(&["ls-files", "-z", "-v", "--stage"])?;
-    let unchecked_files: Vec<UncheckedFile> = index_listing
-        .split_str("\0")
-        .filter_map(|entry| parse_unchecked_file(top, entry))
+    let index_listing = list_index(top)?;
+    let unexamined: Vec<IndexEntry> = parse_index(&index_listing)
+        .filter(|entry| !entry.is_examined && can_hash(top, entry.path))
         .collect();
-    if unchecked_files.is_empty() {
-        return Ok(Vec::new());
-    }
-
-    let mut input: Vec<u8> = Vec::new();
-    for file in &unchecked_files {
-        // Without `./`, git would read a name that starts with a quote as an escaped name.
-        input.extend_from_slice(b"./");
-        input.extend_from_slice(file.path);
-        input.push(b'\n');
-    }
-    let current_hashes = git_without_filters(top, filter_sections)
-        .with_input(input)
-        .run(&["hash-object", "--stdin-paths"])?;
+    let paths: Vec<&[u8]> = unexamined.iter().map(|entry| entry.path).collect();
+    let hashes = hash_files(top, filter_sections, &paths)?;
 
     let mut edited_paths = Vec::new();
-    for (file, current_hash) in unchecked_files.iter().zip(current_hashes.lines()) {
-        if current_hash != file.staged_hash {
-            edited_paths.push(file.path.to_vec());
+    for (entry, hash) in unexamined.iter().zip(hashes) {
+        if hash != entry.id {
+            edited_paths.push(entry.path.to_vec());
         }
     }
     Ok(edited_paths)
 }
 
-/// Parses an entry of `git ls-files -v --stage`, which has the form
-/// `<tag> <mode> <hash> <stage>\t<path>`. Returns `None` if `git status` examines the file, or if
-/// the file cannot be hashed: it is missing, is not a regular file, or has a newline in its path.
-fn parse_unchecked_file<'a>(top: &Utf8Path, entry: &'a [u8]) -> Option<UncheckedFile<'a>> {
-    // The tag `H` stands for a tracked file without any mark.
-    if entry.starts_with(b"H") {
-        return None;
-    }
-    let (fields, path) = entry.split_once_str("\t")?;
-    let mut fields = fields.split_str(" ");
-    let _tag = fields.next()?;
-    let _mode = fields.next()?;
-    let staged_hash = fields.next()?;
+/// Returns the listing that `parse_index` reads.
+pub(super) fn list_index(top: &Path) -> Result<Vec<u8>> {
+    Git::offline(top).run(&["ls-files", "-z", "-v", "--stage"])
+}
 
-    let absolute_path = top.as_std_path().join(OsStr::from_bytes(path));
-    let metadata = absolute_path.symlink_metadata().ok()?;
-    // `git hash-object --stdin-paths` reads one path from each line.
-    if !metadata.is_file() || path.contains(&b'\n') {
-        return None;
+/// Returns the entries of git's index, sorted by path.
+pub(super) fn parse_index(listing: &[u8]) -> impl Iterator<Item = IndexEntry<'_>> {
+    listing.split_str("\0").filter_map(parse_index_entry)
+}
+
+/// Parses `<tag> <mode> <id> <stage>\t<path>`.
+fn parse_index_entry(entry: &[u8]) -> Option<IndexEntry<'_>> {
+    let (fields, path) = entry.split_at(entry.find_byte(b'\t')?);
+    let mut fields = fields.to_str().ok()?.split(' ');
+    Some(IndexEntry {
+        // The tag `H` stands for a tracked file without any mark.
+        is_examined: fields.next()? == "H",
+        mode: fields.next()?,
+        id: fields.next()?,
+        has_conflict: fields.next()? != "0",
+        path: &path[1..],
+    })
+}
+
+/// Parses what `diff-tree -z` or `diff-index -z` prints without renames. Each entry is
+/// `:<old mode> <new mode> <old id> <new id> <status>`, and then a path.
+pub(super) fn parse_tree_diff(listing: &[u8]) -> Vec<TreeDiffEntry<'_>> {
+    let mut parts = listing.split_str("\0");
+    let mut entries = Vec::new();
+    while let Some(fields) = parts.next()
+        && let Some(path) = parts.next()
+    {
+        let fields = fields.to_str().unwrap_or_default().trim_start_matches(':');
+        let fields: Vec<&str> = fields.split(' ').collect();
+        if let [old_mode, new_mode, old_id, new_id, _status] = fields[..] {
+            entries.push(TreeDiffEntry {
+                path,
+                old_mode,
+                new_mode,
+                old_id,
+                new_id,
+            });
+        }
     }
-    Some(UncheckedFile { path, staged_hash })
+    entries
+}
+
+/// Returns whether a mode or an id is all zeros, which stands for none.
+pub(super) fn is_zero(digits: &str) -> bool {
+    digits.bytes().all(|digit| digit == b'0')
+}
+
+pub(super) fn is_regular_file(mode: &str) -> bool {
+    mode.starts_with("100")
+}
+
+/// Returns whether `hash_files` accepts `path`: it is a readable regular file, and has no newline
+/// in its name.
+pub(super) fn can_hash(top: &Path, path: &[u8]) -> bool {
+    let absolute_path = top.join(OsStr::from_bytes(path));
+    let is_file = absolute_path
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_file());
+    is_file && !path.contains(&b'\n') && std::fs::File::open(absolute_path).is_ok()
+}
+
+/// Returns the id that each file would get if it were added.
+pub(super) fn hash_files(
+    top: &Path,
+    filter_sections: &BTreeSet<String>,
+    paths: &[&[u8]],
+) -> Result<Vec<String>> {
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut input: Vec<u8> = Vec::new();
+    for path in paths {
+        // Without `./`, git would read a name that starts with a quote as an escaped name.
+        input.extend_from_slice(b"./");
+        input.extend_from_slice(path);
+        input.push(b'\n');
+    }
+    let hashes = git_without_filters(top, filter_sections)
+        .with_input(input)
+        .run_for_text(&["hash-object", "--stdin-paths"])?;
+    Ok(hashes.lines().map(String::from).collect())
 }
 
 #[cfg(test)]
@@ -200,7 +271,7 @@ mod tests {
                echo '* filter=a=b' > .git/info/attributes; echo omega > a.txt"#,
         );
 
-        let result = list_uncommitted(&checkout.top);
+        let result = list_uncommitted(checkout.top.as_std_path());
         assert!(!scratch.dir.join("ran").exists());
         assert_eq!(
             result.unwrap_err().to_string(),

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
+use super::running::RunningGit;
 use crate::error::problem;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -94,6 +95,13 @@ impl Git {
         }
     }
 
+    /// Prepares a git command that cannot use the network. In a partial clone, git before 2.45 would
+    /// otherwise fetch any object that it needs.
+    pub fn offline(dir: impl AsRef<Path>) -> Self {
+        let no_protocols = "";
+        Self::in_dir(dir).with_env("GIT_ALLOW_PROTOCOL", no_protocols)
+    }
+
     /// Prepares a git command that runs in a submodule's top folder. It names the git folder
     /// explicitly, as git does when it enters a submodule. Git then skips its ownership check, so
     /// the submodule needs no `safe.directory` entry of its own.
@@ -151,7 +159,12 @@ impl Git {
         args: &[&str],
         expected_exit_codes: &[i32],
     ) -> Result<Output> {
-        let mut child = self.spawn(args)?;
+        let stdin = if self.input.is_empty() {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        };
+        let mut child = self.spawn(args, stdin)?;
         if let Some(mut stdin) = child.stdin.take() {
             // A separate thread writes the input, since git may fill its stdout pipe before it has
             // read all of its stdin.
@@ -168,12 +181,12 @@ impl Git {
         }
     }
 
-    fn spawn(&mut self, args: &[&str]) -> Result<Child> {
-        let stdin = if self.input.is_empty() {
-            Stdio::null()
-        } else {
-            Stdio::piped()
-        };
+    /// Starts the command, for a caller that reads its output as it comes. There is no timeout.
+    pub(super) fn start(mut self, args: &[&str]) -> Result<RunningGit> {
+        RunningGit::new(self.spawn(args, Stdio::piped())?)
+    }
+
+    fn spawn(&mut self, args: &[&str], stdin: Stdio) -> Result<Child> {
         self.command
             .args(args)
             .stdin(stdin)

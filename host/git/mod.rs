@@ -5,15 +5,19 @@ mod activity;
 mod changes;
 mod command;
 mod config;
+pub mod differences;
 pub mod files;
 mod ignored_files;
+pub mod objects;
 mod remote;
 mod repository;
+pub mod revision;
 #[cfg_attr(
     not(target_os = "linux"),
     allow(dead_code, reason = "only the watcher needs these, and only on Linux")
 )]
 pub mod rules;
+mod running;
 #[cfg(target_os = "linux")]
 pub mod tracked;
 pub mod worktrees;
@@ -22,4 +26,4 @@ pub use activity::GitProcess;
 pub use command::{Git, check_version, remove_hook_variables};
 pub use config::GitConfig;
 pub use remote::Remote;
-pub use repository::{Lineage, Repository, is_in_home_checkout};
+pub use repository::{Lineage, Repository, has_repository, is_in_home_checkout};

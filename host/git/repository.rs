@@ -5,6 +5,7 @@
 //! creates are read directly from git's files, and git is run only to identify an unusual layout.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -138,6 +139,15 @@ impl Repository {
         self.clone()
     }
 
+    /// Returns whether this checkout is a submodule of `outer`, directly or through other submodules.
+    pub fn is_submodule_of(&self, outer: &Self) -> bool {
+        if self.top == outer.top {
+            return false;
+        }
+        let mut superprojects = std::iter::successors(self.superproject(), Self::superproject);
+        superprojects.any(|superproject| superproject.top == outer.top)
+    }
+
     /// Returns the checkout that has this checkout as a submodule, or `None` if this is not a
     /// submodule.
     pub fn superproject(&self) -> Option<Self> {
@@ -240,7 +250,7 @@ impl Repository {
             max_count_flag.as_str(),
             head.as_str(),
         ];
-        let commits = self.offline_git().run_for_text(&args)?;
+        let commits = Git::offline(&self.top).run_for_text(&args)?;
         let oldest_commit = commits.lines().next_back().unwrap_or(&head);
 
         let folder = project.strip_prefix(&self.top)?;
@@ -265,8 +275,7 @@ impl Repository {
         }
 
         let input: String = commit_ids.into_iter().map(|id| id + "\n").collect();
-        let output = self
-            .offline_git()
+        let output = Git::offline(&self.top)
             .with_input(input.into_bytes())
             .run_for_text(&["cat-file", "--batch-check=%(objectname)"])?;
 
@@ -279,7 +288,7 @@ impl Repository {
     /// Returns the paths that have uncommitted changes or are untracked, relative to `top`. A
     /// submodule counts as changed only if it has another commit checked out.
     pub fn uncommitted_paths(&self) -> Result<BTreeSet<Vec<u8>>> {
-        changes::list_uncommitted(&self.top)
+        changes::list_uncommitted(self.top.as_std_path())
     }
 
     /// Returns the files that differ between two commits, relative to `top`. If `from` is `None`,
@@ -289,7 +298,7 @@ impl Repository {
         from: Option<&str>,
         to: &str,
     ) -> Result<Vec<(Vec<u8>, ChangeKind)>> {
-        changes::diff_commits(&self.top, from, to)
+        changes::diff_commits(self.top.as_std_path(), from, to)
     }
 
     /// Returns when an unfinished git command last made progress, or `None` if there is no such
@@ -298,11 +307,9 @@ impl Repository {
         activity::last_progress_time(&self.top, &self.git_dir)
     }
 
-    /// Returns a git command that cannot use the network. In a partial clone, git before 2.45 would
-    /// otherwise fetch any object that a query names.
-    fn offline_git(&self) -> Git {
-        let no_protocols = "";
-        Git::in_dir(&self.top).with_env("GIT_ALLOW_PROTOCOL", no_protocols)
+    /// Returns whether this is a shallow clone, which lacks the parents of its oldest commits.
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
     }
 
     /// Runs git in this checkout, and returns its output without trailing whitespace. Returns
@@ -354,6 +361,12 @@ pub fn is_in_home_checkout(project: &Utf8Path) -> bool {
         return paths::is_home_or_above(project);
     }
     Repository::find(project).is_some_and(|checkout| checkout.contains_home())
+}
+
+/// Returns whether `folder` is the top of a checkout. In a submodule or a linked worktree, `.git`
+/// is a file.
+pub fn has_repository(folder: &Path) -> bool {
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }
 
 /// Returns the git folder that `top/.git` is, or points to. Returns `None` if there is no valid

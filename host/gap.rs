@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::checkout::names;
 use crate::error::shell_quote;
+use crate::git::revision::short_id;
 use crate::{formatting, log, paths};
 
 /// A message lists at most this many files. `--json` has all of them.
@@ -31,6 +32,8 @@ pub struct Gap {
     /// about particular files.
     pub paths: Vec<String>,
     pub cause: GapCause,
+    /// The commit that the answer is about, which a search in the remedy must name too.
+    pub commit: Option<String>,
 }
 
 /// Why an answer has a gap.
@@ -46,6 +49,8 @@ pub enum GapCause {
     NestedRepositories,
     /// The gap's paths are submodules that have not been checked out.
     AbsentSubmodules,
+    /// The gap's paths are submodules whose files are unknown at the commit that was asked about.
+    SubmodulesWithoutCommit,
     /// The gap's paths are the files and folders that a sparse checkout leaves out.
     OutsideSparseCheckout,
     /// The checkout is the home folder, so most untracked files were not read.
@@ -172,6 +177,7 @@ impl Gap {
             project: project.into(),
             paths,
             cause,
+            commit: None,
         }
     }
 
@@ -227,6 +233,7 @@ impl Gap {
             GapCause::LeftOut { .. }
             | GapCause::UntrackedInHome { .. }
             | GapCause::AbsentSubmodules
+            | GapCause::SubmodulesWithoutCommit
             | GapCause::OutsideSparseCheckout => FileGap::NotRead.name(),
             GapCause::MainCheckout { .. } | GapCause::NestedRepositories => "other-checkout",
             GapCause::Files { kind, .. } => kind.name(),
@@ -257,6 +264,9 @@ impl Gap {
             GapCause::AbsentSubmodules => {
                 format!("submodules that are not checked out are not covered: {file_list}")
             }
+            GapCause::SubmodulesWithoutCommit => format!(
+                "submodules that are not checked out, or that lack the commit needed, are not covered: {file_list}"
+            ),
             GapCause::OutsideSparseCheckout => {
                 format!("what the sparse checkout leaves out is not covered: {file_list}")
             }
@@ -313,6 +323,7 @@ impl Gap {
             },
             GapCause::LeftOut { .. }
             | GapCause::MainCheckout { .. }
+            | GapCause::SubmodulesWithoutCommit
             | GapCause::UntrackedInHome { .. } => None,
         }
     }
@@ -362,7 +373,7 @@ impl Gap {
 
     /// Chooses the options of a search for `word` that covers all of the gap's files.
     fn suggest_search<'a>(
-        &self,
+        &'a self,
         audience: GapAudience,
         word: &'a str,
         display_paths: &[String],
@@ -397,6 +408,7 @@ impl Gap {
             is_whole_word: !may_be_in_string,
             paths: search_paths,
             glob,
+            revision: self.commit.as_deref().map(short_id),
         }
     }
 }
@@ -408,12 +420,16 @@ struct SuggestedSearch<'a> {
     /// The files or the folder to search. An empty list means the audience's base folder.
     paths: Vec<String>,
     glob: Option<String>,
+    revision: Option<&'a str>,
 }
 
 impl SuggestedSearch<'_> {
     fn to_shell_command(&self) -> String {
         let flags = if self.is_whole_word { "-wF" } else { "-F" };
         let mut command = format!("codeindex-sync search {flags} {}", shell_quote(self.word));
+        if let Some(revision) = self.revision {
+            command += &format!(" --rev {revision}");
+        }
         if let Some(glob) = &self.glob {
             command += &format!(" -g {}", shell_quote(glob));
         }
@@ -441,6 +457,9 @@ impl SuggestedSearch<'_> {
         }
         if let Some(glob) = &self.glob {
             arguments["glob"] = json!(glob);
+        }
+        if let Some(revision) = self.revision {
+            arguments["rev"] = json!(revision);
         }
         arguments
     }

@@ -73,6 +73,20 @@ pub fn resolve_existing(base: &Utf8Path, path: &Utf8Path) -> Result<Utf8PathBuf>
     }
 }
 
+/// Like `resolve_existing`, for a path that may exist only at some commit. Symlinks are resolved in
+/// the folders that exist. Returns the path, and the innermost of those folders.
+pub fn resolve_possibly_missing(
+    base: &Utf8Path,
+    path: &Utf8Path,
+) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
+    let full_path = absolute(&base.join(path))?;
+    let folder = full_path.ancestors().find(|ancestor| ancestor.is_dir());
+    let folder = folder.unwrap_or(Utf8Path::new("/"));
+    let real_folder = resolve_symlinks(folder);
+    let real_path = normalize(&real_folder.join(full_path.strip_prefix(folder)?));
+    Ok((real_path, real_folder))
+}
+
 /// Simplifies a path without accessing the disk: `./a/b/../c/` becomes `a/c`. A `..` with no name
 /// before it stays, as in `../a`.
 pub fn normalize(path: &Utf8Path) -> Utf8PathBuf {
@@ -127,6 +141,13 @@ pub fn is_within(path: &str, folder: &str) -> bool {
         Some(suffix) => suffix.is_empty() || suffix.starts_with('/'),
         None => false,
     }
+}
+
+/// Returns whether the relative `path` contains, or lies inside, any of `others`.
+pub fn overlaps_any(path: &str, others: &[String]) -> bool {
+    others
+        .iter()
+        .any(|other| is_within(path, other) || is_within(other, path))
 }
 
 /// Returns `path` relative to the folder `base`. Both must be absolute and normalized.

@@ -2,7 +2,8 @@
 
 mod ignore;
 pub mod names;
+pub mod text;
 mod tree;
 
 pub use ignore::Ignore;
-pub use tree::{FileContent, OpenFile, Tree, is_in_git_folder};
+pub use tree::{Tree, is_in_git_folder};

@@ -2,7 +2,7 @@
 //! paths.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
@@ -24,10 +24,6 @@ const READ_FLAGS: OFlags = OFlags::RDONLY
 const NO_ATIME: OFlags = OFlags::NOATIME;
 #[cfg(not(target_os = "linux"))]
 const NO_ATIME: OFlags = OFlags::empty();
-
-/// How much of a file is checked for a NUL, which marks the file as binary. Ripgrep reads the same
-/// amount before it reports a first match.
-const BINARY_CHECK_BYTES: u64 = 64 * 1024;
 
 /// Gives access to the files under a root folder.
 ///
@@ -165,42 +161,6 @@ pub struct OpenFile {
     pub file: File,
     /// The file's size in bytes when it was opened.
     pub size: u64,
-}
-
-/// The result of `OpenFile::read_text`.
-pub enum FileContent {
-    Text(Vec<u8>),
-    Binary,
-    TooLarge,
-}
-
-impl OpenFile {
-    /// Returns the file's content if the file is text of at most `max_bytes`. A binary file gives
-    /// `Binary` whatever its size. Only the start of a binary or too large file is read.
-    pub fn read_text(&self, max_bytes: u64) -> io::Result<FileContent> {
-        let mut bytes = Vec::new();
-        self.read_up_to(self.size.min(BINARY_CHECK_BYTES), &mut bytes)?;
-
-        // UTF-16 text contains NULs too, and is recognised by its byte order mark.
-        let is_utf16 = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
-        if !is_utf16 && memchr::memchr(0, &bytes).is_some() {
-            return Ok(FileContent::Binary);
-        }
-        if self.size > max_bytes {
-            return Ok(FileContent::TooLarge);
-        }
-
-        self.read_up_to(self.size, &mut bytes)?;
-        Ok(FileContent::Text(bytes))
-    }
-
-    /// Continues to read into `buffer` until it holds `total_bytes`, or the file ends.
-    pub fn read_up_to(&self, total_bytes: u64, buffer: &mut Vec<u8>) -> io::Result<()> {
-        let missing_bytes = total_bytes - buffer.len() as u64;
-        buffer.reserve_exact(missing_bytes as usize);
-        (&self.file).take(missing_bytes).read_to_end(buffer)?;
-        Ok(())
-    }
 }
 
 /// Returns whether any component of the path is `.git`, in upper or lower case.

@@ -27,6 +27,16 @@ pub struct OutputArgs {
     /// Print a line of JSON for each result
     #[arg(long)]
     pub json: bool,
+
+    #[command(flatten)]
+    pub revision: RevisionArgs,
+}
+
+#[derive(clap::Args)]
+pub struct RevisionArgs {
+    /// Answer as if this commit, branch or tag were checked out
+    #[arg(long, value_name = "REV", allow_hyphen_values = true)]
+    pub rev: Option<String>,
 }
 
 /// Prints a note on stderr if fewer hits were shown than exist.

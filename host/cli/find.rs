@@ -25,7 +25,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app_for_questions()?;
     let folder = current_folder()?;
-    let report = find::run(&app, &folder, &args.pattern.join(" "))?;
+    let revision = args.output.revision.rev.as_deref();
+    let report = find::run(&app, &folder, &args.pattern.join(" "), revision)?;
     // Dropping `app` would shut down the WASM engine, which wastes time just before the exit.
     std::mem::forget(app);
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::answers::{self, AnswerPrinter, OutputArgs};
+use super::answers::{self, AnswerPrinter, OutputArgs, RevisionArgs};
 use super::context::open_app_for_questions;
 use super::exit_code;
 use crate::error::problem;
@@ -30,14 +30,18 @@ pub struct AskArgs {
     /// Print a line of JSON for each passage
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    revision: RevisionArgs,
 }
 
 pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
     // If the user forgets the quotes, every word of the question but the first is parsed as a path.
     // So a word that names no file gets a hint about the quotes.
+    let revision = args.revision.rev.as_deref();
     for path in &args.paths {
         let is_bare_word = !path.as_str().contains('/');
-        if is_bare_word && path.symlink_metadata().is_err() {
+        if is_bare_word && revision.is_none() && path.symlink_metadata().is_err() {
             return Err(problem(
                 format!("{path}: no such file or folder"),
                 "put the whole question in quotes",
@@ -49,6 +53,7 @@ pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
         question: Question::Ask(&args.question),
         paths: &args.paths,
         max_hits: Some(args.max_count),
+        revision,
     };
     let report = run_and_print(request, args.json)?;
     Ok(exit_code(report.hit_count > 0))
@@ -180,6 +185,7 @@ fn run_symbol_question(
         question,
         paths,
         max_hits: output.max_count,
+        revision: output.revision.rev.as_deref(),
     };
     let report = run_and_print(request, output.json)?;
 

@@ -12,7 +12,7 @@ use super::{answers, context};
 use crate::error::problem;
 use crate::ops::search::{self, SearchArea, SearchRequest};
 use crate::paths;
-use crate::search::spec::SearchSpec;
+use crate::search::spec::{SearchSpec, SortKey};
 use crate::search::{IgnoredFilePolicy, Search, SearchMode};
 
 /// Describes the command to clap, only for the help and the completions. `search_flags::parse`
@@ -66,13 +66,41 @@ fn parse_and_run(args: &[OsString]) -> Result<ExitCode> {
         search_paths.push(paths::to_utf8(path)?);
     }
 
+    if flags.revision.is_some() {
+        check_flags_for_revision(&flags, &resolved.spec)?;
+    }
     let request = SearchRequest {
         area: where_to_search(&flags, &search_paths)?,
         search: build_search(&flags, resolved.spec),
         current_dir: &current_dir,
         provider: flags.provider.as_deref(),
+        revision: flags.revision.as_deref(),
     };
     search_and_print(request, &flags)
+}
+
+/// Fails if a flag that is given with `--rev` has a meaning only for files on disk.
+fn check_flags_for_revision(flags: &ParsedFlags, spec: &SearchSpec) -> Result<()> {
+    let files = &spec.files;
+    let sorts_by_time = files
+        .sort_order
+        .is_some_and(|order| order.key != SortKey::Path);
+    for (is_given, name) in [
+        (flags.all_projects, "--all"),
+        (flags.cached, "--cached"),
+        (spec.input.conversion.is_some(), "--pre or --search-zip"),
+        (files.follows_symlinks, "--follow"),
+        (files.max_filesize.is_some(), "--max-filesize"),
+        (sorts_by_time, "sorting by time"),
+    ] {
+        if is_given {
+            return Err(problem(
+                format!("--rev cannot be combined with {name}"),
+                "leave out one or the other",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Chooses between the given paths, the current folder and, with `--all`, every indexed project.
@@ -117,7 +145,13 @@ fn search_and_print(request: SearchRequest, flags: &ParsedFlags) -> Result<ExitC
     let is_quiet = request.search.spec.format.quiet;
     // This succeeds even if the state folder is unusable, since a search can do without it.
     let app = context::open_app_for_questions()?;
-    let prepared = search::prepare(&app, request)?;
+    let mut prepared = search::prepare(&app, request)?;
+    // The flags were resolved by what is on disk, but a commit may have a folder where there is none.
+    if flags.revision.is_some() && flags.with_filename.is_none() {
+        let is_one_file = prepared.is_one_file();
+        let format = &mut prepared.search.spec.format;
+        format.with_filename = format.vimgrep || !is_one_file;
+    }
     // The search goes on without the paths or projects that cannot be searched.
     for error in &prepared.unsearchable {
         ui::print_error(error);

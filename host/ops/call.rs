@@ -3,14 +3,17 @@
 //! [`Gap`] (a report of files that the answer does not cover) that says how far behind it is.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
 
 use super::Folder;
 use crate::app::App;
 use crate::config::ProviderEntry;
-use crate::error;
+use crate::error::{self, problem};
 use crate::gap::{FileGap, Gap, GapCause};
+use crate::git::revision::Versions;
 use crate::model::Target;
 use crate::provider::Provider;
 use crate::sandbox::{Arguments, CheckoutView, PluginError, Tool, ToolAnswer};
@@ -19,6 +22,10 @@ use crate::worker::refresh::{OpenIndex, RefreshPolicy};
 
 /// How many times a call is repeated because files changed while the tool read them.
 pub(super) const MAX_RETRIES: usize = 2;
+
+/// The argument by which a caller names a commit or a change. The host handles it, and the tool
+/// never sees it.
+pub const REVISION_ARGUMENT: &str = "rev";
 
 /// One call of a tool.
 pub struct CallRequest<'a> {
@@ -33,14 +40,27 @@ pub struct CallRequest<'a> {
 /// Calls the tool on the project that contains `folder`. The arguments are checked against the
 /// tool's schema before any job or plugin runs. If files change while the tool reads them, the call
 /// may be repeated.
-pub fn run(app: &App, folder: &Folder, request: CallRequest) -> Result<ToolAnswer> {
+pub fn run(app: &App, folder: &Folder, mut request: CallRequest) -> Result<ToolAnswer> {
     let entry = app.config.require_provider(request.provider)?;
+    let mut revision = None;
+    if takes_revision(entry, request.tool) {
+        revision = match request.arguments.shift_remove(REVISION_ARGUMENT) {
+            None | Some(Value::Null) => None,
+            Some(Value::String(revision)) => Some(revision),
+            Some(_) => bail!("`{REVISION_ARGUMENT}` must be a string, such as \"HEAD~1\""),
+        };
+    }
     request.tool.check_arguments(&request.arguments)?;
+
+    let scope = CallScope {
+        folder,
+        paths: request.paths,
+        versions: versions_for(request.tool, folder, revision.as_deref())?,
+    };
 
     let mut retries_left = MAX_RETRIES;
     loop {
-        let mut caller =
-            ToolCaller::open(app, entry, folder, request.paths, RefreshPolicy::IfBehind)?;
+        let mut caller = ToolCaller::open(app, entry, &scope, scope.refresh_policy())?;
         let answer = caller.call(request.tool, &request.arguments)?;
 
         let saw_concurrent_change = answer.gaps.iter().any(Gap::is_from_concurrent_change);
@@ -51,6 +71,39 @@ pub fn run(app: &App, folder: &Folder, request: CallRequest) -> Result<ToolAnswe
             return Ok(answer);
         }
         retries_left -= 1;
+    }
+}
+
+/// Returns whether the host accepts `REVISION_ARGUMENT` for this tool.
+pub fn takes_revision(entry: &ProviderEntry, tool: &Tool) -> bool {
+    entry.has_built_in_tools()
+}
+
+/// Returns the versions of the project that a call of `tool` is about.
+pub(super) fn versions_for(
+    tool: &Tool,
+    folder: &Folder,
+    revision: Option<&str>,
+) -> Result<Versions> {
+    Versions::at(&folder.checkout, revision)
+}
+
+/// The part and the versions of a project that a call asks about.
+pub(super) struct CallScope<'a> {
+    /// A folder in the project.
+    pub folder: &'a Folder,
+    /// As in `CallRequest`.
+    pub paths: &'a [String],
+    pub versions: Versions,
+}
+
+impl CallScope<'_> {
+    /// A question about a commit leaves an index as it is, since an index follows the working tree.
+    pub fn refresh_policy(&self) -> RefreshPolicy {
+        match self.versions.commit {
+            Some(_) => RefreshPolicy::IfUnusable,
+            None => RefreshPolicy::IfBehind,
+        }
     }
 }
 
@@ -72,15 +125,15 @@ pub(super) struct ToolCaller<'a> {
 }
 
 impl<'a> ToolCaller<'a> {
-    /// Opens the provider's index for `folder`, and runs its job first if `refresh` calls for that.
-    /// `paths` has the same meaning as in `CallRequest`.
+    /// Opens the provider's index for `scope`, and runs its job first if `refresh` calls for that.
     pub fn open(
         app: &'a App,
         entry: &ProviderEntry,
-        folder: &Folder,
-        paths: &[String],
+        scope: &CallScope,
         refresh: RefreshPolicy,
     ) -> Result<Self> {
+        let folder = scope.folder;
+        let paths = scope.paths;
         let target = target_for_folder(app, entry, folder)?;
         let mut index = OpenIndex::open(app, &target, ChangeCheck::Content, refresh)?;
 
@@ -92,6 +145,13 @@ impl<'a> ToolCaller<'a> {
         if lacks_needed_index && let Some(failure) = index.view.job_failure.take() {
             return Err(failure);
         }
+        if scope.versions.commit.is_some() && !index.provider.reads_changes() {
+            return Err(problem(
+                format!("{} cannot answer about another commit", entry.name),
+                "its plugin needs the grant `checkout`, and must read changed files in its tools",
+            ));
+        }
+        index.select_versions(&scope.versions)?;
         if index.provider.reads_changes() {
             // This matters only if the checkout is the home folder, where no index holds untracked
             // files.
@@ -163,6 +223,11 @@ impl<'a> ToolCaller<'a> {
             };
             gaps.push(Gap::new(&view.target.project, Vec::new(), cause));
         }
+        if let Some(commit_files) = &view.commit_files {
+            for gap in gaps {
+                gap.commit = Some(commit_files.commit.clone());
+            }
+        }
         Ok(())
     }
 
@@ -225,15 +290,7 @@ fn call_tool(
     let project = &view.target.project;
     let reads_changes = provider.reads_changes();
 
-    let snapshot = view.diff.working_tree.snapshot.clone();
-    let changes = if reads_changes {
-        view.diff.changes.clone()
-    } else {
-        Vec::new()
-    };
-    // Only a job records its progress in a journal.
-    let no_journal = None;
-    let checkout = CheckoutView::new(project, snapshot, changes, no_journal)
+    let checkout = checkout_for_plugin(view, reads_changes)
         .map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
 
     // If the index is unusable, every file counts as changed, so a plugin that reads the changed
@@ -257,6 +314,28 @@ fn call_tool(
         answer.gaps.push(gap);
     }
     Ok(answer)
+}
+
+/// Returns the view's files, in the form that a plugin reads them in.
+fn checkout_for_plugin(view: &View, reads_changes: bool) -> Result<Arc<CheckoutView>> {
+    let project = &view.target.project;
+    let snapshot = view.diff.working_tree.snapshot.clone();
+    let changes = if reads_changes {
+        view.diff.changes.clone()
+    } else {
+        Vec::new()
+    };
+    // Only a job records its progress in a journal.
+    let mut checkout = CheckoutView::new(project, snapshot, changes, None)?;
+    checkout.commit_files = view.commit_files.clone();
+
+    if let Some(base) = &view.base {
+        let snapshot = base.files.snapshot.clone();
+        let mut base_checkout = CheckoutView::new(project, snapshot, base.changes.clone(), None)?;
+        base_checkout.commit_files = Some(base.files.clone());
+        checkout.base = Some(Arc::new(base_checkout));
+    }
+    Ok(Arc::new(checkout))
 }
 
 fn is_write_forbidden(failure: &anyhow::Error) -> bool {

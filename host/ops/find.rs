@@ -7,6 +7,7 @@ use super::Folder;
 use crate::app::App;
 use crate::checkout::names;
 use crate::gap::Gap;
+use crate::git::revision::Versions;
 use crate::model::Target;
 use crate::paths;
 use crate::search::fuzzy::FuzzyName;
@@ -22,13 +23,21 @@ pub struct FindReport {
     pub gaps: Vec<Gap>,
 }
 
-/// Finds the files in `folder` and its subfolders that match `pattern`.
-pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<FindReport> {
+/// Finds the files in `folder` and its subfolders that match `pattern`: those on disk, or those
+/// of the commit that `revision` names.
+pub fn run(
+    app: &App,
+    folder: &Folder,
+    pattern: &str,
+    revision: Option<&str>,
+) -> Result<FindReport> {
     // The pattern may be an absolute path, copied from a stack trace.
     let absolute_prefix = paths::folder_prefix(folder.path.as_str());
     let relative_pattern = pattern.strip_prefix(&absolute_prefix).unwrap_or(pattern);
     let fuzzy_name = FuzzyName::new(relative_pattern)?;
+    let versions = Versions::at(&folder.checkout, revision)?;
     let mut view = open_view(app, folder)?;
+    view.select_versions(app, &versions)?;
 
     // The view's paths are relative to the project, so the paths in its folder `src` start with the
     // prefix `src/`.

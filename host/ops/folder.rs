@@ -35,6 +35,15 @@ impl Folder {
         Self::from_path(Utf8Path::new(".")).ok()
     }
 
+    /// Returns `outer` if this folder is in one of its submodules, since a project's index includes
+    /// those. Otherwise returns this folder.
+    pub fn outside_submodules_of(self, outer: Option<Self>) -> Self {
+        match outer {
+            Some(outer) if self.checkout.is_submodule_of(&outer.checkout) => outer,
+            _ => self,
+        }
+    }
+
     /// Returns the project that this folder belongs to for the provider `entry`.
     pub(super) fn project_for(&self, config: &Config, entry: &ProviderEntry) -> Utf8PathBuf {
         config.project_for(entry, &self.checkout, &self.path)

@@ -65,6 +65,7 @@ pub fn run(app: &App, folder: Option<&Folder>) -> Result<LanguagesReport> {
         question: Question::Outline,
         paths: &[],
         max_hits: Some(1),
+        revision: None,
     };
     let outline = question::run(app, request, &mut IgnoreHits)?;
     report.notes.extend(outline.notes);

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::call::{self, MAX_RETRIES, ToolCaller};
+use super::call::{self, CallScope, MAX_RETRIES, ToolCaller};
 use super::{Folder, tools};
 use crate::app::App;
 use crate::checkout::names;
@@ -164,6 +164,8 @@ pub struct QuestionRequest<'a> {
     pub paths: &'a [Utf8PathBuf],
     /// `None` for all hits.
     pub max_hits: Option<u64>,
+    /// The commit to answer about, as the user has typed it. `None` for the working tree.
+    pub revision: Option<&'a str>,
 }
 
 /// Everything in an answer except the hits, which go to a `HitCollector`.
@@ -203,8 +205,10 @@ pub fn run(
     if let Some((path, _)) = question.position() {
         user_paths.insert(0, path.into());
     }
-    let absolute_paths = resolve_paths(&user_paths)?;
-    let folder = folder_of_first_path(&absolute_paths)?;
+    let (absolute_paths, folder) = match request.revision {
+        Some(_) => resolve_paths_at_commit(&user_paths)?,
+        None => resolve_paths(&user_paths)?,
+    };
     let target = call::target_for_folder(app, entry, &folder)?;
     let mut paths_in_project = make_relative_to_project(&absolute_paths, &target.project, &folder)?;
 
@@ -225,13 +229,12 @@ pub fn run(
         max_hits: request.max_hits.unwrap_or(u64::MAX),
     };
 
-    let mut caller = ToolCaller::open(
-        app,
-        entry,
-        &folder,
-        &paths_in_project,
-        RefreshPolicy::IfBehind,
-    )?;
+    let scope = CallScope {
+        folder: &folder,
+        paths: &paths_in_project,
+        versions: call::versions_for(&paged_call.tool, &folder, request.revision)?,
+    };
+    let mut caller = ToolCaller::open(app, entry, &scope, scope.refresh_policy())?;
     let mut index_lock = None;
     let mut retries_left = MAX_RETRIES;
     loop {
@@ -257,7 +260,7 @@ pub fn run(
             index_lock = app.lock_index_dir(&target).ok();
         }
         // No job can refresh a locked index, so the tool reads the changed files itself.
-        caller = ToolCaller::open(app, entry, &folder, &paths_in_project, RefreshPolicy::Never)?;
+        caller = ToolCaller::open(app, entry, &scope, RefreshPolicy::Never)?;
     }
 }
 
@@ -272,14 +275,33 @@ fn current_folder_in(project: &Utf8Path) -> String {
     }
 }
 
-/// Makes the user's paths absolute, and resolves their symlinks. Fails if a path does not exist.
-fn resolve_paths(user_paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
-    // Without a base folder, a relative path starts at the current folder.
-    let no_base_dir = Utf8Path::new("");
-    user_paths
-        .iter()
-        .map(|path| paths::resolve_existing(no_base_dir, path))
-        .collect()
+/// Makes the user's paths absolute, and resolves their symlinks. Also returns the folder that decides
+/// which project answers. Fails if a path does not exist.
+fn resolve_paths(user_paths: &[Utf8PathBuf]) -> Result<(Vec<Utf8PathBuf>, Folder)> {
+    let mut absolute_paths = Vec::new();
+    for path in user_paths {
+        absolute_paths.push(paths::resolve_existing(Utf8Path::new(""), path)?);
+    }
+    let folder = folder_of_first_path(&absolute_paths)?;
+    Ok((absolute_paths, folder))
+}
+
+/// Like `resolve_paths`, but a path need not exist today. A path in a submodule is answered by the
+/// current checkout, since the revision is one of that repository.
+fn resolve_paths_at_commit(user_paths: &[Utf8PathBuf]) -> Result<(Vec<Utf8PathBuf>, Folder)> {
+    let current_dir = Utf8Path::new(".");
+    let mut absolute_paths = Vec::new();
+    let mut first_folder = None;
+    for path in user_paths {
+        let (absolute_path, folder) = paths::resolve_possibly_missing(current_dir, path)?;
+        absolute_paths.push(absolute_path);
+        first_folder.get_or_insert(folder);
+    }
+    let folder = Folder::from_path(first_folder.as_deref().unwrap_or(current_dir))?;
+    Ok((
+        absolute_paths,
+        folder.outside_submodules_of(Folder::current()),
+    ))
 }
 
 /// Returns the folder that decides which project answers: the first path, or its parent if that

@@ -17,6 +17,8 @@ pub struct SearchRequest<'a> {
     pub area: SearchArea<'a>,
     /// The provider's name, or `None` for the project's exact (regex) search, such as `local`.
     pub provider: Option<&'a str>,
+    /// The commit to search, as the user has typed it. `None` for the working tree.
+    pub revision: Option<&'a str>,
 }
 
 pub enum SearchArea<'a> {
@@ -28,7 +30,7 @@ pub enum SearchArea<'a> {
 pub struct PreparedSearch {
     /// Why some of the paths or projects cannot be searched. The others still are.
     pub unsearchable: Vec<anyhow::Error>,
-    search: Search,
+    pub search: Search,
     /// The files and folders to search, each with its project and provider.
     scopes: Vec<Scope>,
 }
@@ -43,6 +45,7 @@ pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
         request.current_dir,
         &request.search.spec.files,
     )?;
+    resolver.revision = request.revision;
     let scope_results = match request.area {
         SearchArea::CurrentDir => {
             let relative_current_dir = Utf8Path::new("");
@@ -86,6 +89,10 @@ impl PreparedSearch {
         self.scopes
             .iter()
             .map(|scope| scope.target.project.as_path())
+    }
+
+    pub fn is_one_file(&self) -> bool {
+        self.unsearchable.is_empty() && matches!(&self.scopes[..], [scope] if !scope.is_folder)
     }
 
     /// Prints the results to `out` as they are found.

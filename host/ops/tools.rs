@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::Folder;
+use super::{Folder, call};
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
@@ -27,6 +27,8 @@ pub struct OfferedTool {
     pub tool: Tool,
     /// Whether the tool can reach a host or a server. This is MCP's `openWorldHint`.
     pub is_open_world: bool,
+    /// Whether a call may have `call::REVISION_ARGUMENT`.
+    pub takes_revision: bool,
     /// The tool's name under `serve`.
     pub served_name: String,
     /// Why `serve` leaves the tool out, or `None` if it is served. The `call` command can run the
@@ -80,6 +82,7 @@ impl ToolsReport {
             self.tools.push(OfferedTool {
                 provider: entry.name.clone(),
                 is_open_world: open_world_hint(&tool).unwrap_or(is_plugin_open_world),
+                takes_revision: call::takes_revision(entry, &tool),
                 served_name: served_name(config, entry, &tool),
                 tool,
                 reason_not_served: None,

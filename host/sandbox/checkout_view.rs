@@ -5,6 +5,7 @@
 //! guest did not get. A job must not treat either kind as safely indexed.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -12,10 +13,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use camino::Utf8Path;
 
 use super::bindings::codeindex::sync::files as wit;
-use crate::checkout::{FileContent, OpenFile, Tree};
+use crate::checkout::Tree;
+use crate::checkout::text::{self, FileContent};
 use crate::checksum;
+use crate::git::objects::Object;
 use crate::model::Change;
-use crate::track::{Amendment, Journal, Snapshot};
+use crate::track::{Amendment, CommitFiles, FileState, Journal, Snapshot};
 
 /// The most that one `read` or `read-range` call returns.
 const MAX_READ_BYTES: u64 = 64 << 20;
@@ -30,6 +33,10 @@ pub struct CheckoutView {
     pub snapshot: Snapshot,
     /// The files that differ from the index, sorted by path.
     pub changes: Vec<Change>,
+    /// The project before the change that a tool is asked about. Its `changes` lead to this view.
+    pub base: Option<Arc<CheckoutView>>,
+    /// Set if the view is of a commit. The files that differ from those on disk are then read from git.
+    pub commit_files: Option<Arc<CommitFiles>>,
     tree: Tree,
     /// The snapshot's paths, cached when a language plugin first searches them for a module.
     all_paths: OnceLock<Vec<String>>,
@@ -52,10 +59,12 @@ impl CheckoutView {
         snapshot: Snapshot,
         changes: Vec<Change>,
         journal: Option<Journal>,
-    ) -> anyhow::Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
             snapshot,
             changes,
+            base: None,
+            commit_files: None,
             tree: Tree::new(root)?,
             all_paths: OnceLock::new(),
             journal,
@@ -63,7 +72,7 @@ impl CheckoutView {
             unread: Mutex::default(),
             for_next_job: Mutex::default(),
             acknowledged: Mutex::default(),
-        }))
+        })
     }
 
     pub(super) fn all_paths(&self) -> anyhow::Result<&[String]> {
@@ -148,15 +157,15 @@ impl CheckoutView {
         journal.append(&amendment)
     }
 
-    /// Opens a file that is in the snapshot, and returns what `read` makes of it. Records the path
-    /// if the file has changed since the snapshot, or cannot be read.
+    /// Opens a file that is in the snapshot, and returns what `read` makes of it and its size.
+    /// Records the path if the file has changed since the snapshot, or cannot be read.
     ///
     /// `tree` is a clone of `self.tree`, because opening a file needs a mutable `Tree`.
     fn read_with<T>(
         &self,
         tree: &mut Tree,
         path: &str,
-        read: impl FnOnce(&OpenFile) -> io::Result<T>,
+        read: impl FnOnce(&mut FileReader, u64) -> io::Result<T>,
     ) -> Result<T, String> {
         let snapshot_state = match self.snapshot.get(path) {
             Ok(Some(file_state)) => file_state,
@@ -172,30 +181,50 @@ impl CheckoutView {
             }
         };
 
-        let result = match tree.open(path) {
-            Ok(open_file) => {
-                // The comparison comes after the read, so that it also catches a write during the
-                // read.
-                let result = read(&open_file);
-                if !snapshot_state.matches_open_file(&open_file.file) {
-                    self.mark_changed(path);
-                }
-                result
+        let in_git = match &self.commit_files {
+            Some(commit_files) => commit_files.open(path),
+            None => Ok(None),
+        };
+        let result = match in_git {
+            Ok(Some(mut object)) => {
+                let size = object.size;
+                read(&mut FileReader::Git(&mut object), size)
             }
-            Err(error) => {
-                // The next job gets every changed file again. A file that we lack permission to
-                // read would fail in each job, so it is not marked as changed.
-                if error.kind() != io::ErrorKind::PermissionDenied {
-                    self.mark_changed(path);
-                }
-                Err(error)
-            }
+            Ok(None) => self.read_from_disk(tree, &snapshot_state, read),
+            Err(error) => Err(error),
         };
 
         if result.is_err() {
             self.mark_unread(path);
         }
         result.map_err(|error| format!("cannot read {path}: {error}"))
+    }
+
+    fn read_from_disk<T>(
+        &self,
+        tree: &mut Tree,
+        snapshot_state: &FileState,
+        read: impl FnOnce(&mut FileReader, u64) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let path = &snapshot_state.path;
+        let open_file = match tree.open(path) {
+            Ok(open_file) => open_file,
+            Err(error) => {
+                // The next job gets every changed file again. A file that we lack permission to
+                // read would fail in each job, so it is not marked as changed.
+                if error.kind() != io::ErrorKind::PermissionDenied {
+                    self.mark_changed(path);
+                }
+                return Err(error);
+            }
+        };
+
+        // The comparison comes after the read, so that it also catches a write during the read.
+        let result = read(&mut FileReader::Disk(&open_file.file), open_file.size);
+        if !snapshot_state.matches_open_file(&open_file.file) {
+            self.mark_changed(path);
+        }
+        result
     }
 
     fn mark_changed(&self, path: &str) {
@@ -218,9 +247,9 @@ impl CheckoutView {
         offset: u64,
         max_length: Option<u64>,
     ) -> Result<Vec<u8>, String> {
-        self.read_with(&mut self.tree.clone(), path, |open_file| {
-            let start = offset.min(open_file.size);
-            let remaining = open_file.size - start;
+        self.read_with(&mut self.tree.clone(), path, |file, size| {
+            let start = offset.min(size);
+            let remaining = size - start;
             let length = max_length.unwrap_or(remaining).min(remaining);
             if length > MAX_READ_BYTES {
                 let message = format!("one read is limited to {} MiB", MAX_READ_BYTES >> 20);
@@ -228,8 +257,7 @@ impl CheckoutView {
             }
 
             let mut bytes = Vec::with_capacity(length as usize);
-            let mut file = &open_file.file;
-            file.seek(SeekFrom::Start(start))?;
+            file.skip(start)?;
             file.take(length).read_to_end(&mut bytes)?;
             Ok(bytes)
         })
@@ -242,8 +270,8 @@ impl CheckoutView {
         {
             return Ok(hash);
         }
-        self.read_with(&mut self.tree.clone(), path, |open_file| {
-            checksum::from_reader(&open_file.file)
+        self.read_with(&mut self.tree.clone(), path, |file, _size| {
+            checksum::from_reader(file)
         })
     }
 
@@ -296,8 +324,8 @@ impl CheckoutView {
     pub(super) fn read_start(&self, path: &str, max_bytes: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
         let mut tree = self.tree.clone();
-        let _ = self.read_with(&mut tree, path, |open_file| {
-            open_file.read_up_to(max_bytes, &mut bytes)
+        let _ = self.read_with(&mut tree, path, |file, _size| {
+            text::read_up_to(file, max_bytes, &mut bytes)
         });
         bytes
     }
@@ -305,7 +333,9 @@ impl CheckoutView {
     /// Reads one file for `read_each`. A file that is too large counts as unread. A binary file
     /// does not, since it has no text for the guest to miss.
     fn read_text(&self, tree: &mut Tree, path: &str, max_bytes: u64) -> wit::Content {
-        match self.read_with(tree, path, |open_file| open_file.read_text(max_bytes)) {
+        match self.read_with(tree, path, |file, size| {
+            text::read_text(file, size, max_bytes)
+        }) {
             Ok(FileContent::Text(bytes)) => wit::Content::Text(bytes),
             Ok(FileContent::Binary) => wit::Content::Binary,
             Ok(FileContent::TooLarge) => {
@@ -313,6 +343,31 @@ impl CheckoutView {
                 wit::Content::TooLarge
             }
             Err(reason) => wit::Content::Unreadable(reason),
+        }
+    }
+}
+
+/// Where the bytes of an open file come from.
+enum FileReader<'a> {
+    Disk(&'a File),
+    Git(&'a mut Object),
+}
+
+impl FileReader<'_> {
+    /// Skips the file's first `length` bytes.
+    fn skip(&mut self, length: u64) -> io::Result<u64> {
+        match self {
+            Self::Disk(file) => file.seek(SeekFrom::Start(length)),
+            Self::Git(object) => io::copy(&mut object.take(length), &mut io::sink()),
+        }
+    }
+}
+
+impl Read for FileReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Disk(file) => file.read(buffer),
+            Self::Git(object) => object.read(buffer),
         }
     }
 }
@@ -339,14 +394,14 @@ mod tests {
     use super::*;
     use crate::model::ChangeKind;
     use crate::testing::Scratch;
-    use crate::track::{Baseline, FileState, LastJob, StoredBaseline};
+    use crate::track::{Baseline, LastJob, StoredBaseline};
 
     /// Returns a view in which every path is newly added, and no file on disk matches the snapshot.
     fn view_of_added_files(
         scratch: &Scratch,
         paths: &[&str],
         journal: Option<Journal>,
-    ) -> Arc<CheckoutView> {
+    ) -> CheckoutView {
         let files = paths
             .iter()
             .map(|&path| FileState {

@@ -137,6 +137,7 @@ impl Host {
                 let no_journal = None;
                 let view = CheckoutView::new(root, scan.snapshot, no_changes, no_journal)
                     .map_err(|error| format!("{error:#}"))?;
+                let view = Arc::new(view);
                 self.call.access.files = Some(FileAccess::Ready(view.clone()));
                 Ok(view)
             }

@@ -7,17 +7,20 @@
 //! A [`View`] is an index together with the project's changes since it was built. A [`Gap`] is a
 //! part of the project that an answer does not cover.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::error::{self, problem};
 use crate::gap::Gap;
+use crate::git::revision::Versions;
 use crate::model::{ChangeKind, Hit, Target};
 use crate::provider::Provider;
 use crate::sandbox::{Export, PluginError, SearchAnswer, SearchQuery};
 use crate::state::State;
-use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, retry_if_damaged};
+use crate::track::{CommitFiles, IndexDir, Snapshot, StoredBaseline, Tracker, retry_if_damaged};
 use crate::view::{ChangeCheck, View};
 use crate::worker::refresh::{OpenIndex, RefreshPolicy};
 
@@ -36,6 +39,7 @@ pub struct RequestedPaths {
     pub paths: Vec<String>,
     /// Whether the user chose this project. False in a search of all indexed projects.
     pub is_project_named: bool,
+    pub versions: Versions,
 }
 
 impl RequestedPaths {
@@ -47,6 +51,14 @@ impl RequestedPaths {
         } else {
             &[]
         }
+    }
+
+    fn gaps(&self, view: &View) -> Result<Vec<Gap>> {
+        // Like ripgrep, a search of the working tree says nothing of what is not checked out.
+        if view.commit_files.is_some() {
+            return view.absent_gaps(&self.paths);
+        }
+        Ok(Vec::from_iter(view.untracked_gap(&self.paths)))
     }
 }
 
@@ -60,6 +72,8 @@ pub struct CandidateFiles {
     /// All the files that git lists. It is `None` if the project was not compared with the index,
     /// as in a cached lookup.
     pub listed_files: Option<Snapshot>,
+    /// Set if a commit is searched.
+    pub commit_files: Option<Arc<CommitFiles>>,
 }
 
 impl CandidateFiles {
@@ -92,6 +106,7 @@ impl CandidateFiles {
             candidates,
             nested_repositories: working_tree.nested.clone(),
             listed_files,
+            commit_files: view.commit_files.clone(),
         })
     }
 
@@ -160,12 +175,9 @@ impl Lookup {
         // A view needs a reason for having no index, but this lookup never shows the reason.
         let unused_reason = "none is needed";
         let mut view = View::without_index(target, &ignore, unused_reason)?;
+        view.select_versions(app, &requested.versions)?;
         view.add_untracked_files(app, requested.paths_for_untracked_files())?;
-
-        let mut gaps = Vec::new();
-        if let Some(gap) = view.untracked_gap(&requested.paths) {
-            gaps.push(gap);
-        }
+        let gaps = requested.gaps(&view)?;
 
         // A view without an index reports every file as changed, so every file becomes a candidate.
         let files = CandidateFiles::from_view(Vec::new(), &view)?;
@@ -194,6 +206,7 @@ impl Lookup {
         mode: SearchMode,
     ) -> Result<Self> {
         let mut index = open_index(app, entry, target, mode)?;
+        index.select_versions(&requested.versions)?;
         // The `?` is for a failure to replace a damaged index. `search_result` holds the
         // provider's own error. If the index is damaged, `run_query` also replaces `index.view`.
         let search_result = index.run_query(|provider, view| {
@@ -210,10 +223,7 @@ impl Lookup {
             index.add_untracked_files(requested.paths_for_untracked_files())?;
         }
         let view = &index.view;
-        let mut gaps = Vec::new();
-        if let Some(gap) = view.untracked_gap(&requested.paths) {
-            gaps.push(gap);
-        }
+        let mut gaps = requested.gaps(view)?;
 
         let index_candidates = match search_result {
             Ok(SearchAnswer::Hits(_)) if entry.is_exact_search => {

@@ -9,7 +9,6 @@
 mod executor;
 mod filter;
 pub mod fuzzy;
-pub mod ignored;
 mod lookup;
 mod ranked;
 pub mod ripgrep;

@@ -9,11 +9,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use super::Scope;
-use super::ignored::{self, OuterRules};
 use super::spec::{OutputFormat, OutputMode};
 use crate::checkout::names;
 use crate::model::Hit;
 use crate::track::Snapshot;
+use crate::track::ignored::{self, OuterRules};
 use crate::{formatting, log, paths};
 
 /// Each repeat of a query multiplies its limit by this factor, within the two bounds below.

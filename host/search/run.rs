@@ -19,9 +19,10 @@ use super::spec::SearchSpec;
 use super::{Scope, SearchMode, ranked};
 use crate::app::App;
 use crate::config::ProviderEntry;
-use crate::error;
+use crate::error::{self, problem};
 use crate::gap::{Gap, GapCause};
 use crate::git::Repository;
+use crate::git::revision::Versions;
 use crate::model::Hit;
 use crate::sandbox::{SearchAnswer, SearchQuery};
 use crate::track::{Snapshot, Tracker};
@@ -213,6 +214,7 @@ impl RunningSearch<'_, '_> {
         // A file that the user has named is read whatever the index or git says, so a search of
         // only such files needs no lookup.
         let reads_only_named_files = entry.is_exact_search
+            && scopes[0].commit.is_none()
             && search.ignored_files == IgnoredFilePolicy::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
         if reads_only_named_files {
@@ -223,7 +225,17 @@ impl RunningSearch<'_, '_> {
         let requested = RequestedPaths {
             paths: paths_of(scopes),
             is_project_named: scopes[0].is_project_named,
+            versions: Versions {
+                commit: scopes[0].commit.clone(),
+                ..Versions::default()
+            },
         };
+        if requested.versions.commit.is_some() && !entry.is_exact_search {
+            return Err(problem(
+                format!("{} cannot search another commit", entry.name),
+                "leave out the provider, to use the exact search",
+            ));
+        }
         // No index holds the text that `--search-zip` or `--pre` produces.
         let converts_files = search.spec.input.conversion.is_some();
         let can_index_help = search.spec.allows_pruning() && !converts_files;
@@ -263,6 +275,7 @@ impl RunningSearch<'_, '_> {
             matcher,
             &target.project,
             &selection.candidates,
+            files.commit_files.as_deref(),
             &|| self.app.events.is_cancelled(),
         )?;
 

@@ -17,6 +17,8 @@ use crate::checkout::names;
 use crate::config::Config;
 use crate::error::problem;
 use crate::git::Repository;
+use crate::git::objects::ObjectStore;
+use crate::git::revision::find_commit;
 use crate::model::Target;
 use crate::paths;
 use crate::state::State;
@@ -34,7 +36,9 @@ pub struct Scope {
     pub(super) uses_index: bool,
     /// The file or folder, relative to the project. It is empty for the whole project.
     pub(super) path_in_project: String,
-    pub(super) is_folder: bool,
+    pub is_folder: bool,
+    /// The commit to search. `None` for the working tree.
+    pub(super) commit: Option<String>,
     /// The name of the file or folder in the results. It is empty for the current folder.
     pub(super) display_path: Utf8PathBuf,
     /// The projects that have scopes of their own in this search. If one of them is a clone nested
@@ -111,6 +115,8 @@ impl Scope {
 
 /// Turns the paths that the user asked for into scopes.
 pub struct ScopeResolver<'a> {
+    /// If this is set, paths are looked up in the commit that it names.
+    pub revision: Option<&'a str>,
     state: &'a State,
     config: &'a Config,
     /// The provider that the user chose. With `None`, the config chooses one for each project.
@@ -137,6 +143,7 @@ impl<'a> ScopeResolver<'a> {
         let current_checkout = Repository::find(current_dir);
         let current_dir_filter = Arc::new(FileFilter::new(rules, current_dir)?);
         Ok(Self {
+            revision: None,
             state,
             config,
             provider_name,
@@ -150,14 +157,39 @@ impl<'a> ScopeResolver<'a> {
 
     /// Returns the scope for a path as the user typed it. The empty path means the current folder.
     pub fn resolve_path(&mut self, typed_path: &Utf8Path) -> Result<Scope> {
-        let real_path = paths::resolve_existing(self.current_dir, typed_path)?;
-        let is_folder = real_path.is_dir();
-        let folder = if is_folder {
-            real_path.as_path()
-        } else {
-            real_path.parent().unwrap_or(real_path.as_path())
+        let Some(revision) = self.revision else {
+            let real_path = paths::resolve_existing(self.current_dir, typed_path)?;
+            let is_folder = real_path.is_dir();
+            let folder = if is_folder {
+                real_path.as_path()
+            } else {
+                real_path.parent().unwrap_or(real_path.as_path())
+            };
+            return self.new_scope(typed_path, &real_path, folder, is_folder);
         };
 
+        let (real_path, folder) = paths::resolve_possibly_missing(self.current_dir, typed_path)?;
+        let checkout = self.choose_checkout(&folder)?;
+        let commit = find_commit(&checkout, revision)?.id;
+        let name = format!("{commit}:{}", real_path.strip_prefix(&checkout.top)?);
+        let is_folder = match ObjectStore::new(&checkout.top).open(name.as_bytes())? {
+            Some(object) => object.kind == "tree",
+            // The path may be in a submodule. If the commit lacks it, the search says so.
+            None => real_path.is_dir(),
+        };
+        let mut scope = self.new_scope(typed_path, &real_path, &folder, is_folder)?;
+        scope.commit = Some(commit);
+        Ok(scope)
+    }
+
+    /// `folder` is the innermost folder on disk at or above `real_path`.
+    fn new_scope(
+        &mut self,
+        typed_path: &Utf8Path,
+        real_path: &Utf8Path,
+        folder: &Utf8Path,
+        is_folder: bool,
+    ) -> Result<Scope> {
         if !self.targets_by_folder.contains_key(folder) {
             let checkout = self.choose_checkout(folder)?;
             let target = self.choose_target(&checkout, folder)?;
@@ -174,7 +206,7 @@ impl<'a> ScopeResolver<'a> {
             let path_in_checkout = real_path.strip_prefix(&checkout.top)?;
             paths::normalize(&checkout.main_worktree().top.join(path_in_checkout))
         } else {
-            real_path
+            real_path.to_path_buf()
         };
         let display_path = if uses_main_checkout {
             searched_path.clone()
@@ -193,6 +225,7 @@ impl<'a> ScopeResolver<'a> {
             uses_index: entry.claims(&target.project),
             path_in_project: names::to_text(path_in_project.as_str().as_bytes()),
             is_folder,
+            commit: None,
             display_path,
             separate_projects: Arc::default(),
             filter: Arc::clone(&self.current_dir_filter),
@@ -214,8 +247,8 @@ impl<'a> ScopeResolver<'a> {
             return Ok(innermost);
         }
 
-        if is_submodule_of(&innermost, current)
-            || self.is_searched_as_part_of(&innermost, current, folder)
+        if innermost.is_submodule_of(current)
+            || (self.revision.is_none() && self.is_searched_as_part_of(&innermost, current, folder))
         {
             Ok(current.clone())
         } else {
@@ -394,6 +427,7 @@ impl<'a> ScopeResolver<'a> {
             uses_index,
             path_in_project: String::new(),
             is_folder: true,
+            commit: None,
             display_path,
             separate_projects: Arc::clone(all_projects),
             filter,
@@ -409,16 +443,4 @@ struct IndexedProjects {
     damaged_index_dirs: Vec<Utf8PathBuf>,
     /// The projects whose folder is missing, but is not known to have been deleted.
     unmounted_projects: BTreeSet<Utf8PathBuf>,
-}
-
-/// Returns whether `checkout` is a submodule of `outer`, directly or through other submodules.
-fn is_submodule_of(checkout: &Repository, outer: &Repository) -> bool {
-    let mut next_superproject = checkout.superproject();
-    while let Some(superproject) = next_superproject {
-        if superproject.top == outer.top {
-            return true;
-        }
-        next_superproject = superproject.superproject();
-    }
-    false
 }

@@ -9,12 +9,13 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::Result;
 
 use super::executor::{Candidate, Origin};
-use super::ignored::{self, OuterRules};
 use super::lookup::CandidateFiles;
 use super::walk::UnlistedFiles;
 use super::{FileRules, Scope};
 use crate::checkout::{Ignore, is_in_git_folder};
-use crate::track::Snapshot;
+use crate::git::revision::short_id;
+use crate::track::ignored::{self, OuterRules};
+use crate::track::{CommitFiles, Snapshot};
 
 /// Whether a search reads an ignored file or folder that was requested by name.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +40,57 @@ impl<'a> FileSelection<'a> {
     /// the `rules` ask for that. `provider_ignore` matches the files that the project's provider is
     /// set to ignore.
     pub fn new(
+        scopes: &[&'a Scope],
+        files: &CandidateFiles,
+        provider_ignore: &Ignore,
+        policy: IgnoredFilePolicy,
+        rules: &FileRules,
+    ) -> Result<Self> {
+        let mut selection = match &files.commit_files {
+            Some(commit_files) => Self::in_commit(scopes, files, commit_files)?,
+            None => Self::in_working_tree(scopes, files, provider_ignore, policy, rules)?,
+        };
+        if let Some(order) = rules.sort_order {
+            selection.candidates =
+                order.sort(selection.candidates, |candidate| &candidate.display_path);
+        }
+        Ok(selection)
+    }
+
+    /// A commit has no files beside those that git lists.
+    fn in_commit(
+        scopes: &[&'a Scope],
+        files: &CandidateFiles,
+        commit_files: &CommitFiles,
+    ) -> Result<Self> {
+        let mut selection = Self::default();
+        let snapshot = &commit_files.snapshot;
+        for &scope in scopes {
+            let exists = if scope.is_folder {
+                scope.path_in_project.is_empty()
+                    || !snapshot.paths(&scope.folder_prefix())?.is_empty()
+            } else {
+                snapshot.contains(&scope.path_in_project)?
+            };
+            if !exists {
+                let commit = short_id(&commit_files.commit);
+                let name = scope_name(scope);
+                let message = format!("{name}: the commit {commit} has no file to search there");
+                selection.errors.push(message);
+            } else if scope.is_folder {
+                let candidates = folder_candidates(scope, files, &UnlistedFiles::new(scope));
+                if candidates.is_empty() && !scope.covers_whole_project() {
+                    selection.scopes_without_candidates.push(scope);
+                }
+                selection.candidates.extend(candidates);
+            } else {
+                selection.add_named_file(scope);
+            }
+        }
+        Ok(selection)
+    }
+
+    fn in_working_tree(
         scopes: &[&'a Scope],
         files: &CandidateFiles,
         provider_ignore: &Ignore,
@@ -79,11 +131,6 @@ impl<'a> FileSelection<'a> {
             }
             selection.candidates.extend(candidates);
             selection.errors.extend(unlisted.errors);
-        }
-
-        if let Some(order) = rules.sort_order {
-            selection.candidates =
-                order.sort(selection.candidates, |candidate| &candidate.display_path);
         }
         Ok(selection)
     }

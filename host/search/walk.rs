@@ -16,7 +16,7 @@ use super::{FileRules, Scope};
 use crate::checkout::names;
 use crate::error;
 use crate::git::files::{FileListing, ListedPath};
-use crate::git::{Git, Repository};
+use crate::git::{Git, Repository, has_repository};
 use crate::track::Snapshot;
 
 /// Collects the files that git does not list for the project, in one scope: a file or folder that
@@ -222,10 +222,4 @@ fn may_hide_files(error: &ignore::Error) -> bool {
             .io_error()
             .is_some_and(|io_error| io_error.kind() != ErrorKind::NotFound),
     }
-}
-
-/// Returns whether `folder` is the top of a checkout. In a submodule or a linked worktree, `.git`
-/// is a file.
-pub(super) fn has_repository(folder: &Path) -> bool {
-    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

@@ -10,7 +10,7 @@ use crate::app::App;
 use crate::error::problem;
 use crate::git::Repository;
 use crate::paths;
-use crate::search::ignored;
+use crate::track::ignored;
 
 /// The folders that give an agent access. All paths are absolute, with symlinks resolved.
 #[derive(Clone)]

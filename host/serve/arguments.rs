@@ -10,6 +10,9 @@ use serde_json::{Map, Value, json};
 /// The description of the `project` argument, which every tool takes.
 pub const PROJECT_DESCRIPTION: &str = "Another worktree or clone.";
 
+/// The description of the `rev` argument, for a tool that answers about one commit.
+pub const REVISION_DESCRIPTION: &str = "At this commit or tag.";
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatusArguments {
@@ -43,6 +46,8 @@ pub struct SearchArguments {
     /// Lines: 100 by default, 1000 at most.
     pub limit: Option<u32>,
     pub cursor: Option<String>,
+    #[schemars(description = REVISION_DESCRIPTION)]
+    pub rev: Option<String>,
     /// Use this configured index instead.
     pub provider: Option<String>,
     #[schemars(description = PROJECT_DESCRIPTION)]
@@ -57,6 +62,8 @@ pub struct FindArguments {
     /// 20 by default, 1000 at most.
     pub limit: Option<u32>,
     pub cursor: Option<String>,
+    #[schemars(description = REVISION_DESCRIPTION)]
+    pub rev: Option<String>,
     #[schemars(description = PROJECT_DESCRIPTION)]
     pub project: Option<String>,
 }

@@ -75,6 +75,7 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
         current_dir: &root,
         area: SearchArea::Paths(&[search_path]),
         provider: arguments.provider.as_deref(),
+        revision: arguments.rev.as_deref(),
     };
     let mut prepared = ops::search::prepare(&app, request)?;
     // There is only one path, so nothing is left to search if that path is unsearchable.
@@ -225,7 +226,8 @@ pub fn find(context: &ToolContext, arguments: FindArguments) -> Result<String> {
         checkout: location.folder()?.checkout,
         path: root.clone(),
     };
-    let report = ops::find::run(&app, &root_folder, &arguments.pattern)?;
+    let revision = arguments.rev.as_deref();
+    let report = ops::find::run(&app, &root_folder, &arguments.pattern, revision)?;
 
     for path in &report.paths {
         let line = format!("{}\n", names::quote(path));

@@ -12,6 +12,7 @@
 //! missed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -279,6 +280,7 @@ fn run_plugin(
     let working_tree = view.diff.working_tree;
     let changes = remote_changes.unwrap_or(view.diff.changes);
     let checkout_view = CheckoutView::new(project, working_tree.snapshot, changes, Some(journal))?;
+    let checkout_view = Arc::new(checkout_view);
     let mut call = PluginCall {
         head: checkout_view.snapshot.head.clone(),
         trigger: options.trigger.clone(),

@@ -12,6 +12,7 @@ use super::foreground::{self, Attempts};
 use super::{background, watching};
 use crate::app::App;
 use crate::error::problem;
+use crate::git::revision::Versions;
 use crate::model::{Extent, Target, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::PluginError;
@@ -55,6 +56,8 @@ pub struct OpenIndex<'a> {
     policy: RefreshPolicy,
     /// The paths that were passed to `add_untracked_files`.
     untracked_paths: Vec<String>,
+    /// What was passed to `select_versions`.
+    versions: Versions,
 }
 
 impl<'a> OpenIndex<'a> {
@@ -82,6 +85,7 @@ impl<'a> OpenIndex<'a> {
                 // No job can run without the state folder.
                 policy: RefreshPolicy::Never,
                 untracked_paths: Vec::new(),
+                versions: Versions::default(),
             });
         }
 
@@ -93,6 +97,7 @@ impl<'a> OpenIndex<'a> {
             check,
             policy,
             untracked_paths: Vec::new(),
+            versions: Versions::default(),
         };
         if index.should_run_job() {
             index.run_job(Extent::Changes)?;
@@ -108,7 +113,14 @@ impl<'a> OpenIndex<'a> {
         self.view.add_untracked_files(self.app, requested_paths)
     }
 
+    /// Calls `View::select_versions` on the current view, and on each view that later replaces it.
+    pub fn select_versions(&mut self, versions: &Versions) -> Result<()> {
+        self.versions = versions.clone();
+        self.view.select_versions(self.app, versions)
+    }
+
     fn replace_view(&mut self, mut view: View) -> Result<()> {
+        view.select_versions(self.app, &self.versions)?;
         view.add_untracked_files(self.app, &self.untracked_paths)?;
         self.view = view;
         Ok(())

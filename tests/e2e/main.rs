@@ -29,6 +29,7 @@ mod local;
 mod log;
 mod mcp;
 mod network;
+mod other_commits;
 mod other_hooks;
 mod own_files;
 mod pins;

@@ -53,6 +53,12 @@ pub static SEARCH_ONLY_FLAGS: &[Flag] = &[
     Flag::new("cached").common()
         .help("Take the index as it is, without looking for files that changed since")
         .switch(|flags| flags.cached = true),
+    Flag::new("rev").common()
+        .help("Search as if this commit, branch or tag were checked out")
+        .value("REV", |flags, value| {
+            flags.revision = Some(value.text()?);
+            Ok(())
+        }),
     Flag::new("provider").common()
         .help("The provider to ask [default: local]")
         .value("NAME", |flags, value| {

@@ -88,6 +88,8 @@ pub struct ParsedFlags {
     pub all_projects: bool,
     /// `search --cached`.
     pub cached: bool,
+    /// `search --rev`.
+    pub revision: Option<String>,
     /// `search --provider`.
     pub provider: Option<String>,
     /// `search --verbose`.

@@ -63,6 +63,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<TagsRe
         question: Question::Outline,
         paths: &[],
         max_hits: None,
+        revision: None,
     };
     let outline_report = question::run(app, request, &mut collector)?;
 

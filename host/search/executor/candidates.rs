@@ -16,6 +16,7 @@ use super::ordered_queue::{FileWriter, OrderedQueue, ResultChunk};
 use super::printer::PrinterFactory;
 use crate::checkout::{Tree, names};
 use crate::search::spec::OutputMode;
+use crate::track::CommitFiles;
 
 /// The fewest files that are worth a thread. With fewer, starting the thread costs more than it
 /// saves.
@@ -42,12 +43,14 @@ pub enum Origin {
     Named,
 }
 
-/// Searches the `candidates` in `project`. Returns `Break` if the whole search is to stop.
+/// Searches the `candidates` in `project`, as they are on disk or in `commit_files`. Returns `Break` if
+/// the whole search is to stop.
 pub fn search_candidates(
     executor: &Executor,
     matcher: &RegexMatcher,
     project: &Utf8Path,
     candidates: &[Candidate],
+    commit_files: Option<&CommitFiles>,
     is_cancelled: &(dyn Fn() -> bool + Sync),
 ) -> Result<ControlFlow<()>> {
     let spec = executor.spec;
@@ -71,6 +74,7 @@ pub fn search_candidates(
         project,
         tree: Tree::new(project)?,
         candidates,
+        commit_files,
         next_position: AtomicUsize::new(0),
         queue: OrderedQueue::new(&mut print),
     };
@@ -127,6 +131,7 @@ struct CandidateSearch<'a, 'e> {
     project: &'a Utf8Path,
     tree: Tree,
     candidates: &'a [Candidate],
+    commit_files: Option<&'a CommitFiles>,
     /// The position of the first candidate that no thread has taken.
     next_position: AtomicUsize,
     queue: OrderedQueue<'a>,
@@ -172,6 +177,10 @@ impl CandidateSearch<'_, '_> {
         let is_known_file = candidate.origin == Origin::Listed && !candidate.path.ends_with("/*");
         let source = if is_known_file && self.executor.spec.format.mode == OutputMode::Files {
             FileSource::NameOnly
+        } else if let Some(commit_files) = self.commit_files
+            && let Some(object) = commit_files.open(&candidate.path)?
+        {
+            FileSource::Git(object)
         } else {
             FileSource::File(self.open(candidate, tree)?)
         };

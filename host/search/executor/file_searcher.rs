@@ -13,11 +13,13 @@ use super::Executor;
 use super::brief::BriefSink;
 use super::printer::Printer;
 use crate::checkout::names;
+use crate::git::objects::Object;
 use crate::search::spec::{EncodingMode, SearchSpec};
 
 /// Where a file's bytes come from.
 pub(super) enum FileSource {
     File(File),
+    Git(Object),
     Stdin,
     /// Nothing is read, since `OutputMode::Files` prints only the path.
     NameOnly,
@@ -88,6 +90,7 @@ impl<'a> FileSearcher<'a> {
             .set_binary_detection(input.binary_detection(is_named_by_user));
         let mut file = match source {
             FileSource::File(file) => file,
+            FileSource::Git(mut object) => return self.search_stream(&mut object, path, printer),
             FileSource::Stdin => return self.search_stream(&mut io::stdin().lock(), path, printer),
             FileSource::NameOnly => return self.search_stream(&mut io::empty(), path, printer),
         };

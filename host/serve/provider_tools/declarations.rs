@@ -9,9 +9,10 @@ use super::{NOTES_KEY, PROJECT_ARGUMENT};
 use crate::config::{Config, ProviderEntry};
 use crate::error;
 use crate::ops::Folder;
+use crate::ops::call::REVISION_ARGUMENT;
 use crate::ops::tools::{self, OfferedTool, ToolsReport};
 use crate::provider::installed::PluginRecords;
-use crate::serve::arguments::{PROJECT_DESCRIPTION, split_union_types};
+use crate::serve::arguments::{PROJECT_DESCRIPTION, REVISION_DESCRIPTION, split_union_types};
 use crate::serve::context::ToolContext;
 
 /// JSON Schema keywords that could reject an added property, even one that `properties` lists.
@@ -95,7 +96,12 @@ fn declare_tool(offered: OfferedTool) -> Tool {
         .read_only(tool.is_read_only)
         .open_world(offered.is_open_world);
 
-    let input_schema = served_input_schema(tool.input_schema);
+    let mut added_arguments = Vec::new();
+    if offered.takes_revision {
+        added_arguments.push((REVISION_ARGUMENT, REVISION_DESCRIPTION));
+    }
+    added_arguments.push((PROJECT_ARGUMENT, PROJECT_DESCRIPTION));
+    let input_schema = served_input_schema(tool.input_schema, &added_arguments);
     let output_schema = backend_details.output_schema.and_then(served_output_schema);
 
     let mut declaration =
@@ -105,12 +111,18 @@ fn declare_tool(offered: OfferedTool) -> Tool {
     declaration
 }
 
-/// Adds our `project` argument to a tool's input schema, unless the tool has its own. Also
-/// rewrites each `"type": [a, b]` as an `anyOf`, since some clients warn about a list of types.
-fn served_input_schema(mut schema: Map<String, Value>) -> Map<String, Value> {
+/// Adds our arguments, each a name and a description, to a tool's input schema, unless the tool has
+/// its own of that name. Also rewrites each `"type": [a, b]` as an `anyOf`, since some clients warn
+/// about a list of types.
+fn served_input_schema(
+    mut schema: Map<String, Value>,
+    added_arguments: &[(&str, &str)],
+) -> Map<String, Value> {
     if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
-        let project_schema = json!({"type": "string", "description": PROJECT_DESCRIPTION});
-        properties.entry(PROJECT_ARGUMENT).or_insert(project_schema);
+        for (name, description) in added_arguments {
+            let argument_schema = json!({"type": "string", "description": description});
+            properties.entry(*name).or_insert(argument_schema);
+        }
     }
     split_union_types(&mut schema);
     schema

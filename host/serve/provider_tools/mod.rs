@@ -18,7 +18,6 @@ use super::location::{CallLocation, path_for_reply, root_in_checkout};
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::error::{self, problem};
-use crate::git::Repository;
 use crate::ops::Folder;
 use crate::ops::call::{self, CallRequest};
 use crate::ops::question;
@@ -46,7 +45,7 @@ const TOOLS_WITH_HEADINGS: [&str; 2] = ["references", "calls"];
 const NOTES_KEY: &str = "indexWarnings";
 
 /// The part of a project that a call asks about.
-struct CallScope {
+struct RequestedScope {
     /// A folder in the project.
     folder: Folder,
     /// Paths relative to the project. Empty for the whole project.
@@ -57,7 +56,7 @@ struct CallScope {
 struct PreparedCall<'a> {
     app: &'a App,
     offered: &'a OfferedTool,
-    scope: &'a CallScope,
+    scope: &'a RequestedScope,
     /// The project that the tool runs on. The tool returns paths relative to this folder.
     project: &'a Utf8Path,
     /// The folder that the agent expects paths to be relative to.
@@ -130,7 +129,7 @@ pub fn call_tool(
     let scope = if is_built_in {
         rewrite_path_arguments(&app, &context.access, entry, &location, &mut arguments)?
     } else {
-        CallScope {
+        RequestedScope {
             folder: location.folder()?,
             paths: Vec::new(),
         }
@@ -235,7 +234,7 @@ fn rewrite_path_arguments(
     entry: &ProviderEntry,
     location: &CallLocation,
     arguments: &mut Arguments,
-) -> Result<CallScope> {
+) -> Result<RequestedScope> {
     let name = arguments
         .get(NAME_ARGUMENT)
         .and_then(Value::as_str)
@@ -270,7 +269,7 @@ fn rewrite_paths(
     entry: &ProviderEntry,
     location: &CallLocation,
     values: Vec<&mut Value>,
-) -> Result<CallScope> {
+) -> Result<RequestedScope> {
     let call_root = location.root_for_provider(app, entry);
 
     let mut first_folder: Option<Folder> = None;
@@ -281,7 +280,9 @@ fn rewrite_paths(
             continue;
         };
         let resolved = location.resolve_path(app, access, &call_root, path_argument)?;
-        let path_folder = folder_outside_submodules(location, resolved.folder);
+        let path_folder = resolved
+            .folder
+            .outside_submodules_of(location.folder().ok());
         // Only the first path's folder is kept, so `project` is the same for every path.
         let scope_folder = first_folder.get_or_insert(path_folder);
 
@@ -303,33 +304,7 @@ fn rewrite_paths(
         Some(folder) => folder,
         None => location.folder()?,
     };
-    Ok(CallScope { folder, paths })
-}
-
-/// Returns the call's own folder if `folder` is in a submodule of the call's checkout, since a
-/// project's index includes its submodules. Otherwise returns `folder`, also if the call has no
-/// checkout.
-fn folder_outside_submodules(location: &CallLocation, folder: Folder) -> Folder {
-    match location.folder() {
-        Ok(call_folder) if is_submodule_of(&folder.checkout, &call_folder.checkout) => call_folder,
-        _ => folder,
-    }
-}
-
-/// Returns whether `inner` is a submodule of `outer`, at any depth.
-fn is_submodule_of(inner: &Repository, outer: &Repository) -> bool {
-    if inner.top == outer.top {
-        return false;
-    }
-
-    let mut next_superproject = inner.superproject();
-    while let Some(superproject) = next_superproject {
-        if superproject.top == outer.top {
-            return true;
-        }
-        next_superproject = superproject.superproject();
-    }
-    false
+    Ok(RequestedScope { folder, paths })
 }
 
 /// Returns whether the tool takes `limit` and `cursor`, and is safe to run twice.

@@ -5,6 +5,10 @@
 //! Opening a view never runs a job, since a job opens a view too. `worker::refresh` is for callers
 //! that need both a view and a job.
 
+mod commit;
+
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use camino::Utf8Path;
 
@@ -18,8 +22,8 @@ use crate::provider::{Provider, Upstream, validity};
 use crate::queue::wakeup;
 use crate::track::watch::WalkDifferences;
 use crate::track::{
-    Baseline, Diff, IndexDir, IndexSource, ScanDepth, StoredBaseline, Tracker, WatcherReliance,
-    WorkingTree, absent, retry_if_damaged,
+    Baseline, CommitFiles, Diff, IndexDir, IndexSource, ScanDepth, StoredBaseline, Tracker,
+    WatcherReliance, WorkingTree, absent, retry_if_damaged,
 };
 
 /// The `View::unusable_reason` of a target that has no baseline.
@@ -64,6 +68,10 @@ pub struct View {
     pub walk_differences: Option<WalkDifferences>,
     /// Why the job that was run for this view did not bring the index up to date.
     pub job_failure: Option<anyhow::Error>,
+    /// Set if the view is of a commit. `diff.working_tree` then has the commit's files.
+    pub commit_files: Option<Arc<CommitFiles>>,
+    /// What to compare the view with, if the question is about a change.
+    pub base: Option<commit::Base>,
     /// The paths under which `add_untracked_files` has looked for files.
     paths_searched_for_untracked: Vec<String>,
 }
@@ -263,6 +271,8 @@ impl View {
             upstream: Upstream::default(),
             walk_differences: None,
             job_failure: None,
+            commit_files: None,
+            base: None,
             paths_searched_for_untracked: Vec::new(),
         }
     }
@@ -277,7 +287,7 @@ impl View {
     /// under `requested_paths` as changes. An agent gets only the files that it may see.
     pub fn add_untracked_files(&mut self, app: &App, requested_paths: &[String]) -> Result<()> {
         let project = &self.target.project;
-        if requested_paths.is_empty() || !git::is_in_home_checkout(project) {
+        if requested_paths.is_empty() || !self.lacks_untracked_files() {
             return Ok(());
         }
         self.paths_searched_for_untracked = match &app.audience {
@@ -295,6 +305,10 @@ impl View {
         let untracked_files =
             Tracker::list_untracked(project, &self.paths_searched_for_untracked, ignore)?;
         self.diff.add_files(untracked_files)
+    }
+
+    fn lacks_untracked_files(&self) -> bool {
+        self.commit_files.is_none() && git::is_in_home_checkout(&self.target.project)
     }
 }
 
@@ -346,7 +360,7 @@ impl View {
     /// In a checkout of the home folder, returns a gap if any of `requested_paths` may hold
     /// untracked files that `add_untracked_files` has not added.
     pub fn untracked_gap(&self, requested_paths: &[String]) -> Option<Gap> {
-        if !git::is_in_home_checkout(&self.target.project) {
+        if !self.lacks_untracked_files() {
             return None;
         }
         if requested_paths
@@ -382,9 +396,7 @@ impl View {
     pub fn nested_gap(&self, requested_paths: &[String]) -> Option<Gap> {
         let mut nested_folders = Vec::new();
         for folder in &self.diff.working_tree.nested {
-            let is_requested = requested_paths
-                .iter()
-                .any(|path| paths::is_within(folder, path) || paths::is_within(path, folder));
+            let is_requested = paths::overlaps_any(folder, requested_paths);
             if is_requested && !self.is_worktree_of_own_repository(folder) {
                 nested_folders.push(folder.clone());
             }
@@ -414,10 +426,14 @@ impl View {
         let Some(checkout) = Repository::find(&self.target.project) else {
             return Ok(Vec::new());
         };
-        let submodules = absent::submodules(&checkout.top);
+        let mut submodules = Vec::new();
+        if self.commit_files.is_none() {
+            submodules = absent::submodules(&checkout.top);
+        }
         let outside_sparse_checkout = absent::outside_sparse_checkout(&checkout)?;
 
         let mut gaps = Vec::new();
+        gaps.extend(self.missing_submodules_gap(requested_paths));
         for (mut absent_paths, cause) in [
             (submodules, GapCause::AbsentSubmodules),
             (outside_sparse_checkout, GapCause::OutsideSparseCheckout),

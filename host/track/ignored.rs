@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::walk::has_repository;
 use crate::checkout::names;
-use crate::git::{self, Git};
+use crate::git::{self, Git, has_repository};
 use crate::paths::parent_folders;
 
 /// Whether a repository's ignore rules apply to the paths inside a repository that is nested in it.

@@ -1,0 +1,183 @@
+//! [`CommitFiles`]: a project's files at a commit, kept as their differences from the working tree.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use anyhow::{Context, Result};
+use camino::Utf8Path;
+
+use super::ignored::{self, OuterRules};
+use super::{Amendment, FileState, Snapshot};
+use crate::checkout::{Ignore, names};
+use crate::git::Repository;
+use crate::git::differences::{self, TreeEntry};
+use crate::git::objects::Object;
+use crate::model::{Change, ChangeKind};
+use crate::paths;
+
+/// All paths are relative to the project.
+pub struct CommitFiles {
+    pub commit: String,
+    /// The commit's files. Those that it shares with the working tree have their state on disk.
+    pub snapshot: Snapshot,
+    /// The commit's submodules whose files are unknown, since they are not checked out or lack the
+    /// commit that it records.
+    pub missing_submodules: Vec<String>,
+    /// The files of the working tree that have conflicts.
+    pub conflicts: Vec<String>,
+    /// What the commit has at each path where it differs from the working tree.
+    entries: BTreeMap<String, Option<TreeEntry>>,
+}
+
+impl CommitFiles {
+    /// Compares `commit` with the `working_tree` of `project`. With `hides_ignored_files`, the result
+    /// lacks the files that git would ignore today, such as a `.env` that was once committed.
+    pub fn load(
+        project: &Utf8Path,
+        commit: &str,
+        working_tree: &Snapshot,
+        ignore: &Ignore,
+        hides_ignored_files: bool,
+    ) -> Result<Self> {
+        let checkout = Repository::find(project).context("the repository is gone")?;
+        let prefix = paths::folder_prefix(project.strip_prefix(&checkout.top)?.as_str());
+        let mut paths_on_disk = Vec::new();
+        for path in working_tree.all_paths()? {
+            paths_on_disk.push([prefix.as_bytes(), &names::to_bytes(&path)].concat());
+        }
+        let paths_on_disk = paths_on_disk.iter().map(Vec::as_slice).collect();
+        let found = differences::compare(checkout.top.as_std_path(), commit, paths_on_disk)?;
+
+        let to_path_in_project = |path_in_checkout: &Vec<u8>| {
+            let path = names::to_text(path_in_checkout.strip_prefix(prefix.as_bytes())?);
+            if ignore.ignores_file(&path) {
+                return None;
+            }
+            Some(path)
+        };
+        let mut entries = BTreeMap::new();
+        for (path, entry) in found.entries {
+            if let Some(path) = to_path_in_project(&path) {
+                entries.insert(path, entry);
+            }
+        }
+        if hides_ignored_files {
+            remove_ignored_files(project, working_tree, &mut entries)?;
+        }
+
+        let missing_submodules = found.missing_submodules.iter();
+        let conflicts = found.conflicts.iter();
+        Ok(Self {
+            commit: commit.into(),
+            snapshot: working_tree.amended(to_amendment(&entries))?,
+            missing_submodules: missing_submodules.filter_map(to_path_in_project).collect(),
+            conflicts: conflicts.filter_map(to_path_in_project).collect(),
+            entries,
+        })
+    }
+
+    /// Opens the commit's version of a file. Returns `None` if that is the version on disk.
+    pub fn open(&self, path: &str) -> io::Result<Option<Object>> {
+        let Some(Some(entry)) = self.entries.get(path) else {
+            return Ok(None);
+        };
+        match entry.store.open(entry.id.as_bytes())? {
+            Some(object) => Ok(Some(object)),
+            None => Err(io::Error::other(
+                "this partial clone has not fetched that version",
+            )),
+        }
+    }
+
+    /// Returns the changes that take an index to this commit, given those that take it to the working
+    /// tree. They are sorted by path.
+    pub fn changes_from_index(&self, mut changes: Vec<Change>) -> Result<Vec<Change>> {
+        changes.retain(|change| !self.entries.contains_key(&change.path));
+        for path in self.entries.keys() {
+            let kind = if self.snapshot.contains(path)? {
+                ChangeKind::Modified
+            } else {
+                ChangeKind::Deleted
+            };
+            let path = path.clone();
+            changes.push(Change { path, kind });
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    /// Returns what differs between this commit and a `newer` one or, for `None`, the working tree.
+    /// `newer_snapshot` has the files of that side. Symlinks and submodules are listed too.
+    pub fn changes_to(
+        &self,
+        newer: Option<&Self>,
+        newer_snapshot: &Snapshot,
+    ) -> Result<Vec<Change>> {
+        let mut changed_paths: Vec<&String> = self.entries.keys().collect();
+        let mut unknown_folders = self.missing_submodules.clone();
+        if let Some(newer) = newer {
+            changed_paths.extend(newer.entries.keys());
+            changed_paths.sort();
+            changed_paths.dedup();
+            changed_paths.retain(|path| self.entries.get(*path) != newer.entries.get(*path));
+            unknown_folders.extend_from_slice(&newer.missing_submodules);
+        }
+
+        let mut changes = Vec::new();
+        for path in changed_paths {
+            let is_inside = |folder: &String| folder != path && paths::is_within(path, folder);
+            if unknown_folders.iter().any(is_inside) {
+                continue;
+            }
+            let kind = match (
+                self.snapshot.contains(path)?,
+                newer_snapshot.contains(path)?,
+            ) {
+                (false, true) => ChangeKind::Added,
+                (true, false) => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            };
+            let path = path.clone();
+            changes.push(Change { path, kind });
+        }
+        Ok(changes)
+    }
+}
+
+/// Removes the entries of the files that git ignores. A file that is tracked today is not ignored.
+fn remove_ignored_files(
+    project: &Utf8Path,
+    working_tree: &Snapshot,
+    entries: &mut BTreeMap<String, Option<TreeEntry>>,
+) -> Result<()> {
+    let mut absent_paths = Vec::new();
+    for path in entries.keys() {
+        if !working_tree.contains(path)? {
+            absent_paths.push(path.clone());
+        }
+    }
+    let absent_paths: Vec<&str> = absent_paths.iter().map(String::as_str).collect();
+    let outer_rules = OuterRules::ApplyInNestedRepositories;
+    for path in ignored::find_ignored_paths(project, &absent_paths, outer_rules)? {
+        entries.remove(path);
+    }
+    Ok(())
+}
+
+fn to_amendment(entries: &BTreeMap<String, Option<TreeEntry>>) -> Amendment {
+    let mut amendment = Amendment::default();
+    for (path, entry) in entries {
+        if entry.as_ref().is_some_and(TreeEntry::is_regular_file) {
+            // A file in git has no stamp. An equal `content_hash` says that it has not been read.
+            amendment.files.push(FileState {
+                path: path.clone(),
+                stamp: 0,
+                racy: false,
+                content_hash: 0,
+            });
+        } else {
+            amendment.deleted.push(path.clone());
+        }
+    }
+    amendment
+}

@@ -97,7 +97,7 @@ pub(super) fn diff_commits(
 }
 
 /// Returns the id of the tree with no files, which is the hash of no bytes as a tree.
-pub(super) fn empty_tree_id(top: &Path) -> Result<String> {
+pub fn empty_tree_id(top: &Path) -> Result<String> {
     Git::in_dir(top).run_for_text(&["hash-object", "-t", "tree", "/dev/null"])
 }
 

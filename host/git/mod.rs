@@ -4,11 +4,13 @@
 mod activity;
 mod changes;
 mod command;
+pub mod commit_log;
 mod config;
 pub mod differences;
 pub mod files;
 mod ignored_files;
 pub mod objects;
+pub mod releases;
 mod remote;
 mod repository;
 pub mod revision;
@@ -23,6 +25,7 @@ pub mod tracked;
 pub mod worktrees;
 
 pub use activity::GitProcess;
+pub use changes::empty_tree_id;
 pub use command::{Git, check_version, remove_hook_variables};
 pub use config::GitConfig;
 pub use remote::Remote;

@@ -48,6 +48,11 @@ impl ObjectStore {
         }
     }
 
+    /// Returns the top folder of the repository's checkout.
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
     /// Opens the object with this name, which is an id or a revision such as `v1.0:src/cart.py`.
     /// Returns `None` if there is no such object, or if this is a partial clone that lacks it.
     ///
@@ -62,8 +67,7 @@ impl ObjectStore {
         let _ = process.write(&[name, b"\n"].concat());
         let header = match process.read_line() {
             Ok(header) => header.unwrap_or_default(),
-            // Git ends if it would have to fetch the object.
-            Err(error) if is_missing_from_partial_clone(&error) => return Ok(None),
+            Err(_) if is_partial_clone(&self.top) => return Ok(None),
             Err(error) => return Err(error),
         };
 
@@ -121,10 +125,12 @@ impl ObjectStore {
     }
 }
 
-/// Returns whether git has failed because it needed an object that a partial clone has not fetched.
-pub fn is_missing_from_partial_clone(error: &dyn std::fmt::Display) -> bool {
-    let message = error.to_string();
-    message.contains("promisor") || message.contains("lazy fetching disabled")
+/// Returns whether the repository at `dir` is a partial clone. Git fails there whenever it would have
+/// to fetch an object, with a message that differs between its commands and its versions.
+pub fn is_partial_clone(dir: impl AsRef<Path>) -> bool {
+    let keys = r"^(remote\..*\.promisor|extensions\.partialclone)$";
+    let found = Git::in_dir(dir).run_lookup(&["config", "--get-regexp", keys]);
+    matches!(found, Ok(Some(_)))
 }
 
 fn parse_commit(id: &str, bytes: &[u8]) -> Commit {

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use super::test_repository::strip_project_name;
+use crate::git;
 use crate::provider::Provider;
-use crate::sandbox::{Arguments, Tool, ToolAnswer};
+use crate::sandbox::{Arguments, CheckoutView, Tool, ToolAnswer};
+use crate::track::{CommitFiles, Tracker};
 
 /// The value of an argument that looks like a path. The test repository always has this file.
 const SAMPLE_PATH: &str = "app.py";
@@ -90,13 +93,16 @@ fn call_and_validate(
     tool: &Tool,
     arguments: &Arguments,
 ) -> Result<ToolAnswer> {
-    // With no earlier scan to reuse, `call_tool` scans the project if the tool asks for its files.
-    let no_earlier_scan = None;
+    // Without a view, `call_tool` scans the project if the tool asks for its files.
+    let mut view = None;
+    if tool.compares {
+        view = Some(view_with_empty_base(provider, project)?);
+    }
     let has_index = true;
     // Only the error's text is kept, so that `PluginError::Unsupported` fails the check instead of
     // skipping it.
     let answer = provider
-        .call_tool(project, no_earlier_scan, has_index, tool, arguments)
+        .call_tool(project, view, has_index, tool, arguments)
         .map_err(|error| anyhow!("{error}"))
         .with_context(|| format!("with {}", Value::from(arguments.clone())))?;
 
@@ -111,6 +117,27 @@ fn call_and_validate(
         }
     }
     Ok(answer)
+}
+
+/// Returns the project as a change that adds every file. That is the same for the two projects whose
+/// answers are compared, though their histories differ.
+fn view_with_empty_base(provider: &Provider, project: &Utf8Path) -> Result<Arc<CheckoutView>> {
+    let ignore = provider.ignored_files(project)?;
+    let snapshot = Tracker::list(project, &ignore)?.snapshot;
+    let empty_tree = git::empty_tree_id(project.as_std_path())?;
+    let hides_ignored_files = false;
+    let base = CommitFiles::load(
+        project,
+        &empty_tree,
+        &snapshot,
+        &ignore,
+        hides_ignored_files,
+    )?;
+    let changes = base.changes_to(None, &snapshot)?;
+
+    let mut view = CheckoutView::new(project, snapshot, Vec::new(), None)?;
+    view.set_base(project, Arc::new(base), changes)?;
+    Ok(Arc::new(view))
 }
 
 /// Returns a string for each text and hit of the answer, and for its JSON and its total.

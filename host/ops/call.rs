@@ -76,7 +76,7 @@ pub fn run(app: &App, folder: &Folder, mut request: CallRequest) -> Result<ToolA
 
 /// Returns whether the host accepts `REVISION_ARGUMENT` for this tool.
 pub fn takes_revision(entry: &ProviderEntry, tool: &Tool) -> bool {
-    entry.has_built_in_tools()
+    tool.compares || entry.has_built_in_tools()
 }
 
 /// Returns the versions of the project that a call of `tool` is about.
@@ -85,7 +85,11 @@ pub(super) fn versions_for(
     folder: &Folder,
     revision: Option<&str>,
 ) -> Result<Versions> {
-    Versions::at(&folder.checkout, revision)
+    if tool.compares {
+        Versions::of_change(&folder.checkout, revision)
+    } else {
+        Versions::at(&folder.checkout, revision)
+    }
 }
 
 /// The part and the versions of a project that a call asks about.
@@ -183,6 +187,7 @@ impl<'a> ToolCaller<'a> {
         self.add_job_failure_note(&mut answer);
         self.add_gaps(&mut answer)?;
         self.add_ignored_files_note(&mut answer);
+        self.add_notes_on_base(&mut answer);
         Ok(answer)
     }
 
@@ -248,6 +253,21 @@ impl<'a> ToolCaller<'a> {
             let message = error::format_with_remedy(failure);
             let note = format!("the index was not updated: {message}");
             answer.notes.push(note);
+        }
+    }
+
+    /// Adds notes on what a reader may not expect of the two sides of a change.
+    fn add_notes_on_base(&self, answer: &mut ToolAnswer) {
+        let view = &self.index.view;
+        answer.notes.extend(self.index.versions.note.clone());
+        if let Some(base) = &view.base
+            && view.commit_files.is_none()
+            && !base.files.conflicts.is_empty()
+        {
+            let reason = "in conflict, so both sides count as they stand in the file";
+            let paths = base.files.conflicts.clone();
+            let gap = Gap::in_files(&view.target.project, paths, FileGap::PartlyParsed, reason);
+            answer.gaps.push(gap);
         }
     }
 
@@ -326,14 +346,12 @@ fn checkout_for_plugin(view: &View, reads_changes: bool) -> Result<Arc<CheckoutV
         Vec::new()
     };
     // Only a job records its progress in a journal.
-    let mut checkout = CheckoutView::new(project, snapshot, changes, None)?;
+    let no_journal = None;
+    let mut checkout = CheckoutView::new(project, snapshot, changes, no_journal)?;
     checkout.commit_files = view.commit_files.clone();
 
     if let Some(base) = &view.base {
-        let snapshot = base.files.snapshot.clone();
-        let mut base_checkout = CheckoutView::new(project, snapshot, base.changes.clone(), None)?;
-        base_checkout.commit_files = Some(base.files.clone());
-        checkout.base = Some(Arc::new(base_checkout));
+        checkout.set_base(project, base.files.clone(), base.changes.clone())?;
     }
     Ok(Arc::new(checkout))
 }

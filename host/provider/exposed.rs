@@ -84,6 +84,7 @@ pub fn describe_tool(
     let description = declared["description"].as_str().unwrap_or_default();
     let read_only_hint = declared["annotations"]["readOnlyHint"].as_bool();
     let mut tool = Tool {
+        compares: false,
         name: rules.tool.clone(),
         description: description.trim().into(),
         input_schema,

@@ -32,6 +32,7 @@ use crate::git::Repository;
 use crate::mcp::pool::{PoolRequest, SessionPool};
 use crate::mcp::{Server, launch};
 use crate::model::Target;
+use crate::sandbox::facts::FileParser;
 use crate::sandbox::{
     Access, Arguments, CheckoutView, DataAccess, Endpoint, Export, FileAccess, Grant, IndexStatus,
     IndexedProject, Limits, Plugin, PluginCall, PluginError, RefusedGrants, SearchAnswer,
@@ -211,16 +212,19 @@ impl Provider {
         }
     }
 
+    /// Returns `None` if the plugin asks for no facts.
+    pub fn new_parser(&self) -> Option<Arc<dyn FileParser>> {
+        let languages = self.languages.as_ref()?;
+        Some(Arc::new(languages.new_pool(self.entry.limits.memory_bytes)))
+    }
+
     /// Turns the grants into what the sandbox lets one call use.
     fn access(&self, project: Option<&Utf8Path>) -> Access {
         let mut access = Access {
             withheld_grants: self.missing_grants(),
+            parser: self.new_parser(),
             ..Access::default()
         };
-        if let Some(languages) = &self.languages {
-            let pool = languages.new_pool(self.entry.limits.memory_bytes);
-            access.parser = Some(Arc::new(pool));
-        }
         for grant in &self.grants {
             match grant {
                 Grant::Checkout => access.files = Some(self.file_access(project)),
@@ -338,6 +342,9 @@ impl Provider {
             let may_read_files = call.access.files.is_some();
             if may_read_files && let Some(view) = &view {
                 call.access.files = Some(FileAccess::Ready(view.clone()));
+                if view.base.is_some() {
+                    call.access.base_parser = self.new_parser();
+                }
             }
             // In a tool call, `start_over` tells the plugin that there is no index, and that every
             // file counts as changed.

@@ -90,6 +90,9 @@ pub struct Access {
     pub files: Option<FileAccess>,
     /// Parses the files. `None` unless the manifest has `uses_languages`.
     pub parser: Option<Arc<dyn FileParser>>,
+    /// Like `parser`, for the checkout's base. A language may cache a project's build files, so one
+    /// instance must not serve two versions of the project.
+    pub base_parser: Option<Arc<dyn FileParser>>,
     /// `None` without the `data` grant, or if the call has no project or no index.
     pub data: Option<DataAccess>,
     /// The MCP server, or the reason why there is none to start. `None` without the `mcp` grant.

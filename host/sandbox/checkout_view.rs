@@ -75,6 +75,20 @@ impl CheckoutView {
         })
     }
 
+    /// Gives the view a base: the commit with these `files`, from which the `changes` lead to the view.
+    pub fn set_base(
+        &mut self,
+        root: &Utf8Path,
+        files: Arc<CommitFiles>,
+        changes: Vec<Change>,
+    ) -> anyhow::Result<()> {
+        let no_journal = None;
+        let mut base = Self::new(root, files.snapshot.clone(), changes, no_journal)?;
+        base.commit_files = Some(files);
+        self.base = Some(Arc::new(base));
+        Ok(())
+    }
+
     pub(super) fn all_paths(&self) -> anyhow::Result<&[String]> {
         if let Some(paths) = self.all_paths.get() {
             return Ok(paths);
@@ -86,7 +100,11 @@ impl CheckoutView {
 
     /// Returns the files that no longer matched the snapshot when the guest read them.
     pub fn changed_since_snapshot(&self) -> BTreeSet<String> {
-        lock(&self.changed_since_snapshot).clone()
+        let mut paths = lock(&self.changed_since_snapshot).clone();
+        if let Some(base) = &self.base {
+            paths.extend(base.changed_since_snapshot());
+        }
+        paths
     }
 
     /// Returns the files that the next job must get again, though this one succeeds: those that have
@@ -345,6 +363,13 @@ impl CheckoutView {
             Err(reason) => wit::Content::Unreadable(reason),
         }
     }
+}
+
+/// The WIT's `checkout` resource: which of a call's views a handle stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CheckoutSide {
+    Current,
+    Base,
 }
 
 /// Where the bytes of an open file come from.

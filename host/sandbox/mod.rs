@@ -75,6 +75,7 @@ mod bindings {
         exports: { default: async },
         // The Rust types that the host keeps for a guest's readers.
         with: {
+            "codeindex:sync/files.checkout": super::checkout_view::CheckoutSide,
             "codeindex:sync/files.fact-reader": super::fact_reader::FactReader,
             "codeindex:sync/files.reader": super::checkout_view::TextReader,
         },

@@ -28,6 +28,9 @@ pub struct Tool {
     /// A call changes nothing on any host or server, so it may be repeated.
     #[serde(rename = "readOnly")]
     pub is_read_only: bool,
+    /// The tool answers about a change, and so gets the project before it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compares: bool,
     /// Set if the tool belongs to the provider's MCP server, which is its backend. `None` for a
     /// tool that a plugin declares.
     #[serde(skip)]
@@ -89,6 +92,7 @@ impl Tool {
             description: description_words.join(" "),
             input_schema,
             is_read_only,
+            compares: false,
             backend_details: None,
         })
     }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::io;
 
 use anyhow::{Context, Result};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::ignored::{self, OuterRules};
 use super::{Amendment, FileState, Snapshot};
 use crate::checkout::{Ignore, names};
-use crate::git::Repository;
+use crate::error::into_problem;
 use crate::git::differences::{self, TreeEntry};
-use crate::git::objects::Object;
+use crate::git::objects::{Object, is_partial_clone};
+use crate::git::{Repository, commit_log};
 use crate::model::{Change, ChangeKind};
 use crate::paths;
 
@@ -27,6 +28,7 @@ pub struct CommitFiles {
     pub conflicts: Vec<String>,
     /// What the commit has at each path where it differs from the working tree.
     entries: BTreeMap<String, Option<TreeEntry>>,
+    project: Utf8PathBuf,
 }
 
 impl CommitFiles {
@@ -46,7 +48,8 @@ impl CommitFiles {
             paths_on_disk.push([prefix.as_bytes(), &names::to_bytes(&path)].concat());
         }
         let paths_on_disk = paths_on_disk.iter().map(Vec::as_slice).collect();
-        let found = differences::compare(checkout.top.as_std_path(), commit, paths_on_disk)?;
+        let found = differences::compare(checkout.top.as_std_path(), commit, paths_on_disk)
+            .map_err(|failure| explain_failure(&checkout, failure))?;
 
         let to_path_in_project = |path_in_checkout: &Vec<u8>| {
             let path = names::to_text(path_in_checkout.strip_prefix(prefix.as_bytes())?);
@@ -73,6 +76,7 @@ impl CommitFiles {
             missing_submodules: missing_submodules.filter_map(to_path_in_project).collect(),
             conflicts: conflicts.filter_map(to_path_in_project).collect(),
             entries,
+            project: project.into(),
         })
     }
 
@@ -87,6 +91,20 @@ impl CommitFiles {
                 "this partial clone has not fetched that version",
             )),
         }
+    }
+
+    /// For each recent commit up to this one that touched any of `paths`, returns all that it touched.
+    pub fn recent_commits(&self, paths: &[String]) -> Result<Vec<Vec<String>>> {
+        let paths: Vec<Vec<u8>> = paths
+            .iter()
+            .map(|path| names::to_bytes(path).into())
+            .collect();
+        let mut commits = Vec::new();
+        for touched in commit_log::recent_changes(self.project.as_std_path(), &self.commit, &paths)?
+        {
+            commits.push(touched.iter().map(|path| names::to_text(path)).collect());
+        }
+        Ok(commits)
     }
 
     /// Returns the changes that take an index to this commit, given those that take it to the working
@@ -142,6 +160,14 @@ impl CommitFiles {
         }
         Ok(changes)
     }
+}
+
+fn explain_failure(checkout: &Repository, failure: anyhow::Error) -> anyhow::Error {
+    if !is_partial_clone(&checkout.top) {
+        return failure;
+    }
+    let remedy = "this partial clone may lack the folders of that commit; to get them, run `git fetch --refetch --no-filter`";
+    into_problem(failure, remedy)
 }
 
 /// Removes the entries of the files that git ignores. A file that is tracked today is not ignored.

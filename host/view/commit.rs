@@ -54,7 +54,9 @@ impl View {
         let project = &self.target.project;
         let entry = app.config.require_provider(&self.target.provider)?;
         let ignore = entry.ignored_files(project, app.state.dir())?;
-        let hides_ignored_files = matches!(app.audience, Audience::Agent(_));
+        // A secret may once have been committed, and must not reach an agent, a host or a server.
+        let can_send_files = app.loader.record(&entry.plugin)?.is_open_world();
+        let hides_ignored_files = can_send_files || matches!(app.audience, Audience::Agent(_));
         let snapshot = &self.diff.working_tree.snapshot;
         let files = CommitFiles::load(project, commit, snapshot, &ignore, hides_ignored_files)?;
         Ok(Some(Arc::new(files)))

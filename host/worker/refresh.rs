@@ -57,7 +57,7 @@ pub struct OpenIndex<'a> {
     /// The paths that were passed to `add_untracked_files`.
     untracked_paths: Vec<String>,
     /// What was passed to `select_versions`.
-    versions: Versions,
+    pub versions: Versions,
 }
 
 impl<'a> OpenIndex<'a> {

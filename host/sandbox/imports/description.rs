@@ -140,6 +140,20 @@ impl wit::HostManifest for Host {
         Ok(())
     }
 
+    fn compare_in_tool(&mut self, _: ManifestHandle, name: String) -> Result<()> {
+        let tools = &mut self.manifest.tools;
+        let Some(tool) = tools.iter_mut().find(|tool| tool.name == name) else {
+            let name = truncate(&name, MAX_NAME_CHARS);
+            wasmtime::bail!("it calls compare-in-tool for {name:?} before adding that tool");
+        };
+        ensure!(
+            tool.property("rev").is_none(),
+            "its tool {name} compares, so it must leave the argument rev to the host"
+        );
+        tool.compares = true;
+        Ok(())
+    }
+
     fn use_languages(&mut self, _: ManifestHandle) -> Result<()> {
         self.manifest.uses_languages = true;
         Ok(())

@@ -10,7 +10,7 @@ use wasmtime::component::Resource;
 use crate::model::{Change, ChangeKind};
 use crate::sandbox::CheckoutView;
 use crate::sandbox::bindings::codeindex::sync::files as wit;
-use crate::sandbox::checkout_view::TextReader;
+use crate::sandbox::checkout_view::{CheckoutSide, TextReader};
 use crate::sandbox::fact_reader::{FactReader, FactRequest};
 use crate::sandbox::facts::{FileParser, ModuleFiles, ModuleQuery, ParseOptions};
 use crate::sandbox::host::Host;
@@ -30,21 +30,21 @@ type CheckoutHandle = Resource<wit::Checkout>;
 impl wit::Host for Host {}
 
 impl wit::HostCheckout for Host {
-    fn paths(&mut self, _: CheckoutHandle) -> Result<Vec<String>> {
-        let view = granted_view(self)?;
+    fn paths(&mut self, handle: CheckoutHandle) -> Result<Vec<String>> {
+        let view = granted_view(self, &handle)?;
         let any_prefix = "";
         view.snapshot
             .paths(any_prefix)
             .map_err(wasmtime::Error::from_anyhow)
     }
 
-    fn changes(&mut self, _: CheckoutHandle) -> Result<Vec<wit::Change>> {
-        let view = granted_view(self)?;
+    fn changes(&mut self, handle: CheckoutHandle) -> Result<Vec<wit::Change>> {
+        let view = granted_view(self, &handle)?;
         Ok(view.changes.iter().map(to_wit_change).collect())
     }
 
-    fn read(&mut self, _: CheckoutHandle, path: String) -> Result<Result<Vec<u8>, String>> {
-        let view = granted_view(self)?;
+    fn read(&mut self, handle: CheckoutHandle, path: String) -> Result<Result<Vec<u8>, String>> {
+        let view = granted_view(self, &handle)?;
         let from_start = 0;
         let to_end = None;
         Ok(view.read_range(&path, from_start, to_end))
@@ -52,40 +52,44 @@ impl wit::HostCheckout for Host {
 
     fn read_range(
         &mut self,
-        _: CheckoutHandle,
+        handle: CheckoutHandle,
         path: String,
         offset: u64,
         length: u32,
     ) -> Result<Result<Vec<u8>, String>> {
-        let view = granted_view(self)?;
+        let view = granted_view(self, &handle)?;
         Ok(view.read_range(&path, offset, Some(length.into())))
     }
 
-    fn content_hash(&mut self, _: CheckoutHandle, path: String) -> Result<Result<u64, String>> {
-        let view = granted_view(self)?;
+    fn content_hash(
+        &mut self,
+        handle: CheckoutHandle,
+        path: String,
+    ) -> Result<Result<u64, String>> {
+        let view = granted_view(self, &handle)?;
         Ok(view.content_hash(&path))
     }
 
     fn read_text(
         &mut self,
-        _: CheckoutHandle,
+        handle: CheckoutHandle,
         paths: Vec<String>,
         max_bytes: u64,
     ) -> Result<Resource<TextReader>> {
         count_new_reader(self, paths.len())?;
-        let reader = granted_view(self)?.read_ahead(paths, cap_max_bytes(self, max_bytes));
+        let reader = granted_view(self, &handle)?.read_ahead(paths, cap_max_bytes(self, max_bytes));
         Ok(self.table.push(reader)?)
     }
 
     fn read_facts(
         &mut self,
-        _: CheckoutHandle,
+        handle: CheckoutHandle,
         paths: Vec<String>,
         max_bytes: u64,
         max_parsed_bytes: u64,
         wants_links: bool,
     ) -> Result<Resource<FactReader>> {
-        let parser = declared_parser(self)?;
+        let parser = declared_parser(self, &handle)?;
         count_new_reader(self, paths.len())?;
         let request = FactRequest {
             paths,
@@ -96,23 +100,23 @@ impl wit::HostCheckout for Host {
                 max_time: MIN_TIME_FOR_FILE.max(self.call.limits.time / FILES_THAT_FILL_TIMEOUT),
             },
         };
-        let reader = FactReader::start(granted_view(self)?, parser, request)?;
+        let reader = FactReader::start(granted_view(self, &handle)?, parser, request)?;
         Ok(self.table.push(reader)?)
     }
 
     async fn find_module(
         &mut self,
-        _: CheckoutHandle,
+        handle: CheckoutHandle,
         language: String,
         importer: String,
         name: String,
     ) -> Result<ModuleFiles> {
-        let parser = declared_parser(self)?;
+        let parser = declared_parser(self, &handle)?;
         let query = ModuleQuery {
             language,
             importer,
             name,
-            view: granted_view(self)?,
+            view: granted_view(self, &handle)?,
         };
         // A language has a runtime of its own, which cannot run inside this call's.
         let (sender, receiver) = tokio::sync::oneshot::channel();
@@ -120,8 +124,41 @@ impl wit::HostCheckout for Host {
         Ok(receiver.await?)
     }
 
+    fn base(&mut self, handle: CheckoutHandle) -> Result<Option<CheckoutHandle>> {
+        if granted_view(self, &handle)?.base.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(self.table.push(CheckoutSide::Base)?))
+    }
+
+    fn recent_commits(
+        &mut self,
+        handle: CheckoutHandle,
+        paths: Vec<String>,
+    ) -> Result<Vec<Vec<String>>> {
+        let view = granted_view(self, &handle)?;
+        let base_files = view
+            .base
+            .as_ref()
+            .and_then(|base| base.commit_files.as_ref());
+        let Some(base_files) = base_files else {
+            return Ok(Vec::new());
+        };
+        let mut commits = Vec::new();
+        for touched_paths in base_files
+            .recent_commits(&paths)
+            .map_err(wasmtime::Error::from_anyhow)?
+        {
+            // The guest must not learn the name of a file that it may not read.
+            let visible_paths = view.snapshot.contained_paths(touched_paths);
+            commits.push(visible_paths.map_err(wasmtime::Error::from_anyhow)?);
+        }
+        Ok(commits)
+    }
+
     fn drop(&mut self, handle: CheckoutHandle) -> Result<()> {
-        self.drop_handle(handle)
+        self.table.delete(handle)?;
+        Ok(())
     }
 }
 
@@ -138,8 +175,12 @@ impl wit::HostReader for Host {
     }
 }
 
-fn declared_parser(host: &Host) -> Result<Arc<dyn FileParser>> {
-    let Some(parser) = host.call.access.parser.clone() else {
+fn declared_parser(host: &Host, handle: &CheckoutHandle) -> Result<Arc<dyn FileParser>> {
+    let parser = match host.table.get(handle)? {
+        CheckoutSide::Current => &host.call.access.parser,
+        CheckoutSide::Base => &host.call.access.base_parser,
+    };
+    let Some(parser) = parser.clone() else {
         let reason = "the plugin asks for facts, but its manifest lacks use-languages";
         return Err(LimitExceeded::new(reason.into()).into());
     };
@@ -172,8 +213,12 @@ fn cap_max_bytes(host: &Host, max_bytes: u64) -> u64 {
 
 /// Returns the files that the guest may read. A guest that holds a `CheckoutHandle` was granted
 /// this view already, so an error is unexpected, and ends the guest's call.
-fn granted_view(host: &mut Host) -> Result<Arc<CheckoutView>> {
-    host.checkout_view().map_err(wasmtime::Error::msg)
+fn granted_view(host: &mut Host, handle: &CheckoutHandle) -> Result<Arc<CheckoutView>> {
+    let view = host.checkout_view().map_err(wasmtime::Error::msg)?;
+    match (host.table.get(handle)?, &view.base) {
+        (CheckoutSide::Base, Some(base)) => Ok(base.clone()),
+        _ => Ok(view),
+    }
 }
 
 fn to_wit_change(change: &Change) -> wit::Change {

@@ -12,6 +12,7 @@ use wasmtime::component::Resource;
 use crate::checkout::Tree;
 use crate::git::Repository;
 use crate::sandbox::bindings::codeindex::sync::{files, mcp, types};
+use crate::sandbox::checkout_view::CheckoutSide;
 use crate::sandbox::host::Host;
 use crate::sandbox::{DataAccess, Grant, PluginCall};
 use crate::{error, state};
@@ -86,9 +87,9 @@ impl types::HostRequest for Host {
     }
 
     fn checkout(&mut self, _: RequestHandle) -> Result<Result<Resource<files::Checkout>, String>> {
-        // The handle holds no data. The view is requested only to check that it is available.
+        // The view is requested only to check that it is available.
         match self.checkout_view() {
-            Ok(_) => Ok(Ok(self.new_handle()?)),
+            Ok(_) => Ok(Ok(self.table.push(CheckoutSide::Current)?)),
             Err(reason) => Ok(Err(reason)),
         }
     }

@@ -15,6 +15,9 @@ use crate::provider::installed::PluginRecords;
 use crate::serve::arguments::{PROJECT_DESCRIPTION, REVISION_DESCRIPTION, split_union_types};
 use crate::serve::context::ToolContext;
 
+/// The description of the `rev` argument, for a tool that answers about a change.
+const CHANGE_DESCRIPTION: &str = "A commit, A..B or A...B. By default, all that is not committed.";
+
 /// JSON Schema keywords that could reject an added property, even one that `properties` lists.
 const RESTRICTIVE_KEYWORDS: [&str; 7] = [
     "$ref",
@@ -97,7 +100,9 @@ fn declare_tool(offered: OfferedTool) -> Tool {
         .open_world(offered.is_open_world);
 
     let mut added_arguments = Vec::new();
-    if offered.takes_revision {
+    if tool.compares {
+        added_arguments.push((REVISION_ARGUMENT, CHANGE_DESCRIPTION));
+    } else if offered.takes_revision {
         added_arguments.push((REVISION_ARGUMENT, REVISION_DESCRIPTION));
     }
     added_arguments.push((PROJECT_ARGUMENT, PROJECT_DESCRIPTION));

@@ -1,5 +1,7 @@
 //! Reads the project's files.
 
+use std::rc::Rc;
+
 use twox_hash::XxHash3_64;
 
 use crate::gap::{self, GapKind};
@@ -64,16 +66,20 @@ pub fn decode_if_utf16(bytes: Vec<u8>) -> Vec<u8> {
 /// Reads the files that an answer quotes. An index holds offsets and no text, and the offsets are
 /// wrong once a file changes. So each file is checked against its document's checksum.
 pub struct QuotedFiles {
-    checkout: Checkout,
+    checkout: Rc<Checkout>,
     changed_paths: Vec<String>,
 }
 
 impl QuotedFiles {
     pub fn new(request: &Request) -> Result<Self, PluginError> {
-        Ok(Self {
-            checkout: checkout(request)?,
+        Ok(Self::in_checkout(checkout(request)?.into()))
+    }
+
+    pub fn in_checkout(checkout: Rc<Checkout>) -> Self {
+        Self {
+            checkout,
             changed_paths: Vec::new(),
-        })
+        }
     }
 
     /// Returns the document's text. If its file cannot be read, or has changed since it was

@@ -339,9 +339,36 @@ pub fn open_fresh_index<I: Indexer>(
 
     let mut to_read = files::existing_paths(&changes);
     to_read.retain(|path| folders.iter().any(|folder| paths::is_within(path, folder)));
+    add_in_memory::<I>(request, &checkout, &to_read, &mut segments, answer)?;
+    Ok(segments)
+}
+
+/// Turns the segments that `open_fresh_index` has returned into an index of `base`, which is the
+/// project before the change that a tool is asked about.
+pub fn revert_to_base<I: Indexer>(
+    request: &Request,
+    base: &Checkout,
+    segments: &mut Vec<Segment>,
+    answer: &ToolAnswer,
+) -> Result<(), PluginError> {
+    let mut changes = base.changes();
+    delete_changed(segments, &changes)?;
+    changes.retain(|change| change.kind != ChangeKind::Added);
+    let to_read: Vec<String> = changes.into_iter().map(|change| change.path).collect();
+    add_in_memory::<I>(request, base, &to_read, segments, answer)
+}
+
+/// Appends segments for the files `to_read`, and reports those that do not fit as a gap.
+fn add_in_memory<I: Indexer>(
+    request: &Request,
+    checkout: &Checkout,
+    to_read: &[String],
+    segments: &mut Vec<Segment>,
+    answer: &ToolAnswer,
+) -> Result<(), PluginError> {
     let mut indexer = I::new(request)?;
     let mut text_bytes = 0;
-    let changed_files = read_for_indexer(&checkout, &to_read, &indexer);
+    let changed_files = read_for_indexer(checkout, to_read, &indexer);
     for (position, file) in changed_files.enumerate() {
         if text_bytes > MAX_IN_MEMORY_TEXT_BYTES {
             let reason = "too much to read without an index";
@@ -353,11 +380,10 @@ pub fn open_fresh_index<I: Indexer>(
         }
         indexer.add(file);
         if indexer.is_full() {
-            write_segment(&mut indexer, Storage::Memory, &mut segments)?;
+            write_segment(&mut indexer, Storage::Memory, segments)?;
         }
     }
-    write_segment(&mut indexer, Storage::Memory, &mut segments)?;
-    Ok(segments)
+    write_segment(&mut indexer, Storage::Memory, segments)
 }
 
 #[cfg(test)]

@@ -51,6 +51,10 @@ pub struct Paging {
 }
 
 impl Paging {
+    pub fn limit_or(&self, default_limit: usize) -> usize {
+        self.limit.map_or(default_limit, |limit| limit as usize)
+    }
+
     /// Returns the position of the requested page's first result, and the text that the tool passed to
     /// `Page::set_tool_state` for the previous page. Returns `None` if the cursor has no such text.
     pub fn tool_state(&self) -> Option<(usize, &str)> {
@@ -68,6 +72,18 @@ pub struct Hit {
     pub text: String,
     /// A JSON object of further facts.
     pub fields: Value,
+}
+
+impl From<Hit> for ToolHit {
+    fn from(hit: Hit) -> Self {
+        Self {
+            path: hit.path,
+            line: hit.first_line,
+            end_line: hit.last_line,
+            text: hit.text,
+            fields: hit.fields.to_string(),
+        }
+    }
 }
 
 /// Consecutive results that lie in one file. A cursor's hash is computed from these runs.
@@ -151,10 +167,7 @@ impl Page {
     /// Returns the page that `paging` chooses among `total` results. An empty cursor counts as
     /// none. Only the cursor's syntax is checked here, and `finish` checks its hash.
     pub fn new(paging: &Paging, default_limit: usize, total: usize) -> Result<Self, PluginError> {
-        let limit = match paging.limit {
-            Some(limit) => limit as usize,
-            None => default_limit,
-        };
+        let limit = paging.limit_or(default_limit);
         let mut given_cursor = None;
         let mut start = 0;
         if let Some(text) = &paging.cursor
@@ -202,15 +215,9 @@ impl Page {
             return;
         };
 
-        let fields = hit.fields.to_string();
-        self.pushed_bytes += hit.path.len() + hit.text.len() + fields.len();
-        answer.add_hit(&ToolHit {
-            path: hit.path,
-            line: hit.first_line,
-            end_line: hit.last_line,
-            text: hit.text,
-            fields,
-        });
+        let hit = ToolHit::from(hit);
+        self.pushed_bytes += hit.path.len() + hit.text.len() + hit.fields.len();
+        answer.add_hit(&hit);
         if self.pushed_bytes > MAX_PAGE_BYTES {
             // End the page here. The next cursor is made from `remaining.end`.
             self.remaining.end = self.remaining.start;

@@ -106,10 +106,13 @@ fn parse(source: &Source, dialect: Dialect) -> Result<Facts, ParseError> {
             doubts::words_near_errors(tree.root_node(), &simplified.text, &facts);
     }
 
-    // The grammar sees only the comments outside function bodies. They serve as doc comments, but
-    // are not reported: in a large C project, their words would fill much of the index.
+    // The grammar sees only the comments outside function bodies, which serve as doc comments.
     facts.attach_doc_comments(text);
+    // An index asks for no links, and gets no comments: in a large C project, their words would fill much of it.
     facts.regions.comments.clear();
+    if source.wants_links {
+        facts.regions.comments = c_text::tokens::comments(text, &tokens);
+    }
     Ok(facts)
 }
 

@@ -95,6 +95,21 @@ pub fn tokenize(text: &[u8]) -> Vec<Token<'_>> {
     tokens
 }
 
+/// Returns the ranges of the comments, which lie between the `tokens` of `text`.
+pub fn comments(text: &[u8], tokens: &[Token]) -> Vec<Range<usize>> {
+    let mut comments = Vec::new();
+    let token_ends = tokens.iter().map(Token::end);
+    for mut offset in std::iter::once(0).chain(token_ends) {
+        while let Some(length) = whitespace_or_comment_length(&text[offset..]) {
+            if text[offset] == b'/' {
+                comments.push(offset..offset + length);
+            }
+            offset += length;
+        }
+    }
+    comments
+}
+
 /// Returns the length of the whitespace byte, line continuation or comment that `text` starts with,
 /// or `None` if `text` starts with a token.
 fn whitespace_or_comment_length(text: &[u8]) -> Option<usize> {

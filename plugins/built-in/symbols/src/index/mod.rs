@@ -45,6 +45,10 @@ pub struct IndexedFile {
     document_number: DocumentId,
 }
 
+/// A file in which the index has found a name. For each line with that name, the list has the byte offset of
+/// its first occurrence.
+pub type Candidate = (IndexedFile, Vec<u32>);
+
 /// The segments of one project, opened for reading. `IndexedFile`s are always returned in order of
 /// path.
 pub struct Index {
@@ -54,6 +58,10 @@ pub struct Index {
 impl Index {
     pub fn new(segments: Vec<Segment>) -> Self {
         Self { segments }
+    }
+
+    pub fn into_segments(self) -> Vec<Segment> {
+        self.segments
     }
 
     pub fn segment_count(&self) -> usize {
@@ -110,6 +118,67 @@ impl Index {
             }
             Ok(found)
         })
+    }
+
+    /// Like `uses`, but returns `None` if more than `max_files` use the name. That takes little time
+    /// even for a very common name.
+    pub fn few_uses(
+        &mut self,
+        name: &str,
+        max_files: usize,
+    ) -> Result<Option<Vec<Candidate>>, PluginError> {
+        self.few_entries(name_hash(name.as_bytes()), max_files)
+    }
+
+    /// Returns the files that have any mention of `word`, or `None` if there are more than `max_files`.
+    pub fn few_mentions(
+        &mut self,
+        word: &str,
+        max_files: usize,
+    ) -> Result<Option<Vec<IndexedFile>>, PluginError> {
+        let entries = self.few_entries(format::mention_hash(word.as_bytes()), max_files)?;
+        Ok(entries.map(|entries| entries.into_iter().map(|(file, _)| file).collect()))
+    }
+
+    /// Returns the files that use or mention `word`, or `None` if more than `max_files` do either.
+    pub fn few_files_with_word(
+        &mut self,
+        word: &str,
+        max_files: usize,
+    ) -> Result<Option<Vec<IndexedFile>>, PluginError> {
+        let Some(uses) = self.few_uses(word, max_files)? else {
+            return Ok(None);
+        };
+        let Some(mut files) = self.few_mentions(word, max_files)? else {
+            return Ok(None);
+        };
+        files.extend(uses.into_iter().map(|(file, _)| file));
+        files.sort_by(|a, b| a.document.path.cmp(&b.document.path));
+        files.dedup_by(|a, b| a.document.path == b.document.path);
+        Ok(Some(files))
+    }
+
+    fn few_entries(
+        &mut self,
+        hash: u64,
+        max_files: usize,
+    ) -> Result<Option<Vec<Candidate>>, PluginError> {
+        // Counting is much quicker than loading each file's document.
+        let mut count = 0;
+        for segment in &mut self.segments {
+            let uses = read_uses(segment, hash)?;
+            count += uses
+                .iter()
+                .filter(|uses| segment.live().contains(uses.document))
+                .count();
+            if count > max_files {
+                return Ok(None);
+            }
+        }
+        if count == 0 {
+            return Ok(Some(Vec::new()));
+        }
+        self.uses(hash).map(Some)
     }
 
     /// Returns the files that have a relevant mention of `word`, each with the kind of mention. If

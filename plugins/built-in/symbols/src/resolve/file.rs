@@ -92,6 +92,11 @@ impl Definition {
         &self.file.stored.symbols[self.position as usize]
     }
 
+    /// Tells the definitions of one call apart.
+    pub fn key(&self) -> (usize, u32) {
+        (self.file.id, self.position)
+    }
+
     pub fn name(&self) -> &str {
         &self.symbol().name
     }

@@ -24,7 +24,7 @@ const FIND_MODULE_COST: u32 = 100;
 
 pub struct Project {
     pub index: Index,
-    checkout: Checkout,
+    checkout: Rc<Checkout>,
     max_parsed_bytes: u64,
     budget_left: u32,
     has_run_out: bool,
@@ -42,7 +42,7 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn new(index: Index, checkout: Checkout, max_parsed_bytes: u64) -> Self {
+    pub fn new(index: Index, checkout: Rc<Checkout>, max_parsed_bytes: u64) -> Self {
         Self {
             index,
             checkout,
@@ -255,6 +255,12 @@ impl Project {
             self.parse_all(std::slice::from_ref(file));
         }
         self.sources.get(&file.id)?.clone()
+    }
+
+    /// Returns whether `source` would return at once for this file.
+    pub fn has_parsed(&self, indexed: &IndexedFile) -> bool {
+        let file = self.files_by_path.get(&indexed.document.path);
+        file.is_some_and(|file| self.sources.contains_key(&file.id))
     }
 
     /// Parses as many of the files as the budget allows, on every core.

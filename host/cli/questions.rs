@@ -1,4 +1,4 @@
-//! The `ask`, `def`, `refs`, `callers`, `callees` and `outline` commands. Each puts a `Question` to a
+//! The `ask`, `def`, `refs`, `callers`, `callees`, `outline` and `impact` commands. Each puts a `Question` to a
 //! built-in plugin's tool, and prints the hits.
 
 use std::process::ExitCode;
@@ -175,6 +175,44 @@ pub fn run_outline(args: OutlineArgs) -> Result<ExitCode> {
     run_symbol_question(Question::Outline, &[args.path], &args.output)
 }
 
+/// Show what a change touches, what uses that, and the tests worth running
+#[derive(clap::Args)]
+pub struct ImpactArgs {
+    /// A commit, A..B or A...B [default: all that is not committed]
+    #[arg(value_name = "REV")]
+    change: Option<String>,
+
+    /// How many levels of uses to follow
+    #[arg(long, value_name = "NUM", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=10))]
+    depth: u8,
+
+    /// Print only the test files, one to a line
+    #[arg(long)]
+    tests: bool,
+
+    /// Show at most this many results, the most important of each kind
+    #[arg(short, long, value_name = "NUM", default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..))]
+    max_count: u64,
+
+    /// Print a line of JSON for each result
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run_impact(args: ImpactArgs) -> Result<ExitCode> {
+    let request = QuestionRequest {
+        question: Question::Impact {
+            depth: args.depth,
+            tests_only: args.tests,
+        },
+        paths: &[],
+        max_hits: Some(args.max_count),
+        revision: args.change.as_deref(),
+    };
+    let report = run_and_print(request, args.json)?;
+    Ok(exit_code(report.hit_count > 0))
+}
+
 /// Prints the hits of a question about symbols, with a note if `--max-count` left some out.
 fn run_symbol_question(
     question: Question,
@@ -204,6 +242,9 @@ fn run_and_print(request: QuestionRequest, is_json: bool) -> Result<QuestionRepo
         request.question,
         Question::References {
             files_only: true,
+            ..
+        } | Question::Impact {
+            tests_only: true,
             ..
         }
     );

@@ -1,4 +1,4 @@
-//! The `def`, `refs`, `callers`, `callees`, `outline` and `ask` commands. Each calls a tool of a
+//! The `def`, `refs`, `callers`, `callees`, `outline`, `impact` and `ask` commands. Each calls a tool of a
 //! built-in plugin, and follows the tool's cursor through all the pages of the answer.
 
 use anyhow::{Context, Result};
@@ -41,18 +41,24 @@ pub enum Question<'a> {
         depth: u8,
     },
     Outline,
+    /// What a change affects. `QuestionRequest::revision` names the change.
+    Impact {
+        depth: u8,
+        tests_only: bool,
+    },
     /// A question in natural language.
     Ask(&'a str),
 }
 
 impl Question<'_> {
     /// Returns the entry of the provider that answers this kind of question.
-    pub(super) fn provider_entry<'a>(&self, app: &'a App) -> Result<&'a ProviderEntry> {
+    pub fn provider_entry<'a>(&self, app: &'a App) -> Result<&'a ProviderEntry> {
         let plugin = match self {
             Self::Ask(_) => &built_in::RANKED,
             Self::Definition { .. }
             | Self::References { .. }
             | Self::Calls { .. }
+            | Self::Impact { .. }
             | Self::Outline => &built_in::SYMBOLS,
         };
         app.config
@@ -66,6 +72,7 @@ impl Question<'_> {
             Self::References { .. } => "references",
             Self::Calls { .. } => "calls",
             Self::Outline => "outline",
+            Self::Impact { .. } => "impact",
             Self::Ask(_) => "ask",
         }
     }
@@ -122,6 +129,7 @@ impl Question<'_> {
                 depth,
             } => json!({"name": name, "direction": direction, "depth": depth}),
             Self::Outline => json!({"path": path}),
+            Self::Impact { depth, tests_only } => json!({"depth": depth, "testsOnly": tests_only}),
             Self::Ask(question) => json!({"question": question, "path": paths_in_project}),
         }
     }
@@ -205,10 +213,7 @@ pub fn run(
     if let Some((path, _)) = question.position() {
         user_paths.insert(0, path.into());
     }
-    let (absolute_paths, folder) = match request.revision {
-        Some(_) => resolve_paths_at_commit(&user_paths)?,
-        None => resolve_paths(&user_paths)?,
-    };
+    let (absolute_paths, folder) = resolve_paths(&user_paths, request.revision)?;
     let target = call::target_for_folder(app, entry, &folder)?;
     let mut paths_in_project = make_relative_to_project(&absolute_paths, &target.project, &folder)?;
 
@@ -264,6 +269,19 @@ pub fn run(
     }
 }
 
+/// Returns a folder of the project that `name` is about. Also returns `name`, with its path made
+/// relative to that project if it is a position.
+pub fn locate_name(app: &App, name: &str, revision: Option<&str>) -> Result<(Folder, String)> {
+    let Some((path, line_and_column)) = split_position(name) else {
+        return Ok((Folder::from_path(Utf8Path::new("."))?, name.into()));
+    };
+    let (absolute_paths, folder) = resolve_paths(&[path.into()], revision)?;
+    let entry = Question::Outline.provider_entry(app)?;
+    let project = call::target_for_folder(app, entry, &folder)?.project;
+    let path_in_project = make_relative_to_project(&absolute_paths, &project, &folder)?.concat();
+    Ok((folder, path_in_project + line_and_column))
+}
+
 /// Returns the current folder relative to the project, or the project's top if it lies outside.
 fn current_folder_in(project: &Utf8Path) -> String {
     let Ok(current_dir) = paths::absolute(Utf8Path::new(".")) else {
@@ -276,8 +294,14 @@ fn current_folder_in(project: &Utf8Path) -> String {
 }
 
 /// Makes the user's paths absolute, and resolves their symlinks. Also returns the folder that decides
-/// which project answers. Fails if a path does not exist.
-fn resolve_paths(user_paths: &[Utf8PathBuf]) -> Result<(Vec<Utf8PathBuf>, Folder)> {
+/// which project answers. Without a `revision`, fails if a path does not exist.
+fn resolve_paths(
+    user_paths: &[Utf8PathBuf],
+    revision: Option<&str>,
+) -> Result<(Vec<Utf8PathBuf>, Folder)> {
+    if revision.is_some() {
+        return resolve_paths_at_commit(user_paths);
+    }
     let mut absolute_paths = Vec::new();
     for path in user_paths {
         absolute_paths.push(paths::resolve_existing(Utf8Path::new(""), path)?);

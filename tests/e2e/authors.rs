@@ -57,7 +57,8 @@ fn symbols_passes_as_a_strangers_plugin_would() {
         .says("✔ tool definition")
         .says("✔ tool references")
         .says("✔ tool calls")
-        .says("✔ tool outline");
+        .says("✔ tool outline")
+        .says("✔ tool impact");
 }
 
 #[test]

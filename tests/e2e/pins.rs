@@ -52,6 +52,8 @@ fn a_teammate_is_told_to_install_and_is_asked_for_the_same_consent() {
       Give the tree of a function's callers, or of what it calls, with the place of each call.
     symbols outline(path, [cursor], [limit]): read-only
       List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
+    symbols impact([depth], [limit], [testsOnly]): read-only
+      Show what a change touches: its symbols, what uses them, removed names and strings that still stand elsewhere, and the tests worth running. Use it after editing, or to review a commit or branch.
     ranked ask(question, [cursor], [limit], [path]): read-only
       Find code by what it does, when you do not know its names. Ranks passages by the question's words, so use those that the code or its comments would. Say "tests" or "docs" to get those.
     [stderr]

@@ -269,7 +269,7 @@ fn caller_rows(
 }
 
 /// Returns the innermost function around `offset` or, without one, the innermost symbol.
-fn caller_at(file: &Rc<File>, offset: u32) -> Option<Definition> {
+pub fn caller_at(file: &Rc<File>, offset: u32) -> Option<Definition> {
     // Compare extents, not parents: in shell's `main() { out=$(deploy); }`, the innermost symbol is the global
     // variable `out`, which has no parent.
     let function = file

@@ -7,7 +7,7 @@
 use guest::page::{self, Paging, ResultRun};
 use guest::segments::Document;
 
-use super::uses::Candidate;
+use crate::index::Candidate;
 
 #[derive(Clone, Copy)]
 pub struct Checkpoint {

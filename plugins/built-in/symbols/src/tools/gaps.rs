@@ -187,22 +187,50 @@ pub fn report_for_callers(
     };
     report_for_uses(context, root_name, is_nothing_found)?;
 
+    let mut other_names = other_names.to_vec();
+    other_names.retain(|name| name != root_name);
+    let reason = "a caller's name is there, in a string or in code that was not parsed";
+    report_for_several_names(context, &other_names, reason)
+}
+
+/// Reports the files that may hold more uses of the names that a change affects.
+pub fn report_for_changed_names(
+    context: &mut CallContext,
+    names: &[&str],
+) -> Result<(), PluginError> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    let reason = "an affected name is there, in a string or in code that was not parsed";
+    report_for_several_names(context, names, reason)?;
+    let least_plain_name = names
+        .iter()
+        .find(|name| !name.is_ascii())
+        .unwrap_or(&names[0]);
+    report_files_with_unknown_words(context, least_plain_name)
+}
+
+/// Reports one gap, for all the files of code that mention any of the names.
+fn report_for_several_names(
+    context: &mut CallContext,
+    names: &[&str],
+    reason: &str,
+) -> Result<(), PluginError> {
     let mut paths = Vec::new();
-    for name in other_names {
+    for name in names {
         let includes_unlikely = false;
         let word = longest_word(name).unwrap_or(name);
         for (file, _) in context
             .index()
             .mentions(word, |mention| mention.may_hide_use(includes_unlikely))?
         {
-            if name != root_name && file.summary.status != ParseStatus::ProseOrData {
+            if file.summary.status != ParseStatus::ProseOrData {
                 paths.push(file.document.path);
             }
         }
     }
     paths.sort();
     paths.dedup();
-    let reason = "a caller's name is there, in a string or in code that was not parsed";
     gap::add(context.answer, GapKind::PartlyParsed, reason, &paths, None);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Declares the tools `definition`, `references`, `calls` and `outline`, and dispatches their calls.
+//! Declares the tools `definition`, `references`, `calls`, `outline` and `impact`, and dispatches their calls.
 //! The index has only offsets, so every line that an answer shows is read from its file.
 
 mod calls;
@@ -6,6 +6,7 @@ mod checkpoint;
 mod definition;
 mod file_filter;
 mod gaps;
+mod impact;
 mod implementations;
 mod implicit_uses;
 mod other_names;
@@ -15,14 +16,17 @@ mod source;
 mod subject;
 mod uses;
 
+use std::rc::Rc;
+
 use guest::files::QuotedFiles;
 use guest::page::{self, Page, Paging};
-use guest::{Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
+use guest::segments::Segment;
+use guest::{Checkout, Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::index::{Index, IndexedFile};
+use crate::index::{Candidate, Index, IndexedFile};
 use crate::indexing::SymbolIndexer;
 use crate::resolve::{Definition, Project, Resolver};
 use calls::Direction;
@@ -95,6 +99,8 @@ pub fn declare(manifest: &Manifest) {
         json!({"path": {"type": "string", "description": "Relative to the project."}}),
         DEFAULT_LIMIT,
     );
+
+    impact::declare(manifest);
 }
 
 /// Runs the tool that `call` names, and writes its results to `answer`.
@@ -115,27 +121,14 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
     // This also indexes the changed files in memory, and reports in `answer` any that do not fit.
     let segments =
         guest::job::open_fresh_index::<SymbolIndexer>(request, &[needed_folder], answer)?;
-    let max_file_bytes = crate::max_file_bytes(request)?;
-    let project = Project::new(
-        Index::new(segments),
-        guest::files::checkout(request)?,
-        max_file_bytes,
-    );
-    let mut context = CallContext {
-        arguments,
-        resolver: Resolver::new(project),
-        quoted_files: QuotedFiles::new(request)?,
-        places: FxHashMap::default(),
-        uses_by_name_hash: FxHashMap::default(),
-        answer,
-        max_file_bytes,
-        project_path,
-    };
+    let checkout = guest::files::checkout(request)?;
+    let mut context = CallContext::new(request, arguments, segments, checkout.into(), answer)?;
 
     match tool.as_str() {
         "calls" => calls::run(&mut context)?,
         "definition" => definition::run(&mut context)?,
         "references" => references::run(&mut context)?,
+        impact::NAME => return impact::run(request, context),
         "outline" => outline::run(&mut context)?,
         other => {
             return Err(PluginError::Refused(format!(
@@ -171,6 +164,8 @@ struct Arguments {
     #[serde(default)]
     by_name: bool,
     #[serde(default)]
+    tests_only: bool,
+    #[serde(default)]
     direction: Direction,
     /// JSON Schema counts `2.0` as an integer, but serde does not.
     depth: Option<f64>,
@@ -200,20 +195,42 @@ struct CallContext<'a> {
     /// What `describe_place` has returned, by a file's `id` and a symbol's position.
     places: FxHashMap<(usize, u32), Value>,
     /// What `Index::uses` has returned, for the names that imports give to the target.
-    uses_by_name_hash: FxHashMap<u64, Vec<uses::Candidate>>,
+    uses_by_name_hash: FxHashMap<u64, Vec<Candidate>>,
     answer: &'a ToolAnswer,
     max_file_bytes: u64,
     project_path: String,
 }
 
-impl CallContext<'_> {
+impl<'a> CallContext<'a> {
+    /// `segments` must be the index of `checkout`.
+    fn new(
+        request: &Request,
+        arguments: Arguments,
+        segments: Vec<Segment>,
+        checkout: Rc<Checkout>,
+        answer: &'a ToolAnswer,
+    ) -> Result<Self, PluginError> {
+        let max_file_bytes = crate::max_file_bytes(request)?;
+        let project = Project::new(Index::new(segments), checkout.clone(), max_file_bytes);
+        Ok(Self {
+            arguments,
+            resolver: Resolver::new(project),
+            quoted_files: QuotedFiles::in_checkout(checkout),
+            places: FxHashMap::default(),
+            uses_by_name_hash: FxHashMap::default(),
+            answer,
+            max_file_bytes,
+            project_path: guest::project_path(request),
+        })
+    }
+
     fn index(&mut self) -> &mut Index {
         &mut self.resolver.project.index
     }
 
     /// Returns a JSON object that says where a definition is. Its path starts from the project's top.
     fn describe_place(&mut self, definition: &Definition) -> Value {
-        let key = (definition.file.id, definition.position);
+        let key = definition.key();
         if let Some(place) = self.places.get(&key) {
             return place.clone();
         }

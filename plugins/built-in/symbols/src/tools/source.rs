@@ -75,6 +75,10 @@ impl SourceFile {
         }
     }
 
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
     /// Returns which line holds `offset`, counting from 0.
     fn line_index(&self, offset: u32) -> usize {
         self.line_ends
@@ -144,7 +148,7 @@ impl SourceFile {
     }
 
     /// Returns the symbol's signature on one line, without the punctuation that opens the body.
-    fn signature(&self, symbol: &Symbol) -> String {
+    pub fn signature(&self, symbol: &Symbol) -> String {
         let range = symbol.signature.start as usize..symbol.signature.end as usize;
         let text = match symbol.signature_text() {
             Some(supplied) => supplied.to_owned(),

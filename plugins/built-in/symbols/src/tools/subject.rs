@@ -119,7 +119,7 @@ pub fn sort_best_first(definitions: &mut [Definition]) {
     });
 }
 
-fn is_in_test_module(definition: &Definition) -> bool {
+pub fn is_in_test_module(definition: &Definition) -> bool {
     symbol::ancestors(&definition.file.stored.symbols, definition.symbol()).any(|ancestor| {
         ancestor.kind == SymbolKind::Module && matches!(ancestor.name.as_str(), "test" | "tests")
     })

@@ -10,17 +10,13 @@ use guest::paths;
 
 use super::other_names::{Search, SearchKind, add_search, default_import_names};
 use super::{CallContext, implicit_uses};
-use crate::index::{self, IndexedFile};
+use crate::index::{self, Candidate, IndexedFile};
 use crate::resolve::{self, Definition, Entity, File, ParsedSource, Target, Verdict};
 use crate::symbol::SymbolKind;
 
 /// How many files are parsed at once. Between two batches, the budget also serves to resolve their uses.
 pub const BATCH_FILES: usize = 32;
 pub const BUDGET_NOTE: &str = "this is too much to resolve in one question, so the remaining uses match by name; ask about a folder";
-
-/// A file in which the index has found a name. For each line with that name, the list has the byte offset of
-/// its first occurrence.
-pub type Candidate = (IndexedFile, Vec<u32>);
 
 /// The uses of a name in one file, at most one to a line.
 pub struct FileUses {

@@ -14,6 +14,7 @@ mod ops;
 
 // The features that the operations use.
 mod search;
+mod history;
 mod hooks;
 mod scheduler;
 mod kit;

@@ -53,6 +53,10 @@ pub enum GapCause {
     SubmodulesWithoutCommit,
     /// The gap's paths are the files and folders that a sparse checkout leaves out.
     OutsideSparseCheckout,
+    /// A shallow or a partial clone lacks what came before `commit`.
+    HistoryEnds { commit: String, is_shallow: bool },
+    /// Before `commit`, a definition was in a file that must not be shown.
+    HistoryInIgnoredFile { commit: String },
     /// The checkout is the home folder, so most untracked files were not read.
     UntrackedInHome {
         /// The only paths in which untracked files were read, relative to the project.
@@ -232,10 +236,12 @@ impl Gap {
             GapCause::Behind { .. } => FileGap::Behind.name(),
             GapCause::LeftOut { .. }
             | GapCause::UntrackedInHome { .. }
+            | GapCause::HistoryInIgnoredFile { .. }
             | GapCause::AbsentSubmodules
             | GapCause::SubmodulesWithoutCommit
             | GapCause::OutsideSparseCheckout => FileGap::NotRead.name(),
             GapCause::MainCheckout { .. } | GapCause::NestedRepositories => "other-checkout",
+            GapCause::HistoryEnds { .. } => "history",
             GapCause::Files { kind, .. } => kind.name(),
         }
     }
@@ -258,6 +264,17 @@ impl Gap {
             GapCause::MainCheckout { provider } => {
                 format!(
                     "{provider} does not index linked worktrees, so this answer is about {project}"
+                )
+            }
+            GapCause::HistoryEnds { commit, is_shallow } => {
+                let clone = if *is_shallow { "shallow" } else { "partial" };
+                format!(
+                    "the history of this {clone} clone ends at {commit}, so that commit and older ones are not covered"
+                )
+            }
+            GapCause::HistoryInIgnoredFile { commit } => {
+                format!(
+                    "commits before {commit} are not covered, since the definition was then in an ignored file"
                 )
             }
             GapCause::UntrackedInHome { read_in } => untracked_in_home_message(project, read_in),
@@ -302,6 +319,12 @@ impl Gap {
             GapCause::OutsideSparseCheckout => {
                 Some(self.git_remedy(audience, "sparse-checkout disable"))
             }
+            GapCause::HistoryEnds {
+                is_shallow: true, ..
+            } => Some(self.git_remedy(audience, "fetch --unshallow")),
+            GapCause::HistoryEnds { .. } => {
+                Some(self.git_remedy(audience, "fetch --refetch --no-filter"))
+            }
             GapCause::NestedRepositories => match audience {
                 GapAudience::Shell(_) => Some("ask in there".into()),
                 GapAudience::Agent { .. } => Some("pass one as `project` to ask in there".into()),
@@ -323,6 +346,7 @@ impl Gap {
             },
             GapCause::LeftOut { .. }
             | GapCause::MainCheckout { .. }
+            | GapCause::HistoryInIgnoredFile { .. }
             | GapCause::SubmodulesWithoutCommit
             | GapCause::UntrackedInHome { .. } => None,
         }

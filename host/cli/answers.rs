@@ -65,7 +65,7 @@ pub fn print_gaps(gaps: &[Gap]) -> Result<()> {
 }
 
 /// Returns the current directory as an absolute path with symlinks resolved.
-fn real_current_dir() -> Result<Utf8PathBuf> {
+pub fn real_current_dir() -> Result<Utf8PathBuf> {
     let absolute = paths::absolute(Utf8Path::new("."))?;
     Ok(paths::resolve_symlinks(&absolute))
 }
@@ -123,12 +123,10 @@ impl AnswerPrinter {
 
     /// Adds text without its escape sequences and control characters, except line breaks and tabs.
     pub fn write_text(&mut self, text: &str) -> Result<()> {
-        for line in text.lines() {
-            // `printable` would turn tabs into spaces, so it gets only the text between them.
-            let columns: Vec<String> = line.split('\t').map(log::printable).collect();
-            self.write_raw_line(&columns.join("\t"))?;
+        if text.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        self.write_raw_line(&log::printable_lines(text))
     }
 
     /// Adds a line of the form `{"type": kind, "data": data}`.

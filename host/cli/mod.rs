@@ -22,6 +22,7 @@ mod doctor;
 mod drain;
 mod extensions;
 mod find;
+mod history;
 mod hook;
 mod init;
 mod install;
@@ -94,6 +95,8 @@ enum Command {
     /// Show the tree of what a function calls
     Callees(questions::CallsArgs),
     Outline(questions::OutlineArgs),
+    Impact(questions::ImpactArgs),
+    History(history::Args),
     Status(status::Args),
     Sync(sync::Args),
     List(list::Args),
@@ -144,6 +147,8 @@ impl Command {
             Command::Callers(args) => questions::run_calls(args, "callers"),
             Command::Callees(args) => questions::run_calls(args, "callees"),
             Command::Outline(args) => questions::run_outline(args),
+            Command::Impact(args) => questions::run_impact(args),
+            Command::History(args) => history::run(args),
             Command::Status(args) => status::run(args),
             Command::Sync(args) => sync::run(args),
             Command::List(args) => list::run(args),
@@ -199,7 +204,7 @@ const HELP_GROUPS: &[HelpGroup] = &[
         heading: "Everyday",
         commands: &[
             "search", "rg", "ask", "find", "def", "refs", "callers", "callees", "outline",
-            "status", "sync", "list", "log",
+            "impact", "history", "status", "sync", "list", "log",
         ],
     },
     HelpGroup {
@@ -295,9 +300,10 @@ pub fn run() -> ExitCode {
 fn error_exit_code_for(command_name: &OsStr) -> ExitCode {
     match command_name.to_str() {
         // Like `search`, these commands exit with 1 if nothing was found, so an error must differ.
-        Some("ask" | "find" | "def" | "refs" | "callers" | "callees" | "outline" | "call") => {
-            ExitCode::from(search_flags::ERROR_EXIT_CODE)
-        }
+        Some(
+            "ask" | "find" | "def" | "refs" | "callers" | "callees" | "outline" | "impact"
+            | "history" | "call",
+        ) => ExitCode::from(search_flags::ERROR_EXIT_CODE),
         _ => ExitCode::FAILURE,
     }
 }

@@ -22,7 +22,7 @@ pub use secrets::{
     hide_secrets_in_arguments, hide_secrets_in_variables, hide_value, hide_value_and_parts,
     may_hold_secret,
 };
-pub use text::{clean, is_unprintable, one_line, printable, truncate};
+pub use text::{clean, is_unprintable, one_line, printable, printable_lines, truncate};
 
 /// The `tracing` target of our events. Events with other targets, from libraries, are not logged.
 const TRACING_TARGET: &str = "codeindex-sync";

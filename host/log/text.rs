@@ -38,6 +38,17 @@ pub fn printable(line: &str) -> String {
         .replace(is_control_or_bidi, "")
 }
 
+/// Like `printable`, but keeps the line breaks and the tabs. The result has no final line break.
+pub fn printable_lines(text: &str) -> String {
+    let mut lines = Vec::new();
+    for line in text.lines() {
+        // `printable` would turn tabs into spaces, so it gets only the text between them.
+        let columns: Vec<String> = line.split('\t').map(printable).collect();
+        lines.push(columns.join("\t"));
+    }
+    lines.join("\n")
+}
+
 /// Makes each line of `text` printable, joins the lines with ` | `, and redacts secrets.
 pub fn one_line(text: &str) -> String {
     // Redact first, because a secret may span lines.

@@ -13,6 +13,7 @@ pub mod cleanup;
 pub mod doctor;
 pub mod drain;
 pub mod find;
+pub mod history;
 pub mod hook;
 pub mod init;
 pub mod install;

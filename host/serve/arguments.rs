@@ -70,6 +70,23 @@ pub struct FindArguments {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct HistoryArguments {
+    /// Such as total, Cart.total or PATH:LINE.
+    pub name: String,
+    /// Also show each change to it.
+    #[serde(default)]
+    pub patch: bool,
+    /// Commits: 20 by default.
+    pub limit: Option<u32>,
+    pub cursor: Option<String>,
+    /// Start at this commit or tag.
+    pub rev: Option<String>,
+    #[schemars(description = PROJECT_DESCRIPTION)]
+    pub project: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct SyncArguments {
     /// Run only this provider.
     pub provider: Option<String>,

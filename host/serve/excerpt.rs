@@ -108,6 +108,10 @@ impl Excerpt {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.page.is_empty()
+    }
+
     /// Returns whether some output was refused because the page was full.
     pub fn is_truncated(&self) -> bool {
         self.is_truncated

@@ -1,5 +1,5 @@
-//! Our own MCP server, which gives an agent `search`, `find`, `status` and `sync`, and the tools
-//! that providers offer.
+//! Our own MCP server, which gives an agent `search`, `find`, `history`, `status` and `sync`, and
+//! the tools that providers offer.
 //!
 //! This file handles the protocol, and runs each call on a blocking thread. `own_tools` and
 //! `provider_tools` do the work of a call.
@@ -10,6 +10,7 @@ mod call_events;
 pub mod clients;
 mod context;
 mod excerpt;
+mod history_tool;
 mod location;
 mod own_tools;
 mod provider_tools;
@@ -33,7 +34,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_router};
 use crate::mcp::pool::SessionPool;
 use crate::{error, log, program};
 pub use access::AccessPolicy;
-use arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
+use arguments::{FindArguments, HistoryArguments, SearchArguments, StatusArguments, SyncArguments};
 use call_events::CallEvents;
 pub use context::ToolContext;
 
@@ -51,6 +52,7 @@ references, calls and outline see every saved edit at once, so they need no sync
 who calls it.
 - You know exact text, or need every match: search.
 - You know roughly a file's name: find. Before reading a long file: outline.
+- After editing, or to review a commit: impact. To learn why code is as it is: history. For another commit, pass rev.
 
 Results start path:line:, or line: under a heading such as #1 path; a later #1 is that file again. Read the closing lines in [brackets]: they name whatever may hold more results, such as \
 files in a language that is not parsed, and the search that shows those. Run it before you take a name for unused. A \
@@ -108,6 +110,17 @@ impl Server {
         request: RequestContext<RoleServer>,
     ) -> Result<String, String> {
         self.run_blocking(request, |context| own_tools::find(context, arguments))
+            .await
+    }
+
+    /// List the commits that changed a definition, newest first, with the first release of each. It follows moves and renames.
+    #[tool(annotations(read_only_hint = true))]
+    async fn history(
+        &self,
+        Parameters(arguments): Parameters<HistoryArguments>,
+        request: RequestContext<RoleServer>,
+    ) -> Result<String, String> {
+        self.run_blocking(request, |context| history_tool::history(context, arguments))
             .await
     }
 
@@ -228,10 +241,9 @@ impl ServerHandler for Server {
     }
 }
 
-/// Returns whether any of our own tools requires the argument. Only `search` and `find` have a
-/// required argument.
+/// Returns whether any of our own tools requires the argument.
 fn is_required_by_own_tools(argument_name: &str) -> bool {
-    argument_name == "pattern"
+    matches!(argument_name, "pattern" | "name")
 }
 
 /// Returns the declarations of our own tools and the providers' tools, sorted by name.

@@ -207,6 +207,17 @@ fn the_oldest_git_does_it_all() {
         .says("git: 2.24")
         .says("is fresh");
 
+    repo.commit("a.py", "def first(): ...\n");
+    repo.commit("a.py", "def first():\n    return 1\n");
+    repo.git(&["tag", "v1.0"]);
+    repo.search(&["first", "--rev", "HEAD~"])
+        .ok()
+        .says("def first(): ...");
+    repo.run(&["impact", "HEAD"]).ok().says("changed first");
+    repo.run(&["history", "first"])
+        .ok()
+        .says("[in v1.0; added in a.py]");
+
     let linked = repo.worktree("linked");
     assert_eq!(
         linked.search(&["-l", "alpha", "."]).ok().stdout,

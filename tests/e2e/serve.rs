@@ -66,6 +66,8 @@ fn the_official_client_lists_and_calls_the_tools() {
             "calls",
             "definition",
             "find",
+            "history",
+            "impact",
             "outline",
             "references",
             "search",
@@ -237,7 +239,7 @@ fn with_no_config_the_list_of_tools_is_short_and_the_instructions_name_each_way_
     let mut served = Served::start(world.repo("r").command(PROGRAM));
     let listing = served.request("tools/list", json!({}));
     assert!(
-        listing.to_string().len() <= 7000,
+        listing.to_string().len() <= 9000,
         "{} bytes",
         listing.to_string().len()
     );
@@ -255,6 +257,8 @@ fn with_no_config_the_list_of_tools_is_short_and_the_instructions_name_each_way_
             "calls",
             "definition",
             "find",
+            "history",
+            "impact",
             "outline",
             "references",
             "search",

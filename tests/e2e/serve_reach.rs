@@ -207,7 +207,7 @@ fn with_only_built_in_indexes_no_tool_is_open_world_or_has_a_union_type() {
     let world = World::new();
     let tools =
         serve(&world.repo("r"), &[]).request("tools/list", json!({}))["result"]["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 9);
+    assert_eq!(tools.as_array().unwrap().len(), 11);
     for tool in tools.as_array().unwrap() {
         assert_eq!(tool["annotations"]["openWorldHint"], false, "{tool}");
         assert_lacks(&tool.to_string(), r#""type":["#);

@@ -26,6 +26,7 @@ use crate::sandbox::{Arguments, Tool, ToolAnswer};
 use crate::worker::refresh::StillIndexing;
 pub use declarations::declare_all;
 use reply::PathLayout;
+pub use reply::still_indexing_text;
 
 /// The argument that chooses the project. We add it to each tool that has no argument of this name.
 const PROJECT_ARGUMENT: &str = "project";
@@ -225,6 +226,25 @@ fn take_project_argument(tool: &Tool, arguments: &mut Arguments) -> Result<Optio
         Some(Value::String(project)) => Ok(Some(project)),
         Some(_) => bail!("`{PROJECT_ARGUMENT}` must be a path"),
     }
+}
+
+/// Returns a folder of the project that `name` is about. Also returns `name`, with its path made
+/// relative to that project if it is a position. Fails if the agent may not read that project.
+pub fn locate_name(
+    app: &App,
+    access: &AccessPolicy,
+    entry: &ProviderEntry,
+    location: &CallLocation,
+    name: &str,
+) -> Result<(Folder, String)> {
+    let mut arguments = Arguments::from_iter([(NAME_ARGUMENT.into(), name.into())]);
+    let scope = rewrite_path_arguments(app, access, entry, location, &mut arguments)?;
+    access.check(
+        app,
+        &call::target_for_folder(app, entry, &scope.folder)?.project,
+    )?;
+    let name = arguments[NAME_ARGUMENT].as_str().unwrap_or(name);
+    Ok((scope.folder, name.into()))
 }
 
 /// Like `rewrite_paths`, for a built-in tool's `path` argument, and for a `name` that is a position.

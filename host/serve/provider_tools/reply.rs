@@ -96,12 +96,15 @@ pub fn count_fitting_hits(answer: &ToolAnswer, layout: PathLayout) -> usize {
 /// Returns the reply to a call that timed out while the index was being built. `failure` is the
 /// `StillIndexing` error, whose text describes the progress so far.
 pub fn still_indexing_reply(failure: &anyhow::Error) -> CallToolResult {
+    CallToolResult::success(vec![ContentBlock::text(still_indexing_text(failure))])
+}
+
+pub fn still_indexing_text(failure: &anyhow::Error) -> String {
     let progress = log::clean(&failure.to_string());
-    let text = format!(
+    format!(
         "No answer yet: {progress}. Ask again later. \
          Meanwhile `search` and `find` work, and are up to date."
-    );
-    CallToolResult::success(vec![ContentBlock::text(text)])
+    )
 }
 
 /// Returns the reply that carries a tool's answer. The reply is marked as an error if the tool has

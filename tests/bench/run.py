@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import ask
+import changes
 import growth
 import peers
 import references
@@ -49,6 +50,9 @@ def main() -> None:
         "resolving": lambda scratch: references.scores(scratch, resolved_checkouts),
         "ask": lambda scratch: ask.speed(scratch, prepare_corpus(scratch)),
         "ranking": lambda scratch: ask.ranking(scratch, checkouts, labels, histories),
+        "changes": lambda scratch: changes.speed(scratch, prepare_corpus(scratch)),
+        "history": lambda scratch: changes.history(scratch, clones),
+        "test-advice": lambda scratch: changes.test_advice(scratch, clones),
         "projects": growth.projects,
         "named-paths": growth.named_paths,
         "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),
@@ -63,6 +67,7 @@ def main() -> None:
         "labels": ("*.json", ["ranking"]),
         "histories": ("*/.git", ["ranking"]),
         "references": ("*/.git", ["resolving"]),
+        "clones": ("*/.git", ["history", "test-advice"]),
     }
     for name in inputs:
         parser.add_argument(f"--{name}", type=Path, default=SOURCE / "target/bench" / name, help="a folder of them")
@@ -71,6 +76,7 @@ def main() -> None:
     checkouts = arguments.checkouts.resolve()
     labels = arguments.labels.resolve()
     histories = arguments.histories.resolve()
+    clones = arguments.clones.resolve()
     resolved_checkouts = arguments.references.resolve()
     for name, (pattern, users) in inputs.items():
         if set(users) & set(arguments.only or parts) and not any(getattr(arguments, name).glob(pattern)):

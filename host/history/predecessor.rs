@@ -153,13 +153,21 @@ impl PredecessorSearch<'_> {
             let is_current = new_file.path == current.file.path
                 && current.definition.extent.contains(&definition.name_offset);
             if is_current
-                || !old.has_name_of(definition)
+                || definition.name != old.definition.name
                 || definition.is_declaration != old.definition.is_declaration
             {
                 continue;
             }
-            let is_overload = new_file.path == current.file.path && current.has_name_of(definition);
             let other = DefinitionVersion::new(new_file, definition);
+            if !old.has_name_of(definition) {
+                // A method that has moved to another type has not been renamed.
+                let is_renamed = old.definition.name != current.definition.name;
+                if is_renamed && old.similarity(&other) >= similarity {
+                    return true;
+                }
+                continue;
+            }
+            let is_overload = new_file.path == current.file.path && current.has_name_of(definition);
             // A function that has given its body to `current`, and now only calls it, has not been renamed.
             if !is_overload || old.similarity(&other) > similarity {
                 return true;

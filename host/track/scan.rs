@@ -329,6 +329,8 @@ impl Scanner<'_> {
             nested.clear();
         }
         nested.retain(|folder| !self.ignore.ignores_folder(folder));
+        // A folder that has taken the place of a tracked file is no submodule: git lists its files.
+        nested.retain(|folder| !has_file_in(&files, folder));
         nested.sort();
         nested.dedup();
 
@@ -343,6 +345,13 @@ impl Scanner<'_> {
             left_out,
         }
     }
+}
+
+fn has_file_in(sorted_files: &[FileState], folder: &str) -> bool {
+    let prefix = paths::folder_prefix(folder);
+    let position = sorted_files.partition_point(|file| file.path < prefix);
+    let first = sorted_files.get(position);
+    first.is_some_and(|file| file.path.starts_with(&prefix))
 }
 
 /// The paths that git lists, relative to the scan's root.

@@ -320,7 +320,7 @@ fn files_without_symbols_are_listed_whatever_they_are() {
     repo.shell("ln -sf b link; printf 'b\\0' > image.png; chmod +x first.py; printf 'one\\n2\\n' > notes.txt");
     assert_snapshot!(changes(&repo, &[]), @"
     sub/lib.py:1:added inner  [function]
-    first.py:1:changed file
+    first.py:1:changed file  [not its content]
     image.png:1:changed file
     link:1:changed file
     notes.txt:2:changed file
@@ -392,7 +392,7 @@ fn an_agent_gets_the_same_answer_but_nothing_of_a_file_that_is_ignored_today() {
     edit_cart(&repo, "price(1)", "price(2)");
     assert_has(&impact(&repo, &[]), "removed SECRET_TOKEN");
 
-    let mut served = Served::start(repo.command(PROGRAM));
+    let mut served = Served::start_patient(repo.command(PROGRAM));
     let (_, reply) = served.call("impact", json!({}));
     assert_snapshot!(reply, @"
     shop/cart.py:4:changed Cart.total  [method; body]
@@ -405,5 +405,116 @@ fn an_agent_gets_the_same_answer_but_nothing_of_a_file_that_is_ignored_today() {
     assert_snapshot!(reply, @"
     Nothing found
     [there is no change]
+    ");
+}
+
+#[test]
+fn the_imports_of_a_name_that_is_no_longer_exported_are_shown() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let function = "function sub(a) { return a }\nexport const z = 1;\n";
+    repo.write("inner.js", format!("export {function}"));
+    repo.write("user.js", "import {sub} from './lib.js';\nsub(2);\n");
+    repo.write("other.js", "function sub() {}\nsub();\n");
+
+    let with_keyword = format!("export {function}");
+    let with_list = format!("{function}export {{ sub }};\n");
+    let passed_on = "export { sub, z } from './inner.js';\n";
+    for (old, new) in [
+        (with_keyword.as_str(), function),
+        (with_list.as_str(), function),
+        (passed_on, "export { z } from './inner.js';\n"),
+    ] {
+        repo.commit("lib.js", old);
+        repo.write("lib.js", new);
+        let answer = impact(&repo, &[]);
+        let remark = "[uses sub, which lib.js no longer exports]";
+        assert_has(
+            &answer,
+            &format!("user.js:1:import {{sub}} from './lib.js';  {remark}"),
+        );
+        assert_has(&answer, &format!("user.js:2:sub(2);  {remark}"));
+        assert_lacks(&answer, "other.js");
+    }
+}
+
+#[test]
+fn a_change_to_a_default_export_without_a_name_shows_its_imports() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let module = "import 'a';\nexport default function () {\n  return 1;\n}\n";
+    repo.write("lib.js", module);
+    repo.commit("user.js", "import run from './lib.js';\nrun();\n");
+
+    repo.write("lib.js", module.replace("()", "(x)"));
+    assert_snapshot!(impact(&repo, &[]), @"
+    lib.js:2:changed file
+    user.js:1:import run from './lib.js';  [uses the default export of lib.js]
+    user.js:2:run();  [uses the default export of lib.js]
+    ");
+    repo.write("lib.js", module.replace("'a'", "'b'"));
+    assert_lacks(&impact(&repo, &[]), "user.js");
+}
+
+#[test]
+fn a_new_signature_shows_the_overrides_and_definitions_that_have_not_followed() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let classes =
+        "class Base:\n    def run(self, a): ...\nclass Kid(Base):\n    def run(self, b): ...\n";
+    repo.write("jobs.py", classes);
+    repo.write("g.c", "#include \"g.h\"\nint g(int a) { return a; }\n");
+    repo.commit("g.h", "int g(int a);\n");
+
+    repo.write("g.h", "int g(long a);\n");
+    repo.write("jobs.py", classes.replace(", a)", ", a, c)"));
+    assert_snapshot!(impact(&repo, &[]), @"
+    g.h:1:changed g  [function declaration; signature]
+    jobs.py:2:changed Base.run  [method; signature]
+    g.c:2:int g(int a)  [defines g, whose signature has changed]
+    jobs.py:4:def run(self, b)  [overrides Base.run, whose signature has changed]
+    ");
+
+    repo.write("g.c", "#include \"g.h\"\nint g(long a) { return a; }\n");
+    repo.write("jobs.py", classes.replace("self,", "self, c,"));
+    assert_lacks(&impact(&repo, &[]), "whose signature");
+}
+
+#[test]
+fn a_rename_is_seen_along_with_that_of_its_file_but_not_where_copies_were_merged() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let body = "(self, path, service):\n        return Route(path, service, self)\n";
+    let class = |name: &str| format!("class {name}:\n    def route{body}");
+    repo.commit("app.py", &(class("A") + &class("B")));
+    let nest = format!("    def nest{}", body.replace("Route", "Nested"));
+    let merged = format!(
+        "{}{nest}class A(Dsl): ...\nclass B(Dsl): ...\n",
+        class("Dsl")
+    );
+    repo.commit("app.py", &merged);
+    assert_lacks(&changes(&repo, &["HEAD"]), "renamed");
+    let history = repo.run(&["history", "nest"]).ok().stdout;
+    assert_has(&history, "added in app.py");
+    assert_lacks(&history, "renamed");
+
+    repo.commit("w.py", "def w(a):\n    b = a + 1\n    return b * 2\n");
+    repo.shell("git mv w.py v.py; sed -i 's/def w/def v/' v.py");
+    assert_snapshot!(changes(&repo, &[]), @"v.py:1:renamed v  [function; was w in w.py]");
+}
+
+#[test]
+fn a_symlink_or_a_folder_that_takes_a_path_is_described_as_it_is() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.shell("ln -s a old; echo text > x; git add -A; git commit -qm links");
+    repo.shell("rm old x; ln -s a new; git add new; mkdir x; echo text > x/y");
+    assert_snapshot!(repo.run(&["impact"]), @"
+    new:1:added file
+    old:1:removed file
+    x:1:removed file
+    x/y:1:added file
+    [stderr]
+    ▲ no test was found for this change, which is no proof that the tests pass
     ");
 }

@@ -18,6 +18,11 @@ impl Served {
         Self::start_as_given(program.arg("serve"))
     }
 
+    /// Starts a server that waits for a first index, however busy the machine is.
+    pub fn start_patient(mut program: Command) -> Self {
+        Self::start_as_given(program.args(["serve", "--wait", "600"]))
+    }
+
     pub fn start_as_given(command: &mut Command) -> Self {
         let mut process = command
             .stdin(Stdio::piped())

@@ -92,7 +92,7 @@ pub fn default_import_names(
 }
 
 /// Returns the name in each import of the file's default export, also through `export { default } from`.
-fn importers_names(
+pub fn importers_names(
     context: &mut CallContext,
     module: &Rc<File>,
 ) -> Result<Vec<Search>, PluginError> {

@@ -17,7 +17,7 @@ use crate::tools::source::{Label, SourceFile};
 use crate::tools::{CallContext, uses};
 
 /// No further use is examined once this many have been found.
-const MAX_USES: usize = 5_000;
+pub const MAX_USES: usize = 5_000;
 
 /// A definition that is no longer where its users found it, and the lines that still have its name.
 pub struct GoneDefinition<'a> {
@@ -28,11 +28,11 @@ pub struct GoneDefinition<'a> {
     remaining_uses: Vec<RemainingUse>,
 }
 
-struct RemainingUse {
+pub struct RemainingUse {
     /// The text has no remark on the change yet.
-    hit: Hit,
+    pub hit: Hit,
     /// Whether the use leads to a definition in the new code. `None` if its file was not parsed.
-    has_meaning: Option<bool>,
+    pub has_meaning: Option<bool>,
 }
 
 impl GoneDefinition<'_> {
@@ -101,7 +101,10 @@ pub fn find_remaining<'a>(
     Ok((gone, false))
 }
 
-fn uses_of_name(context: &mut CallContext, name: &str) -> Result<Vec<RemainingUse>, PluginError> {
+pub fn uses_of_name(
+    context: &mut CallContext,
+    name: &str,
+) -> Result<Vec<RemainingUse>, PluginError> {
     let mut remaining_uses = Vec::new();
     for (indexed, offsets) in context.index().uses(index::name_hash(name.as_bytes()))? {
         let Some(lines) = context.read_source(&indexed) else {
@@ -229,7 +232,7 @@ fn verdicts_by_line(
 }
 
 /// Rewrites the brackets at the end of a use's text, with `remark` last in them.
-fn add_remark(hit: &mut Hit, remark: &str) {
+pub fn add_remark(hit: &mut Hit, remark: &str) {
     let code = hit.fields["code"].as_str().unwrap_or_default();
     hit.text = match hit.fields["container"].as_str() {
         Some(container) => format!("{code}  [in {container}; {remark}]"),

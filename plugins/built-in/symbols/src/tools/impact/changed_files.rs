@@ -28,6 +28,10 @@ pub struct ChangedFile {
 pub struct FileVersion {
     pub source: SourceFile,
     pub is_parsed: bool,
+    /// False if the change has added or deleted the file.
+    pub has_other_side: bool,
+    /// The names that other files can import from this one.
+    pub exported_names: BTreeSet<String>,
     /// Sorted by their start.
     pub symbols: Vec<Symbol>,
     /// For each symbol, the positions of the symbols directly in it.
@@ -77,9 +81,12 @@ impl FileVersion {
             !facts.texts.iter().any(|name| name.as_bytes() == literal)
         });
 
+        let exported_names = exported_names(&symbols, facts, &text);
         Self {
             source: SourceFile::new(path, text),
             is_parsed,
+            has_other_side: false,
+            exported_names,
             symbols,
             children,
             comments,
@@ -161,6 +168,45 @@ impl FileVersion {
         }
         missing
     }
+
+    /// Returns the lines of code that `other` lacks and that are in no symbol, such as imports.
+    pub fn changed_lines_outside_symbols(&self, other: &Self) -> Vec<Range<u32>> {
+        let mut top_level = Vec::new();
+        for symbol in &self.symbols {
+            if symbol.parent.is_none() {
+                top_level.push(symbol.whole.clone());
+            }
+        }
+        let mut lines = self.lines_missing_from(Some(other));
+        lines.retain(|line| {
+            let text = self.slice(line);
+            let start = line.end - text.trim_ascii_start().len() as u32;
+            let last = line.start + text.trim_ascii_end().len() as u32 - 1;
+            // A symbol's range may lack a keyword before it, or a semicolon after it.
+            let is_in_symbol = top_level
+                .iter()
+                .any(|range| range.start <= last && range.end > start);
+            !is_in_symbol && !is_covered(&self.comments, start)
+        });
+        lines
+    }
+}
+
+fn exported_names(symbols: &[Symbol], facts: &facts::Facts, text: &[u8]) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for symbol in symbols {
+        if symbol.parent.is_none() && !symbol.is_private && symbol.kind.defines_name() {
+            names.insert(symbol.name.clone());
+        }
+    }
+    for import in &facts.imports {
+        if import.is_exported
+            && let Some(local) = import.local
+        {
+            names.insert(String::from_utf8_lossy(facts.text_of(local, text)).into());
+        }
+    }
+    names
 }
 
 /// Returns whether one of the sorted ranges, which must not overlap, contains `offset`.
@@ -207,10 +253,14 @@ pub fn read(
             file.old = None;
             file.new = None;
         }
+        if let (Some(old), Some(new)) = (&mut file.old, &mut file.new) {
+            old.has_other_side = true;
+            new.has_other_side = true;
+        }
         files.push(file);
     }
 
-    let reason = "changed, but not compared: unreadable, too large, or past the first 8 MiB";
+    let reason = "changed, but not compared: unreadable, not fetched by a partial clone, too large, or past the first 8 MiB";
     let failed_paths = Vec::from_iter(reader.failed_paths);
     gap::add(answer, GapKind::NotRead, reason, &failed_paths, None);
     let reason = "changed where the parser met syntax errors or macros";

@@ -7,7 +7,7 @@ use guest::paths;
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
-use super::changed_files::{ChangedFile, FileVersion, is_covered};
+use super::changed_files::{ChangedFile, FileVersion};
 use super::symbol_changes::{SymbolChange, SymbolChangeKind};
 use super::symbol_version::{Edit, SymbolVersion};
 use crate::tools::source::HitStyle;
@@ -145,6 +145,7 @@ fn file_hit(file: &ChangedFile, has_symbol_hits: bool) -> Option<Hit> {
             text += "  [outside its symbols]";
         }
         _ if has_symbol_hits => return None,
+        (Some(old), Some(new)) if old.text() == new.text() => text += "  [not its content]",
         (Some(old), Some(new)) => line = first_differing_line(old.text(), new.text()),
         _ => {}
     }
@@ -157,27 +158,10 @@ fn file_hit(file: &ChangedFile, has_symbol_hits: bool) -> Option<Hit> {
     })
 }
 
-/// Returns the first line of code that `other` lacks and that is in no symbol, such as an import.
 fn first_changed_line_outside_symbols(version: &FileVersion, other: &FileVersion) -> Option<u32> {
-    let mut top_level = Vec::new();
-    for symbol in &version.symbols {
-        if symbol.parent.is_none() {
-            top_level.push(symbol.whole.clone());
-        }
-    }
-    for line in version.lines_missing_from(Some(other)) {
-        let text = version.slice(&line);
-        let start = line.end - text.trim_ascii_start().len() as u32;
-        let last = line.start + text.trim_ascii_end().len() as u32 - 1;
-        // A symbol's range may lack a keyword before it, or a semicolon after it.
-        let is_in_symbol = top_level
-            .iter()
-            .any(|range| range.start <= last && range.end > start);
-        if !is_in_symbol && !is_covered(&version.comments, start) {
-            return Some(version.source.line_number(start));
-        }
-    }
-    None
+    let changed_lines = version.changed_lines_outside_symbols(other);
+    let first = changed_lines.first()?;
+    Some(version.source.line_number(first.start))
 }
 
 /// Returns a line of `new`, counting from 1. Line endings make no difference.

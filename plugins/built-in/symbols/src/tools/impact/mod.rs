@@ -4,12 +4,15 @@
 //!
 //! - `changed_files` reads both versions of each changed file, and `symbol_changes` compares their symbols.
 //! - `users` finds what uses the new symbols, and `broken_uses` what still uses the old ones.
+//! - `exports` finds the imports that a change affects, and `counterparts` the overrides and declarations.
 //! - `leftovers` finds removed names and literals outside parsed code.
 //! - `test_advice` ranks the tests, with `test_reach` and `test_files`.
 
 mod broken_uses;
 mod changed_files;
 mod changed_hits;
+mod counterparts;
+mod exports;
 mod leftovers;
 mod symbol_changes;
 mod symbol_version;
@@ -25,7 +28,8 @@ use serde_json::json;
 
 use super::{CallContext, MAX_DEPTH, gaps, uses};
 use crate::indexing::SymbolIndexer;
-use broken_uses::{BrokenUses, GoneDefinition};
+use broken_uses::GoneDefinition;
+use exports::LostExport;
 
 pub const NAME: &str = "impact";
 
@@ -111,9 +115,12 @@ pub fn run(request: &Request, mut context: CallContext) -> Result<(), PluginErro
         return context.resolver.project.check();
     }
 
+    let (lost_exports, has_more_exports) = exports::find_lost(&mut context, &files, &gone)?;
+    let mut first_uses = counterparts::find_unchanged(&mut context, &changes)?;
+    first_uses.extend(exports::find_uses_of_defaults(&mut context, &files)?);
     let ranked_users = users::rank(&users.list, &origins);
-    let mut user_section = Section::new("uses", 2, Vec::new());
-    user_section.total = ranked_users.len();
+    let mut user_section = Section::new("uses", 2, first_uses);
+    user_section.total += ranked_users.len();
     for user in ranked_users.into_iter().take(limit) {
         user_section
             .hits
@@ -121,7 +128,7 @@ pub fn run(request: &Request, mut context: CallContext) -> Result<(), PluginErro
     }
     let (leftover_hits, has_more_leftovers) = leftovers::find(&mut context, &files, &gone)?;
 
-    if has_more_gone || users.is_cut || has_more_leftovers {
+    if has_more_gone || has_more_exports || users.is_cut || has_more_leftovers {
         answer.add_note("this change is too large to follow in full, so uses are missing; ask about fewer commits");
     }
     let names: Vec<&str> = users
@@ -132,10 +139,8 @@ pub fn run(request: &Request, mut context: CallContext) -> Result<(), PluginErro
         .collect();
     gaps::report_for_changed_names(&mut context, &names)?;
     uses::note_budget(&context);
-    let broken = finish_in_base(request, context, base, gone)?;
+    let gone_hits = finish_in_base(request, context, base, gone, lost_exports)?;
 
-    let mut gone_hits = broken.certain;
-    gone_hits.extend(broken.doubtful);
     let mut leftover_hits = leftover_hits;
     leftover_hits.retain(|hit| {
         !gone_hits
@@ -162,17 +167,19 @@ fn note_advice(answer: &ToolAnswer, tests: &Section) {
 }
 
 /// Ends the work on the new code, and resolves the remaining uses of what is gone in the `base`.
+/// Returns those that are broken, the surest first.
 fn finish_in_base(
     request: &Request,
     mut context: CallContext,
     base: Checkout,
     gone: Vec<GoneDefinition>,
-) -> Result<BrokenUses, PluginError> {
+    lost_exports: Vec<LostExport>,
+) -> Result<Vec<Hit>, PluginError> {
     let answer = context.answer;
     context.resolver.project.check()?;
     context.quoted_files.report_changed(answer);
-    if !gone.iter().any(GoneDefinition::has_remaining_uses) {
-        return Ok(BrokenUses::default());
+    if !gone.iter().any(GoneDefinition::has_remaining_uses) && lost_exports.is_empty() {
+        return Ok(Vec::new());
     }
 
     let mut segments = context.resolver.project.index.into_segments();
@@ -180,9 +187,12 @@ fn finish_in_base(
     let mut old_context =
         CallContext::new(request, context.arguments, segments, base.into(), answer)?;
     let broken = broken_uses::confirm(&mut old_context, gone)?;
+    let mut hits = broken.certain;
+    hits.extend(exports::confirm_lost(&mut old_context, lost_exports)?);
+    hits.extend(broken.doubtful);
     uses::note_budget(&old_context);
     old_context.quoted_files.report_changed(answer);
-    Ok(broken)
+    Ok(hits)
 }
 
 /// Adds up to `limit` hits to the answer, and a note on the others.

@@ -60,8 +60,10 @@ pub fn find(files: &[ChangedFile]) -> Vec<SymbolChange<'_>> {
     pairing.pair_equal(|version| (version.path(), identity(version)));
     pairing.pair_equal(|version| (identity(version), version.own_code()));
     pairing.pair_similar(|version| (version.name(), sort_of(version)));
-    pairing.pair_similar(|version| (version.path(), sort_of(version)));
+    let merged = pairing.take_merged();
+    pairing.pair_similar(|version| (path_if_kept(version), sort_of(version)));
     pairing.pair_renamed_in_place();
+    pairing.unpaired_old.extend(merged);
     pairing.into_changes()
 }
 
@@ -91,7 +93,29 @@ fn identity(version: SymbolVersion) -> (String, [bool; 4]) {
     (version.full_name(), sort_of(version))
 }
 
+/// Returns `None` for a file that was added or deleted, since one such file may have become another.
+fn path_if_kept(version: SymbolVersion<'_>) -> Option<&str> {
+    if version.file.has_other_side {
+        return Some(version.path());
+    }
+    None
+}
+
 impl<'a> Pairing<'a> {
+    /// Removes and returns the unpaired old symbols that have the name of one that has moved. When
+    /// several copies are merged into one, the others resemble it, and must not pass for renamed.
+    fn take_merged(&mut self) -> Vec<SymbolVersion<'a>> {
+        let mut moved_names = FxHashSet::default();
+        for (old, new) in &self.pairs {
+            if old.path() != new.path() || old.container_names() != new.container_names() {
+                moved_names.insert(old.name());
+            }
+        }
+        self.unpaired_old
+            .extract_if(.., |old| moved_names.contains(old.name()))
+            .collect()
+    }
+
     /// Calls `pair_group` for the unpaired old and new symbols of each key, and records its pairs.
     fn pair_by_key<Key: Ord>(
         &mut self,

@@ -51,6 +51,8 @@ pub enum GapCause {
     AbsentSubmodules,
     /// The gap's paths are submodules whose files are unknown at the commit that was asked about.
     SubmodulesWithoutCommit,
+    /// The gap's paths are symlinks that were folders at the commit that was asked about.
+    SymlinksToday,
     /// The gap's paths are the files and folders that a sparse checkout leaves out.
     OutsideSparseCheckout,
     /// A shallow or a partial clone lacks what came before `commit`.
@@ -239,6 +241,7 @@ impl Gap {
             | GapCause::HistoryInIgnoredFile { .. }
             | GapCause::AbsentSubmodules
             | GapCause::SubmodulesWithoutCommit
+            | GapCause::SymlinksToday
             | GapCause::OutsideSparseCheckout => FileGap::NotRead.name(),
             GapCause::MainCheckout { .. } | GapCause::NestedRepositories => "other-checkout",
             GapCause::HistoryEnds { .. } => "history",
@@ -283,6 +286,9 @@ impl Gap {
             }
             GapCause::SubmodulesWithoutCommit => format!(
                 "submodules that are not checked out, or that lack the commit needed, are not covered: {file_list}"
+            ),
+            GapCause::SymlinksToday => format!(
+                "folders that are symlinks today are not covered, since git cannot tell which of their files it ignores: {file_list}"
             ),
             GapCause::OutsideSparseCheckout => {
                 format!("what the sparse checkout leaves out is not covered: {file_list}")
@@ -348,6 +354,7 @@ impl Gap {
             | GapCause::MainCheckout { .. }
             | GapCause::HistoryInIgnoredFile { .. }
             | GapCause::SubmodulesWithoutCommit
+            | GapCause::SymlinksToday
             | GapCause::UntrackedInHome { .. } => None,
         }
     }

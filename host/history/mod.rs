@@ -108,6 +108,7 @@ impl<'a> HistoryWalk<'a> {
         line: u32,
         name: &str,
     ) -> Result<Option<DefinitionVersion>> {
+        check_path(path)?;
         let Some(file) = self.files.read(commit, path)? else {
             return Ok(None);
         };
@@ -141,10 +142,8 @@ impl<'a> HistoryWalk<'a> {
 
     /// Follows the definition back from `commit`, which has it as `version`.
     pub fn start_at(&mut self, commit: &str, version: DefinitionVersion) -> Result<()> {
+        check_path(&version.file.path)?;
         let path = names::to_bytes(&version.file.path).into_owned();
-        if path.find_byteset(b"\n\r").is_some() {
-            bail!("cannot follow a file whose name has a line break");
-        }
         let log = FileLog::start(self.files.repository.top.as_std_path(), commit, &path)?;
         self.continue_log(log, commit, version)
     }
@@ -379,6 +378,14 @@ impl<'a> HistoryWalk<'a> {
             parser: self.parser,
         }
     }
+}
+
+/// Git reads the paths that it is asked about from lines.
+fn check_path(path: &str) -> Result<()> {
+    if names::to_bytes(path).find_byteset(b"\n\r").is_some() {
+        bail!("cannot follow a file whose name has a line break; `git log -L` can");
+    }
+    Ok(())
 }
 
 /// Of equally similar versions, returns the first.

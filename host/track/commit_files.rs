@@ -1,6 +1,6 @@
 //! [`CommitFiles`]: a project's files at a commit, kept as their differences from the working tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use anyhow::{Context, Result};
@@ -24,6 +24,9 @@ pub struct CommitFiles {
     /// The commit's submodules whose files are unknown, since they are not checked out or lack the
     /// commit that it records.
     pub missing_submodules: Vec<String>,
+    /// The commit's folders whose files are left out, because each is a symlink today. Git cannot
+    /// tell whether it ignores a path that leads through a symlink.
+    pub hidden_folders: Vec<String>,
     /// The files of the working tree that have conflicts.
     pub conflicts: Vec<String>,
     /// What the commit has at each path where it differs from the working tree.
@@ -64,7 +67,9 @@ impl CommitFiles {
                 entries.insert(path, entry);
             }
         }
+        let mut hidden_folders = Vec::new();
         if hides_ignored_files {
+            hidden_folders = remove_files_behind_symlinks(project, &mut entries);
             remove_ignored_files(project, working_tree, &mut entries)?;
         }
 
@@ -74,6 +79,7 @@ impl CommitFiles {
             commit: commit.into(),
             snapshot: working_tree.amended(to_amendment(&entries))?,
             missing_submodules: missing_submodules.filter_map(to_path_in_project).collect(),
+            hidden_folders,
             conflicts: conflicts.filter_map(to_path_in_project).collect(),
             entries,
             project: project.into(),
@@ -147,10 +153,17 @@ impl CommitFiles {
             if unknown_folders.iter().any(is_inside) {
                 continue;
             }
-            let kind = match (
-                self.snapshot.contains(path)?,
-                newer_snapshot.contains(path)?,
-            ) {
+            let mut is_in_old = self.snapshot.contains(path)?;
+            let mut is_in_new = newer_snapshot.contains(path)?;
+            // A snapshot has neither symlinks nor submodules.
+            if !is_in_old && !is_in_new {
+                is_in_old = self.has_entry(path);
+                is_in_new = match newer {
+                    Some(newer) => newer.has_entry(path),
+                    None => self.is_on_disk(path),
+                };
+            }
+            let kind = match (is_in_old, is_in_new) {
                 (false, true) => ChangeKind::Added,
                 (true, false) => ChangeKind::Deleted,
                 _ => ChangeKind::Modified,
@@ -160,6 +173,18 @@ impl CommitFiles {
         }
         Ok(changes)
     }
+
+    fn has_entry(&self, path: &str) -> bool {
+        match self.entries.get(path) {
+            Some(entry) => entry.is_some(),
+            None => self.is_on_disk(path),
+        }
+    }
+
+    fn is_on_disk(&self, path: &str) -> bool {
+        let full_path = self.project.as_std_path().join(names::to_path(path));
+        full_path.symlink_metadata().is_ok()
+    }
 }
 
 fn explain_failure(checkout: &Repository, failure: anyhow::Error) -> anyhow::Error {
@@ -168,6 +193,31 @@ fn explain_failure(checkout: &Repository, failure: anyhow::Error) -> anyhow::Err
     }
     let remedy = "this partial clone may lack the folders of that commit; to get them, run `git fetch --refetch --no-filter`";
     into_problem(failure, remedy)
+}
+
+/// Removes the entries whose paths lead through a symlink on disk, and returns those symlinks.
+fn remove_files_behind_symlinks(
+    project: &Utf8Path,
+    entries: &mut BTreeMap<String, Option<TreeEntry>>,
+) -> Vec<String> {
+    let mut folders = BTreeSet::new();
+    for path in entries.keys() {
+        folders.extend(paths::parent_folders(path));
+    }
+    let mut symlinks = Vec::new();
+    for folder in folders {
+        if project
+            .as_std_path()
+            .join(names::to_path(folder))
+            .is_symlink()
+        {
+            symlinks.push(folder.to_owned());
+        }
+    }
+    for symlink in &symlinks {
+        entries.retain(|path, _| path == symlink || !paths::is_within(path, symlink));
+    }
+    symlinks
 }
 
 /// Removes the entries of the files that git ignores. A file that is tracked today is not ignored.

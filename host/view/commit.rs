@@ -62,6 +62,18 @@ impl View {
         Ok(Some(Arc::new(files)))
     }
 
+    /// Returns a gap for the folders in `requested_paths` that are hidden at the view's commit or base.
+    pub fn hidden_folders_gap(&self, requested_paths: &[String]) -> Option<Gap> {
+        let mut folders = Vec::new();
+        if let Some(files) = &self.commit_files {
+            folders.extend_from_slice(&files.hidden_folders);
+        }
+        if let Some(base) = &self.base {
+            folders.extend_from_slice(&base.files.hidden_folders);
+        }
+        self.gap_for_folders(folders, requested_paths, GapCause::SymlinksToday)
+    }
+
     /// Returns a gap for the submodules in `requested_paths` whose files are unknown at the view's
     /// commit, or that have changed since its base and are unknown there.
     pub fn missing_submodules_gap(&self, requested_paths: &[String]) -> Option<Gap> {
@@ -76,6 +88,15 @@ impl View {
                 }
             }
         }
+        self.gap_for_folders(folders, requested_paths, GapCause::SubmodulesWithoutCommit)
+    }
+
+    fn gap_for_folders(
+        &self,
+        mut folders: Vec<String>,
+        requested_paths: &[String],
+        cause: GapCause,
+    ) -> Option<Gap> {
         folders.retain(|folder| paths::overlaps_any(folder, requested_paths));
         folders.sort();
         folders.dedup();
@@ -83,7 +104,6 @@ impl View {
         if folders.is_empty() {
             return None;
         }
-        let cause = GapCause::SubmodulesWithoutCommit;
         Some(Gap::new(&self.target.project, folders, cause))
     }
 }

@@ -434,6 +434,7 @@ impl View {
 
         let mut gaps = Vec::new();
         gaps.extend(self.missing_submodules_gap(requested_paths));
+        gaps.extend(self.hidden_folders_gap(requested_paths));
         for (mut absent_paths, cause) in [
             (submodules, GapCause::AbsentSubmodules),
             (outside_sparse_checkout, GapCause::OutsideSparseCheckout),

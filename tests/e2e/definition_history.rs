@@ -310,7 +310,7 @@ fn a_definition_in_a_submodule_has_the_history_of_that_repository() {
 fn an_agent_gets_pages_and_nothing_of_a_file_that_is_ignored_today() {
     let world = World::new();
     let repo = travelled(&world);
-    let mut served = Served::start(repo.command(PROGRAM));
+    let mut served = Served::start_patient(repo.command(PROGRAM));
     let pages = served.all_pages("history", json!({"name": "money.py:2", "limit": 2}));
     let commits = pages.iter().filter(|line| line.contains(" Test: "));
     assert_eq!(commits.count(), 5, "{pages:?}");
@@ -319,4 +319,14 @@ fn an_agent_gets_pages_and_nothing_of_a_file_that_is_ignored_today() {
     let (_, reply) = served.call("history", json!({"name": "sum_up", "patch": true}));
     assert_has(&reply, "the definition was then in an ignored file");
     assert_lacks(&reply, "sum(items)");
+}
+
+#[test]
+fn a_file_whose_name_has_a_line_break_is_refused_for_that_reason() {
+    let world = World::new();
+    let repo = world.repo("r");
+    commit_file(&repo, "a\nb.py", TOTAL, "add");
+    repo.run(&["history", "total"])
+        .exits(2)
+        .complains("name has a line break");
 }

@@ -237,7 +237,7 @@ fn an_agent_gets_other_commits_but_no_file_that_is_ignored_today() {
     repo.commit(".gitignore", "keys.py\n");
     repo.run(&words("search hunter2 --rev leaked")).ok();
 
-    let mut served = Served::start(repo.command(PROGRAM));
+    let mut served = Served::start_patient(repo.command(PROGRAM));
     for (tool, arguments) in [
         ("search", json!({"pattern": "hunter"})),
         ("search", json!({"pattern": "hunter", "path": "keys.py"})),
@@ -258,4 +258,19 @@ fn an_agent_gets_other_commits_but_no_file_that_is_ignored_today() {
         let (_, reply) = served.call(tool, merged(arguments, json!({"rev": "v1"})));
         assert!(reply.starts_with("old/cart.py"), "{tool}: {reply}");
     }
+}
+
+#[test]
+fn an_agent_is_told_of_a_folder_that_is_a_symlink_today() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write("old/a.py", "marker = 1\n");
+    repo.commit("new/b.py", "marker = 2\n");
+    repo.shell("git rm -rq old; ln -s new old; git add -A; git commit -qm link");
+
+    let mut served = Served::start_patient(repo.command(PROGRAM));
+    let (_, reply) = served.call("search", json!({"pattern": "marker", "rev": "HEAD~"}));
+    assert_has(&reply, "marker = 2");
+    assert_lacks(&reply, "marker = 1");
+    assert_has(&reply, "folders that are symlinks today are not covered");
 }

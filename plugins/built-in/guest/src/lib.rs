@@ -13,6 +13,7 @@
 
 mod bindings;
 pub mod facts;
+pub mod file_kind;
 pub mod files;
 pub mod gap;
 pub mod job;

@@ -51,6 +51,11 @@ pub struct Paging {
 }
 
 impl Paging {
+    /// Returns whether the call has neither a limit nor a cursor.
+    pub fn is_unset(&self) -> bool {
+        self.limit.is_none() && self.cursor.is_none()
+    }
+
     pub fn limit_or(&self, default_limit: usize) -> usize {
         self.limit.map_or(default_limit, |limit| limit as usize)
     }

@@ -14,9 +14,9 @@ const TEST_WORDS: [&str; 9] = [
     "conftest",
     "fixtures",
 ];
-/// Folder names that end in "test", but have nothing to do with tests.
-const ENGLISH_WORDS_ENDING_IN_TEST: [&str; 7] = [
-    "latest", "contest", "attest", "protest", "fastest", "shortest", "greatest",
+/// Folder names that end in "test", but hold no tests: English words, and the names of test runners.
+const OTHER_NAMES_ENDING_IN_TEST: [&str; 9] = [
+    "latest", "contest", "attest", "protest", "fastest", "shortest", "greatest", "pytest", "vitest",
 ];
 
 /// The names of the folders that hold copies of other projects.
@@ -143,7 +143,9 @@ pub fn is_vendored(path: &str) -> bool {
 pub fn is_test(path: &str) -> bool {
     let (folders, file_name) = path.rsplit_once('/').unwrap_or(("", path));
     let (stem, _extension) = file_name.rsplit_once('.').unwrap_or((file_name, ""));
-    has_test_word(folders)
+    // Further in, `testing` is more often a package of helpers for the project's users.
+    is_within(folders, "testing")
+        || has_test_word(folders)
         || folders.split('/').any(is_test_folder)
         || has_test_word(stem)
         || stem.ends_with("Test")
@@ -162,13 +164,13 @@ fn has_test_word(text: &str) -> bool {
     false
 }
 
-/// Recognises the names of test folders that `has_test_word` misses, such as `testutils`, `e2e` and
-/// Go's `httptest`.
+/// Recognises the names of test folders that `has_test_word` misses, such as `testutils`, `e2e`,
+/// Go's `httptest` and Gradle's `jvmTest`.
 fn is_test_folder(name: &str) -> bool {
-    if name.starts_with("testutil") || name == "e2e" {
+    if name.starts_with("testutil") || name == "e2e" || name.ends_with("Test") {
         return true;
     }
-    name.ends_with("test") && !ENGLISH_WORDS_ENDING_IN_TEST.contains(&name)
+    name.ends_with("test") && !OTHER_NAMES_ENDING_IN_TEST.contains(&name.trim_start_matches('_'))
 }
 
 /// Returns whether the file's extension is that of source code. Tools use this to choose which
@@ -212,6 +214,8 @@ mod tests {
             "a.spec.ts",
             "CartTest.java",
             "A.Tests/B.cs",
+            "src/jvmTest/A.kt",
+            "testing/python/collect.py",
         ] {
             assert!(is_test(path), "{path}");
         }
@@ -221,6 +225,8 @@ mod tests {
             "src/attest.c",
             "inspect.py",
             "Testament.java",
+            "src/_pytest/main.py",
+            "numpy/testing/a.py",
         ] {
             assert!(!is_test(path), "{path}");
         }

@@ -14,18 +14,20 @@ use guest::{Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::clues::ClueSearch;
 use crate::excerpt::Excerpt;
 use crate::index::{OpenSegment, ReadStatus};
 use crate::indexing::PassageIndexer;
+use crate::outlines::Outlines;
 use crate::question::{Question, WeightedTerm};
 use crate::ranking::{self, RankedPassage};
+use crate::report::{MAX_PLAIN_QUESTION_BYTES, Report};
 use crate::terms::Analyzer;
-use crate::{passages, scoring};
+use crate::{passages, report_question, scoring};
 
 /// The number of results in a page, unless the call gives a `limit`.
 const DEFAULT_LIMIT: usize = 10;
-/// A question's length is limited because each of its terms costs a pass over a posting list.
-const MAX_QUESTION_CHARACTERS: usize = 1000;
+const MAX_QUESTION_BYTES: usize = 256 << 10;
 /// The stem cache has 2 to this power of entries. A small cache is enough, because a call analyses
 /// only the question and the results.
 const STEM_CACHE_BITS: u32 = 10;
@@ -49,11 +51,11 @@ enum Paths {
 
 /// Adds the `ask` tool to the plugin's manifest.
 pub fn declare_tool(manifest: &Manifest) {
-    let description = "Find code by what it does, when you do not know its names. Ranks passages by the question's \
-        words, so use those that the code or its comments would. Say \"tests\" or \"docs\" to get those.";
+    let description = "Find code by what it does, or from a whole bug report or stack trace. Ranks passages by \
+        words, so use those that the code would. Say \"tests\" or \"docs\" to get those.";
     let required_property = "question";
     let properties = json!({
-        "question": {"type": "string", "minLength": 1, "maxLength": MAX_QUESTION_CHARACTERS},
+        "question": {"type": "string", "minLength": 1},
         "path": {
             "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
             "description": "Only in these files or folders.",
@@ -77,7 +79,7 @@ pub fn answer_question(
 ) -> Result<(), PluginError> {
     let arguments: Arguments = guest::parse_arguments(call)?;
     let mut analyzer = Analyzer::new(STEM_CACHE_BITS);
-    let question = parse_question(&arguments.question, &mut analyzer)?;
+    let (question, report) = parse_question(&arguments.question, &mut analyzer)?;
     let search_paths = resolve_search_paths(arguments.path, request);
 
     let stored_segments =
@@ -85,7 +87,25 @@ pub fn answer_question(
     let mut segments = OpenSegment::open_all(stored_segments)?;
     let searched_documents = documents_within(&mut segments, &search_paths)?;
 
-    let matches = scoring::find_matches(&mut segments, &searched_documents, &question)?;
+    let mut quoted_files = QuotedFiles::new(request)?;
+    let mut outlines = Outlines::new(guest::files::checkout(request)?);
+    let project_path = guest::project_path(request);
+    let mut clue_search = ClueSearch {
+        segments: &mut segments,
+        searched_documents: &searched_documents,
+        analyzer: &mut analyzer,
+        quoted_files: &mut quoted_files,
+        outlines: &mut outlines,
+        project_name: project_path.rsplit('/').next().unwrap_or_default(),
+    };
+    let mut clues = Vec::new();
+    if let Some(report) = &report {
+        clues = clue_search.find(report)?;
+    } else if question.wants_instructions {
+        clues = clue_search.find_instructions()?;
+    }
+
+    let matches = scoring::find_matches(&mut segments, &searched_documents, &question, &clues)?;
     let result_count = matches.result_count();
     let mut page = Page::new(&arguments.paging, DEFAULT_LIMIT, result_count)?;
     // The positions of this page's results among all the results.
@@ -93,10 +113,10 @@ pub fn answer_question(
     // The results of the earlier pages are ranked too, since a cursor holds a hash of them.
     let ranked = ranking::best_passages(&mut segments, &matches, &question, page_range.end)?;
 
-    let mut quoted_files = QuotedFiles::new(request)?;
     let hits = build_hits(
         &ranked[page_range],
         &matches.weighted_terms,
+        &mut outlines,
         &mut quoted_files,
         &mut analyzer,
     );
@@ -116,21 +136,36 @@ pub fn answer_question(
     )
 }
 
-/// Parses a question, or refuses it if it is too long or has no words.
-fn parse_question(text: &str, analyzer: &mut Analyzer) -> Result<Question, PluginError> {
-    if text.chars().count() > MAX_QUESTION_CHARACTERS {
-        return Err(PluginError::Refused(format!(
-            "the question is over {MAX_QUESTION_CHARACTERS} characters; shorten it"
-        )));
+/// Parses a question, or refuses it if it is too long or has no words. Also returns the report, unless
+/// the question is a plain one.
+fn parse_question(
+    text: &str,
+    analyzer: &mut Analyzer,
+) -> Result<(Question, Option<Report>), PluginError> {
+    if text.len() > MAX_QUESTION_BYTES {
+        return Err(PluginError::Refused(
+            "the question is over 256 kB; keep its description, its errors and its stack traces"
+                .into(),
+        ));
     }
 
-    let question = Question::parse(text, analyzer);
+    if let Some(report) = Report::parse(text) {
+        let question = report_question::to_question(&report, analyzer);
+        if !question.terms.is_empty() || !report.traces.is_empty() {
+            return Ok((question, Some(report)));
+        }
+    }
+    // Only the start is read, since each term costs a pass over a posting list.
+    let question = Question::parse(
+        &text[..text.floor_char_boundary(MAX_PLAIN_QUESTION_BYTES)],
+        analyzer,
+    );
     if question.terms.is_empty() {
         return Err(PluginError::Refused(
             "the question has no words; use `search` to find punctuation".into(),
         ));
     }
-    Ok(question)
+    Ok((question, None))
 }
 
 /// Returns the paths to search, relative to the project. An empty path is the whole project.
@@ -193,6 +228,7 @@ fn cursor_runs(ranked: &[RankedPassage]) -> Vec<ResultRun<'_>> {
 fn build_hits(
     ranked: &[RankedPassage],
     question_terms: &[WeightedTerm],
+    outlines: &mut Outlines,
     quoted_files: &mut QuotedFiles,
     analyzer: &mut Analyzer,
 ) -> Vec<Option<Hit>> {
@@ -203,6 +239,8 @@ fn build_hits(
         ranks_by_path.entry(path).or_default().push(rank);
     }
 
+    outlines.load(ranks_by_path.keys().map(|path| path.to_string()).collect());
+
     let mut hits: Vec<Option<Hit>> = Vec::new();
     hits.resize_with(ranked.len(), || None);
     for ranks in ranks_by_path.into_values() {
@@ -210,13 +248,21 @@ fn build_hits(
         let Some(bytes) = quoted_files.read(document) else {
             continue;
         };
+        let symbols = outlines.symbols(&document.path);
         let text = passages::strip_byte_order_mark(&bytes);
         let passage_ranges = passages::split(text);
 
         for rank in ranks {
             let passage = &ranked[rank];
             let passage_range = passage_ranges[passage.index_in_file].clone();
-            let excerpt = Excerpt::new(text, passage_range, question_terms, analyzer);
+            let excerpt = Excerpt::new(
+                text,
+                symbols,
+                passage_range,
+                passage.clue_line,
+                question_terms,
+                analyzer,
+            );
             hits[rank] = Some(format_hit(passage, excerpt));
         }
     }

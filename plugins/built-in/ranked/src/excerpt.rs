@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::outlines::{self, Symbol};
 use crate::question::WeightedTerm;
 use crate::terms::{self, Analyzer};
 use crate::{definitions, passages};
@@ -53,10 +54,13 @@ struct CandidateLine<'a> {
 }
 
 impl Excerpt {
-    /// Builds the excerpt of the passage that has the byte range `passage` in `file_text`.
+    /// Builds the excerpt of the passage that has the byte range `passage` in `file_text`. The
+    /// `clue_line` counts as its best line. `symbols` is `None` if no language has parsed the file.
     pub fn new(
         file_text: &[u8],
+        symbols: Option<&[Symbol]>,
         passage: Range<usize>,
+        clue_line: Option<u32>,
         question_terms: &[WeightedTerm],
         analyzer: &mut Analyzer,
     ) -> Self {
@@ -65,10 +69,12 @@ impl Excerpt {
         let first_line = candidates.first().map_or(1, |line| line.number);
         let last_line = candidates.last().map_or(1, |line| line.number);
 
-        let chosen = choose_lines(candidates, question_terms);
-        let container = match chosen.first() {
-            Some(best_line) => container_name(file_text, best_line),
-            None => None,
+        let chosen = choose_lines(candidates, clue_line, question_terms);
+        let container = match (chosen.first(), symbols) {
+            (Some(best_line), Some(symbols)) => outlines::symbol_around(symbols, best_line.number)
+                .map(|symbol| symbol.full_name.clone()),
+            (Some(best_line), None) => guess_container_name(file_text, best_line),
+            (None, _) => None,
         };
 
         let mut lines = Vec::new();
@@ -137,10 +143,13 @@ fn matching_term_indices(
 /// line.
 fn choose_lines<'a>(
     mut candidates: Vec<CandidateLine<'a>>,
+    clue_line: Option<u32>,
     question_terms: &[WeightedTerm],
 ) -> Vec<CandidateLine<'a>> {
     let mut term_weights: Vec<f32> = question_terms.iter().map(|entry| entry.weight).collect();
-    let mut chosen = Vec::new();
+    let mut chosen: Vec<_> = candidates
+        .extract_if(.., |line| Some(line.number) == clue_line)
+        .collect();
     while chosen.len() < MAX_LINES && !candidates.is_empty() {
         let mut best_index = 0;
         let mut best_score = 0.0;
@@ -181,7 +190,7 @@ fn line_score(line: &CandidateLine, term_weights: &[f32]) -> f32 {
 
 /// Returns the name that `best_line` defines, or else the name of the definition around that line.
 /// The search goes upwards, through lines with less and less indentation.
-fn container_name(file_text: &[u8], best_line: &CandidateLine) -> Option<String> {
+fn guess_container_name(file_text: &[u8], best_line: &CandidateLine) -> Option<String> {
     let lines_upwards = file_text[..best_line.end_offset].rsplit(|&byte| byte == b'\n');
     // Only a line with less indentation than this can enclose `best_line`.
     let mut indent_limit = usize::MAX;

@@ -8,10 +8,10 @@ use guest::job::Indexer;
 use guest::segments::{Segment, Storage};
 use guest::{Content, PluginError, Request};
 
-use crate::file_kind::{self, FileKind};
 use crate::index::{self, Field, FileInfo, MAX_SEGMENT_WEIGHT, ReadStatus, SegmentBuilder};
 use crate::key_cache::KeyCache;
 use crate::{definitions, passages, terms};
+use guest::file_kind::{self, FileKind};
 
 /// Where a name is defined, each of the name's terms counts as this many extra occurrences.
 const EXTRA_OCCURRENCES_FOR_DEFINITION: u8 = 2;

@@ -3,18 +3,22 @@
 //!
 //! A job runs `indexing`, which cuts each file into `passages` and stores their `terms` in the
 //! `index`. The `ask` tool parses a `question`, computes BM25 scores in `scoring`, combines the
-//! scores in `ranking`, and shows an `excerpt` of each result.
+//! scores in `ranking`, and shows an `excerpt` of each result. A whole bug `report` becomes a question in
+//! `report_question`, and its `clues` add to the scores.
 
 mod ask;
+mod clues;
 mod definitions;
 mod excerpt;
-mod file_kind;
 mod index;
 mod indexing;
 mod key_cache;
+mod outlines;
 mod passages;
 mod question;
 mod ranking;
+mod report;
+mod report_question;
 mod scoring;
 mod terms;
 
@@ -41,6 +45,7 @@ impl indexer::Guest for Plugin {
         manifest.identify("ranked", env!("CARGO_PKG_VERSION"), summary);
         job::declare::<PassageIndexer>(&manifest);
         manifest.read_changes_in_tools();
+        manifest.use_languages();
         ask::declare_tool(&manifest);
     }
 

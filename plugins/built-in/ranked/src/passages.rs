@@ -46,6 +46,14 @@ pub fn split(text: &[u8]) -> Vec<Range<usize>> {
     passages
 }
 
+/// Returns the index of the passage that has `line`, which counts from 1. A line past the end is taken
+/// for the last.
+pub fn index_of_line(text: &[u8], line: u32) -> usize {
+    let lines = line_ranges(text).take(line as usize);
+    let offset = lines.last().map_or(0, |range| range.start);
+    split(text).partition_point(|passage| passage.start <= offset) - 1
+}
+
 pub fn strip_byte_order_mark(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }

@@ -3,8 +3,8 @@
 //! A *term* is what the index looks up: the hash of a word, or of a stem such as `config` for
 //! "configuration". A term's *weight* is how much a match of it counts in a score.
 
-use crate::file_kind::FileKind;
 use crate::terms::{self, Analyzer, Term, TermKind};
+use guest::file_kind::FileKind;
 
 /// English words that say nothing about the subject, separated by spaces. Code seldom has these
 /// words, so BM25 would treat them as rare and give them a high weight. They are dropped from a
@@ -15,13 +15,23 @@ const STOP_WORDS: &str = "\
     then there these they this those to via was we were what when where which who why will with \
     would you your";
 
+/// The keywords of a question about working on the project, such as "how do I run the unit tests".
+const INSTRUCTION_WORDS: &str = "\
+    all benchmarks build code compile contribute get install lint linter locally one project release run \
+    set setup single source start started suite test tests unit up";
+
+/// Multiplies the scores in source files if the question asks for tests, which repeat their words.
+const SOURCE_FACTOR_FOR_TESTS: f32 = 0.5;
+/// Multiplies the scores in source files if the question asks for instructions.
+const SOURCE_FACTOR_FOR_INSTRUCTIONS: f32 = 0.6;
+
 /// The weight of a stem, and of a whole name that has several parts.
 const FULL_WEIGHT: f32 = 1.0;
 /// The weight of a word's exact spelling, which is looked up as well as the word's stem.
 const EXACT_SPELLING_WEIGHT: f32 = 0.3;
 /// The weight of two neighbouring words joined into one name, as "rate limiter" is in
 /// `RateLimiter`.
-const WORD_PAIR_WEIGHT: f32 = 0.5;
+pub const WORD_PAIR_WEIGHT: f32 = 0.5;
 /// How likely it is that a question with several keywords, such as "who calls parseHeader", asks
 /// for the definition of a name in it.
 const CONFIDENCE_IN_A_SENTENCE: f32 = 0.25;
@@ -34,6 +44,10 @@ pub struct Question {
     pub names: Vec<QuestionName>,
     /// The kinds of file that the question asks for, in addition to source files.
     pub requested_kinds: Vec<FileKind>,
+    /// Multiplies the scores in source files. It is below 1 if the question prefers another kind.
+    pub source_factor: f32,
+    /// Whether the question asks how to build, test or run the project.
+    pub wants_instructions: bool,
 }
 
 /// A term, and how much a match of the term counts.
@@ -53,21 +67,30 @@ pub struct QuestionName {
 }
 
 impl Question {
+    pub fn new(terms: Vec<WeightedTerm>, requested_kinds: Vec<FileKind>) -> Self {
+        Self {
+            terms,
+            names: Vec::new(),
+            requested_kinds,
+            source_factor: 1.0,
+            wants_instructions: false,
+        }
+    }
+
     pub fn parse(text: &str, analyzer: &mut Analyzer) -> Self {
-        // The filter drops the empty pieces between separators, and pieces such as `__`.
-        let words: Vec<&str> = text
-            .split(|character| !terms::is_word_char(character))
-            .filter(|word| word.contains(char::is_alphanumeric))
-            .collect();
+        let words = split_words(text);
         let requested_kinds = words
             .iter()
             .filter_map(|word| FileKind::from_question_word(&word.to_lowercase()))
             .collect();
-        let mut question = Self {
-            terms: Vec::new(),
-            names: Vec::new(),
-            requested_kinds,
-        };
+        let mut question = Self::new(Vec::new(), requested_kinds);
+        if asks_for_instructions(&words) {
+            question.wants_instructions = true;
+            question.requested_kinds = vec![FileKind::Prose];
+            question.source_factor = SOURCE_FACTOR_FOR_INSTRUCTIONS;
+        } else if asks_for_tests(&words) {
+            question.source_factor = SOURCE_FACTOR_FOR_TESTS;
+        }
 
         // The keywords are the words that are not stop words. If the question has only stop words,
         // they are all keywords.
@@ -97,13 +120,9 @@ impl Question {
     /// keyword, or has several parts, as `parseHeader` does.
     fn add_keyword(&mut self, keyword: &str, is_sole_keyword: bool, analyzer: &mut Analyzer) {
         let mut has_several_parts = false;
-        analyzer.for_each_term(keyword.as_bytes(), |term, kind| match kind {
-            TermKind::Stem => self.add_term(term, FULL_WEIGHT),
-            TermKind::ExactSpelling => self.add_term(term, EXACT_SPELLING_WEIGHT),
-            TermKind::CompoundName => {
-                has_several_parts = true;
-                self.add_term(term, FULL_WEIGHT);
-            }
+        analyzer.for_each_term(keyword.as_bytes(), |term, kind| {
+            has_several_parts |= kind == TermKind::CompoundName;
+            self.add_term(term, weight_of(kind));
         });
 
         if is_sole_keyword || has_several_parts {
@@ -129,8 +148,45 @@ impl Question {
     }
 }
 
-fn is_stop_word(word: &str) -> bool {
-    STOP_WORDS
-        .split(' ')
-        .any(|stop_word| word.eq_ignore_ascii_case(stop_word))
+pub fn weight_of(kind: TermKind) -> f32 {
+    match kind {
+        TermKind::Stem | TermKind::CompoundName => FULL_WEIGHT,
+        TermKind::ExactSpelling => EXACT_SPELLING_WEIGHT,
+    }
+}
+
+pub fn split_words(text: &str) -> Vec<&str> {
+    // The filter drops the empty pieces between separators, and pieces such as `__`.
+    text.split(|character| !terms::is_word_char(character))
+        .filter(|word| word.contains(char::is_alphanumeric))
+        .collect()
+}
+
+fn asks_for_instructions(words: &[&str]) -> bool {
+    let starts_with_how = words
+        .first()
+        .is_some_and(|word| word.eq_ignore_ascii_case("how"));
+    let is_instruction_word = |word: &&str| is_in_list(word, INSTRUCTION_WORDS);
+    starts_with_how
+        && words.iter().any(is_instruction_word)
+        && words
+            .iter()
+            .all(|word| is_stop_word(word) || is_instruction_word(word))
+}
+
+/// "Testing" more often names a project's helpers for its users, and "spec" a specification.
+fn asks_for_tests(words: &[&str]) -> bool {
+    words
+        .iter()
+        .any(|word| is_in_list(word, "test tests tested specs"))
+}
+
+pub fn is_stop_word(word: &str) -> bool {
+    is_in_list(word, STOP_WORDS)
+}
+
+/// Returns whether `word` is one of the words in `list`, which are separated by spaces.
+pub fn is_in_list(word: &str, list: &str) -> bool {
+    list.split(' ')
+        .any(|listed| word.eq_ignore_ascii_case(listed))
 }

@@ -8,10 +8,11 @@ use std::rc::Rc;
 use guest::PluginError;
 use guest::segments::Document;
 
-use crate::file_kind::FileKind;
+use crate::clues::FileId;
 use crate::index::OpenSegment;
 use crate::question::Question;
-use crate::scoring::{FileMatch, Matches};
+use crate::scoring::{FileMatch, Matches, PassageMatch};
+use guest::file_kind::FileKind;
 
 // A passage's score is a weighted sum, in which the score of its own text has the weight 1.
 const FILE_TEXT_WEIGHT: f32 = 0.7;
@@ -21,6 +22,8 @@ const DEFINITION_WEIGHT: f32 = 2.0;
 /// The weight of the logarithm of a file's number of matching passages. A file that mentions a
 /// subject in many places is probably about that subject.
 const RESULT_COUNT_WEIGHT: f32 = 0.1;
+/// The share of a clue to one passage that the other passages of its file get.
+const CLUE_SHARE_FOR_FILE: f32 = 0.5;
 
 /// Multiplies the scores in a file that is not source, unless the question asks for its kind.
 const UNREQUESTED_KIND_FACTOR: f32 = 0.4;
@@ -30,10 +33,13 @@ const SAME_FILE_FACTOR: f32 = 0.5;
 
 /// A passage with its final score.
 pub struct RankedPassage {
+    pub file: FileId,
     pub document: Rc<Document>,
     /// The passage's index among the passages of its file.
     pub index_in_file: usize,
     pub score: f32,
+    /// The line of the passage's strongest clue that has one.
+    pub clue_line: Option<u32>,
 }
 
 /// Returns the best `count` passages, best first. Passages with equal scores are ordered by path.
@@ -57,9 +63,9 @@ pub fn best_passages(
     let mut ranked = Vec::new();
     for (file, best_score) in matches.files.iter().zip(best_scores) {
         if best_score >= cutoff {
-            let document = segments[file.segment_index]
+            let document = segments[file.id.segment_index]
                 .stored
-                .document(file.document_id)?;
+                .document(file.id.document_id)?;
             ranked.extend(ranker.rank_within_file(file, document, count));
         }
     }
@@ -106,14 +112,17 @@ impl<'a> Ranker<'a> {
     }
 
     /// Returns the score of a passage of `file`, before `SAME_FILE_FACTOR` is applied.
-    fn combined_score(&self, file: &FileMatch, passage_score: f32, definition_score: f32) -> f32 {
-        let score = passage_score / self.max_passage_score
-            + DEFINITION_WEIGHT * definition_score
+    fn combined_score(&self, file: &FileMatch, passage: &PassageMatch) -> f32 {
+        let score = passage.text_score / self.max_passage_score
+            + DEFINITION_WEIGHT * passage.definition_score
+            + clue_score(file, passage.index_in_file)
             + FILE_TEXT_WEIGHT * file.text_score / self.max_file_text_score
             + PATH_WEIGHT * file.path_score / self.max_path_score
             + RESULT_COUNT_WEIGHT * (file.result_count as f32).ln();
 
-        if file.kind == FileKind::Source || self.question.requested_kinds.contains(&file.kind) {
+        if file.kind == FileKind::Source {
+            score * self.question.source_factor
+        } else if self.question.requested_kinds.contains(&file.kind) {
             score
         } else {
             score * UNREQUESTED_KIND_FACTOR
@@ -122,17 +131,21 @@ impl<'a> Ranker<'a> {
 
     /// Returns the combined score of the best passage of `file`.
     fn best_score_in(&self, file: &FileMatch) -> f32 {
-        if !file.has_definition {
+        if !file.has_definition && file.clues.is_empty() {
             // The passages differ only in their text scores, so the passage with the best text
             // score is the best passage.
-            let definition_score = 0.0;
-            return self.combined_score(file, file.best_passage_score, definition_score);
+            let best_passage = PassageMatch {
+                index_in_file: 0,
+                text_score: file.best_passage_score,
+                definition_score: 0.0,
+            };
+            return self.combined_score(file, &best_passage);
         }
 
         let scores = self
             .matches
             .results_in(file)
-            .map(|passage| self.combined_score(file, passage.text_score, passage.definition_score));
+            .map(|passage| self.combined_score(file, &passage));
         max_score(scores)
     }
 
@@ -147,9 +160,11 @@ impl<'a> Ranker<'a> {
         let mut ranked = Vec::new();
         for passage in self.matches.results_in(file) {
             ranked.push(RankedPassage {
+                file: file.id,
+                clue_line: clue_line(file, passage.index_in_file),
                 document: Rc::clone(&document),
                 index_in_file: passage.index_in_file,
-                score: self.combined_score(file, passage.text_score, passage.definition_score),
+                score: self.combined_score(file, &passage),
             });
         }
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -162,6 +177,27 @@ impl<'a> Ranker<'a> {
         }
         ranked
     }
+}
+
+/// Returns what the file's clues add to the score of one of its passages.
+fn clue_score(file: &FileMatch, passage: usize) -> f32 {
+    let mut score = 0.0;
+    for clue in &file.clues {
+        if clue.passage.is_none_or(|index| index == passage) {
+            score += clue.strength;
+        } else {
+            score += clue.strength * CLUE_SHARE_FOR_FILE;
+        }
+    }
+    score
+}
+
+fn clue_line(file: &FileMatch, passage: usize) -> Option<u32> {
+    let clues = file.clues.iter();
+    let with_lines = clues.filter(|clue| clue.passage == Some(passage) && clue.line.is_some());
+    with_lines
+        .max_by(|a, b| a.strength.total_cmp(&b.strength))?
+        .line
 }
 
 /// Returns the highest of the scores, but at least `f32::MIN_POSITIVE`, so that the result is safe

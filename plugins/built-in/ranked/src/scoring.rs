@@ -7,14 +7,16 @@
 //! The index stores no statistics. They are counted for each question, among the live (not deleted)
 //! documents, so the scores after any history of updates are the same as in a new index.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use guest::PluginError;
-use guest::segments::{DocumentId, DocumentSet};
+use guest::segments::DocumentSet;
 
-use crate::file_kind::FileKind;
+use crate::clues::{Clue, FileId};
 use crate::index::{self, Field, OpenSegment, PassageLength};
 use crate::question::{Question, WeightedTerm};
+use guest::file_kind::FileKind;
 
 /// BM25's `k1`, at its usual value. It sets how soon repeats of a term stop adding to a score.
 const BM25_K1: f32 = 1.2;
@@ -40,9 +42,7 @@ pub struct Matches {
 
 /// A file whose text or name matches the question.
 pub struct FileMatch {
-    pub segment_index: usize,
-    /// The id of the file's document in its segment.
-    pub document_id: DocumentId,
+    pub id: FileId,
     pub kind: FileKind,
     /// The score of the file's whole text.
     pub text_score: f32,
@@ -52,6 +52,8 @@ pub struct FileMatch {
     pub best_passage_score: f32,
     /// Whether any passage in the file has a `PassageMatch::definition_score` above 0.
     pub has_definition: bool,
+    /// The clues that point into the file.
+    pub clues: Vec<Clue>,
     /// How many passages `Matches::results_in` returns for the file.
     pub result_count: usize,
     /// The file's passages, as indexes into its segment's `PassageScores`.
@@ -68,10 +70,10 @@ pub struct PassageMatch {
 }
 
 impl Matches {
-    /// Returns the passages of `file` whose text matches. If only the file's name matches, returns
-    /// the first passage.
+    /// Returns the passages of `file` whose text matches, or that have a clue. If no text in the file
+    /// matches, also returns the first passage.
     pub fn results_in(&self, file: &FileMatch) -> impl Iterator<Item = PassageMatch> {
-        let scores = &self.passage_scores_by_segment[file.segment_index];
+        let scores = &self.passage_scores_by_segment[file.id.segment_index];
         let first_passage = file.passages.start;
         let only_name_matches = file.text_score == 0.0;
 
@@ -83,7 +85,10 @@ impl Matches {
                 definition_score: scores.definition_score(passage),
             })
             .filter(move |passage| {
-                passage.text_score > 0.0 || (only_name_matches && passage.index_in_file == 0)
+                let index = passage.index_in_file;
+                passage.text_score > 0.0
+                    || (only_name_matches && index == 0)
+                    || file.clues.iter().any(|clue| clue.passage == Some(index))
             })
     }
 
@@ -99,8 +104,13 @@ pub fn find_matches(
     segments: &mut [OpenSegment],
     searched_documents: &[DocumentSet],
     question: &Question,
+    clues: &[Clue],
 ) -> Result<Matches, PluginError> {
     let scorer = Scorer::load(segments, question)?;
+    let mut clues_by_file: BTreeMap<FileId, Vec<Clue>> = BTreeMap::new();
+    for clue in clues {
+        clues_by_file.entry(clue.file).or_default().push(*clue);
+    }
     let mut matches = Matches {
         // At most, every file matches.
         files: Vec::with_capacity(scorer.totals.files as usize),
@@ -110,7 +120,10 @@ pub fn find_matches(
 
     for (segment_index, segment) in segments.iter_mut().enumerate() {
         let documents = &searched_documents[segment_index];
-        if documents.is_empty() || !scorer.has_postings_in(segment_index) {
+        let has_clues = clues
+            .iter()
+            .any(|clue| clue.file.segment_index == segment_index);
+        if documents.is_empty() || !(has_clues || scorer.has_postings_in(segment_index)) {
             // The segment has no results. Empty scores keep the list indexed by `segment_index`.
             matches
                 .passage_scores_by_segment
@@ -122,14 +135,27 @@ pub fn find_matches(
         for document_id in 0..segment.stored.document_count() {
             let file_scores = &scores.files[usize::from(document_id)];
             // A match in the folders only adds to a score, and does not make the file a result.
-            let is_match = file_scores.text > 0.0 || file_scores.name > 0.0;
-            if is_match && documents.contains(document_id) {
+            let has_words = file_scores.text > 0.0 || file_scores.name > 0.0;
+            let id = FileId {
+                segment_index,
+                document_id,
+            };
+            let file_clues = clues_by_file.remove(&id).unwrap_or_default();
+            if (has_words || !file_clues.is_empty()) && documents.contains(document_id) {
                 matches
                     .files
-                    .push(scores.file_match(segment, segment_index, document_id));
+                    .push(scores.file_match(segment, id, file_clues));
             }
         }
         matches.passage_scores_by_segment.push(scores.passages);
+    }
+
+    // A clue may make a result of a passage that has none of the words.
+    for position in 0..matches.files.len() {
+        let file = &matches.files[position];
+        if !file.clues.is_empty() {
+            matches.files[position].result_count = matches.results_in(file).count();
+        }
     }
     Ok(matches)
 }
@@ -163,20 +189,16 @@ struct PassageScores {
 
 impl SegmentScores {
     /// Collects the scores of one document and its passages.
-    fn file_match(
-        &self,
-        segment: &OpenSegment,
-        segment_index: usize,
-        document_id: DocumentId,
-    ) -> FileMatch {
+    fn file_match(&self, segment: &OpenSegment, id: FileId, clues: Vec<Clue>) -> FileMatch {
+        let document_id = id.document_id;
         let file_scores = &self.files[usize::from(document_id)];
         let passages = segment.passages_of(document_id);
         let text_scores = &self.passages.text[passages.clone()];
         let matching_passages = text_scores.iter().filter(|&&score| score > 0.0).count();
 
         FileMatch {
-            segment_index,
-            document_id,
+            id,
+            clues,
             kind: segment.file_info(document_id).kind,
             text_score: file_scores.text,
             path_score: file_scores.name + file_scores.folders,

@@ -26,13 +26,13 @@ use guest::PluginError;
 use guest::segments::{DocumentId, Segment};
 use serde::{Deserialize, Serialize};
 
-use crate::file_kind::FileKind;
 use crate::terms::Term;
 pub use builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder, merge_segments};
+use guest::file_kind::FileKind;
 
 /// The version number of the index's format. Increment it whenever a change to this plugin would
 /// give the same file different passages, terms, keys or `FileInfo`. Every index is then rebuilt.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 const FILE_INFO_KEY: u32 = 0;
 const PASSAGE_LENGTHS_KEY: u32 = 1;

@@ -1,6 +1,6 @@
 //! Guesses from a file's path and first lines what kind of file it is, and which name describes it.
 
-use guest::paths;
+use crate::paths;
 use serde::{Deserialize, Serialize};
 
 /// The text that code generators put at the top of their output.
@@ -83,10 +83,10 @@ impl FileKind {
     /// Returns `VendoredOrGenerated` if the start of `text` has one of the `GENERATED_MARKERS`, and
     /// otherwise guesses the file's kind from its path.
     pub fn from_path_and_text(path: &str, text: &[u8]) -> Self {
-        let header = &text[..text.len().min(HEADER_BYTES)];
+        let header = String::from_utf8_lossy(&text[..text.len().min(HEADER_BYTES)]);
         let is_generated = GENERATED_MARKERS
             .iter()
-            .any(|marker| memchr::memmem::find(header, marker.as_bytes()).is_some());
+            .any(|marker| header.contains(marker));
         if is_generated {
             Self::VendoredOrGenerated
         } else {
@@ -169,7 +169,10 @@ impl<'a> PathParts<'a> {
     }
 
     fn is_settings(&self) -> bool {
-        SETTINGS_EXTENSIONS.contains(&self.extension) || self.file_name.starts_with('.')
+        let is_rc_file = self.extension.is_empty() && self.file_name.ends_with("rc");
+        SETTINGS_EXTENSIONS.contains(&self.extension)
+            || self.file_name.starts_with('.')
+            || is_rc_file
     }
 }
 
@@ -226,7 +229,10 @@ mod tests {
         assert_kind(FileKind::Example, &["examples/a.rs", "example/a.rs"]);
         assert_kind(FileKind::Benchmark, &["benches/a.rs", "db/db_bench.cc"]);
         assert_kind(FileKind::Prose, &["README", "Documentation/a.c", "a.MD"]);
-        assert_kind(FileKind::Settings, &["package.json", ".gitignore"]);
+        assert_kind(
+            FileKind::Settings,
+            &["package.json", ".gitignore", "pylintrc"],
+        );
         assert_kind(
             FileKind::VendoredOrGenerated,
             &["vendor/a.go", "a.min.js", "Cargo.lock", "package-lock.json"],

@@ -164,7 +164,6 @@ fn it_looks_in_the_current_folder_or_in_those_named_and_cuts_after_filtering() {
         (&["needle", "a", "../other"], "one project at a time"),
         (&["where", "is", "it"], "put the whole question in quotes"),
         (&["?!"], "has no words"),
-        (&[&"a ".repeat(501)], "over 1000 characters"),
     ] {
         repo.run(&[&["ask"], args].concat())
             .exits(2)

@@ -167,7 +167,9 @@ fn a_position_without_one_name_or_outside_the_project_is_an_error() {
         refuses("main.py:4:1", "there is no name at main.py:4:1");
         refuses("main.py:0:0", "count from 1");
         refuses("main.py:99999999999999999999", "no name");
-        refuses("main.py:16", "add the column of one: 5, 9");
+        if command != "def" {
+            refuses("main.py:16", "add the column of one: 5, 9");
+        }
         refuses("gone.py:1", "gone.py");
         refuses(&outside, "not in a git repository");
     }

@@ -245,14 +245,14 @@ fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
 }
 
 #[test]
-fn state_format_2_opens_whole_and_only_symbols_is_indexed_again() {
+fn state_format_2_opens_whole_and_only_symbols_and_ranked_are_indexed_again() {
     let world = home_in_format(2);
     let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
     let states = [
         "down failed",
         "graph fresh",
         "local fresh",
-        "ranked fresh",
+        "ranked stale",
         "symbols stale",
         "unruly fresh",
     ];
@@ -265,6 +265,8 @@ fn state_format_2_opens_whole_and_only_symbols_is_indexed_again() {
             .stderr,
         ""
     );
+    // The index of `ranked` holds each file's kind, and the rules for tests have changed.
+    shop.run(&["ask", "beacon"]).ok();
     assert_eq!(world.status()["parked"][0]["error"], "database down");
     let log = world.log();
     for question in [

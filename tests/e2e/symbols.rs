@@ -397,12 +397,12 @@ fn it_costs_nothing_until_used_and_then_follows_the_project_until_removed() {
       Find the lines of code that use a definition, each with the function around it. Lines marked [by name] may mean something else.
     symbols calls(name, [cursor], [depth], [direction], [limit]): read-only
       Give the tree of a function's callers, or of what it calls, with the place of each call.
-    symbols outline(path, [cursor], [limit]): read-only
-      List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.
+    symbols outline(path, [cursor], [limit], [line], [tokens]): read-only
+      List the symbols of a file or folder with line ranges, or those around a line. A large folder gets an overview.
     symbols impact([depth], [limit], [testsOnly]): read-only
       Show what a change touches: its symbols, what uses them, removed names and strings that still stand elsewhere, and the tests worth running. Use it after editing, or to review a commit or branch.
     ranked ask(question, [cursor], [limit], [path]): read-only
-      Find code by what it does, when you do not know its names. Ranks passages by the question's words, so use those that the code or its comments would. Say "tests" or "docs" to get those.
+      Find code by what it does, or from a whole bug report or stack trace. Ranks passages by words, so use those that the code would. Say "tests" or "docs" to get those.
     "#);
     in_own_cache(&["plugin", "list"]).says("symbols");
     let mut server = repo.command(PROGRAM);

@@ -341,7 +341,7 @@ fn to_entities(definitions: Vec<Definition>) -> Vec<Entity> {
     definitions.into_iter().map(Entity::Definition).collect()
 }
 
-fn definitions_in(entities: &[Entity]) -> Vec<Definition> {
+pub fn definitions_in(entities: &[Entity]) -> Vec<Definition> {
     entities
         .iter()
         .filter_map(Entity::as_definition)

@@ -18,7 +18,7 @@ use super::{CallContext, gaps, implementations, uses};
 use crate::index::{self, ParseStatus};
 use crate::names::{self, QualifiedName};
 use crate::resolve::{Definition, Entity, File, ParsedSource, Verdict};
-use crate::symbol::{Symbol, SymbolKind};
+use crate::symbol::{self, Symbol, SymbolKind};
 
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -50,6 +50,14 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         return run_for_implementations(context);
     }
     let requested = context.arguments.name.clone();
+    if let Some(position) = paths::Position::parse(&requested)
+        && position.column.is_none()
+    {
+        let places = places_for_whole_line(context, &position)?;
+        if !places.is_empty() {
+            return write_page(context, places);
+        }
+    }
     if let Some(found) = subject::find_at_position(context, &requested)? {
         return run_for_position(context, found);
     }
@@ -123,6 +131,58 @@ fn run_for_implementations(context: &mut CallContext) -> Result<(), PluginError>
         );
     }
     gaps::report_for_implementations(context, &name)
+}
+
+/// For a line with several names, returns what they resolve to. Failing that, or for a line with no name,
+/// returns the definition around the line. Returns nothing for a line with one name.
+fn places_for_whole_line(
+    context: &mut CallContext,
+    position: &paths::Position,
+) -> Result<Vec<Place>, PluginError> {
+    let names = subject::names_at_position(context, position)?;
+    if names.offsets.len() == 1 {
+        return Ok(Vec::new());
+    }
+
+    let mut definitions = Vec::new();
+    for &offset in &names.offsets {
+        let entities = match subject::name_at_offset(names.source.clone(), offset) {
+            NameAtPosition::Definition(definition) => vec![Entity::Definition(definition)],
+            NameAtPosition::Uses(source, positions) => {
+                context.resolver.meaning(&source, positions[0])
+            }
+        };
+        for entity in entities {
+            if let Entity::Definition(definition) = entity
+                && !definitions.contains(&definition)
+            {
+                definitions.push(definition);
+            }
+        }
+    }
+    if !definitions.is_empty() {
+        let columns = names
+            .offsets
+            .iter()
+            .map(|offset| names.lines.column(*offset).to_string());
+        let columns = abbreviate_list(columns.collect());
+        context.answer.add_note(&format!(
+            "that line has several names; for all that one may mean, add its column: {columns}"
+        ));
+        return Ok(definitions.into_iter().map(Place::Resolved).collect());
+    }
+
+    let file = &names.source.file;
+    let innermost = symbol::without_aliases(file.symbols())
+        .iter()
+        .rposition(|symbol| names.lines.lines_with_doc(symbol).contains(&position.line));
+    let Some(innermost) = innermost else {
+        return Ok(Vec::new());
+    };
+    context
+        .answer
+        .add_note("no name on that line leads to a definition, so this is the one around it");
+    Ok(vec![Place::Named(file.definition(innermost))])
 }
 
 fn run_for_position(context: &mut CallContext, found: NameAtPosition) -> Result<(), PluginError> {

@@ -9,6 +9,7 @@ mod gaps;
 mod impact;
 mod implementations;
 mod implicit_uses;
+mod map;
 mod other_names;
 mod outline;
 mod references;
@@ -94,9 +95,9 @@ pub fn declare(manifest: &Manifest) {
     page::add_tool(
         manifest,
         "outline",
-        "List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.",
+        "List the symbols of a file or folder with line ranges, or those around a line. A large folder gets an overview.",
         required_argument,
-        json!({"path": {"type": "string", "description": "Relative to the project."}}),
+        json!({"path": {"type": "string"}, "line": {"type": "integer"}, "tokens": {"type": "integer"}}),
         DEFAULT_LIMIT,
     );
 
@@ -169,6 +170,10 @@ struct Arguments {
     direction: Direction,
     /// JSON Schema counts `2.0` as an integer, but serde does not.
     depth: Option<f64>,
+    /// The line whose surroundings `outline` gives.
+    line: Option<f64>,
+    /// The budget of the overview that `outline` gives.
+    tokens: Option<f64>,
     #[serde(flatten)]
     paging: Paging,
 }

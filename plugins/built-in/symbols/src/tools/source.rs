@@ -238,6 +238,15 @@ impl SourceFile {
         }
     }
 
+    /// Returns the numbers of the symbol's lines, with those of its doc comment.
+    pub fn lines_with_doc(&self, symbol: &Symbol) -> std::ops::RangeInclusive<u32> {
+        let mut start = symbol.whole.start;
+        if let Some(doc) = symbol.doc() {
+            start = start.min(doc.start);
+        }
+        self.line_number(start)..=self.last_line_number(symbol)
+    }
+
     /// Returns the hit for a symbol. Its text is the signature, and then a label in brackets.
     pub fn symbol_hit(&self, file_symbols: &[Symbol], symbol: &Symbol, style: HitStyle) -> Hit {
         let start_line = self.line_number(symbol.whole.start);

@@ -213,14 +213,17 @@ fn subject_of_name(context: &mut CallContext, requested: &str) -> Result<Subject
     Ok(Subject::One(target))
 }
 
-/// Returns `None` if `argument` is no position. Fails if it is one, but no single name stands there.
-pub fn find_at_position(
+/// The file of a position, and where the names start that it may mean.
+pub struct NamesAtPosition {
+    pub source: Rc<ParsedSource>,
+    pub lines: SourceFile,
+    pub offsets: Vec<u32>,
+}
+
+pub fn names_at_position(
     context: &mut CallContext,
-    argument: &str,
-) -> Result<Option<NameAtPosition>, PluginError> {
-    let Some(position) = paths::Position::parse(argument) else {
-        return Ok(None);
-    };
+    position: &paths::Position,
+) -> Result<NamesAtPosition, PluginError> {
     let path = paths::normalize(position.path, &context.project_path);
     let Some(file) = context.resolver.project.file_at(&path) else {
         context.resolver.project.check()?;
@@ -239,12 +242,32 @@ pub fn find_at_position(
     };
 
     let lines = SourceFile::new(&path, source.text.clone());
-    let mut offsets = name_offsets_at(&source, &lines, &position);
+    let mut offsets = name_offsets_at(&source, &lines, position);
     offsets.sort_unstable();
     offsets.dedup();
     if position.column.is_none() {
         offsets = narrow_to_likely_names(context, &source, offsets);
     }
+    Ok(NamesAtPosition {
+        source,
+        lines,
+        offsets,
+    })
+}
+
+/// Returns `None` if `argument` is no position. Fails if it is one, but no single name stands there.
+pub fn find_at_position(
+    context: &mut CallContext,
+    argument: &str,
+) -> Result<Option<NameAtPosition>, PluginError> {
+    let Some(position) = paths::Position::parse(argument) else {
+        return Ok(None);
+    };
+    let NamesAtPosition {
+        source,
+        lines,
+        offsets,
+    } = names_at_position(context, &position)?;
     match offsets[..] {
         [] => Err(PluginError::Refused(format!(
             "there is no name at {argument}; lines and columns count from 1, and columns count bytes"
@@ -325,7 +348,7 @@ fn narrow_to_likely_names(
 }
 
 /// A definition or a use must start at `offset`.
-fn name_at_offset(source: Rc<ParsedSource>, offset: u32) -> NameAtPosition {
+pub fn name_at_offset(source: Rc<ParsedSource>, offset: u32) -> NameAtPosition {
     let mut positions = Vec::new();
     for (name_use, position) in source.facts.uses.iter().zip(0..) {
         if name_use.name.span.start == offset {

@@ -96,12 +96,22 @@ impl AnswerPrinter {
     /// Adds a hit, either as `path:line:text` or as a line of JSON.
     fn write_hit(&mut self, project: &Utf8Path, hit: ToolHit) -> Result<()> {
         let absolute_path = paths::normalize(&project.join(&hit.path));
-        let path = paths::relative_to(&absolute_path, &self.current_dir);
+        let mut path = paths::relative_to(&absolute_path, &self.current_dir).to_string();
+        let is_folder = hit.path.ends_with('/');
+        if is_folder && path.is_empty() {
+            path.push('.');
+        }
+        if is_folder {
+            path.push('/');
+        }
 
         if !self.is_json {
             let quoted_path = names::quote(path.as_str());
             if self.shows_only_paths {
                 return self.write_raw_line(&quoted_path);
+            }
+            if is_folder {
+                return self.write_text(&format!("{quoted_path}  {}", hit.text));
             }
             return self.write_text(&format!("{quoted_path}:{}:{}", hit.line, hit.text));
         }

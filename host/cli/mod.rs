@@ -95,6 +95,7 @@ enum Command {
     /// Show the tree of what a function calls
     Callees(questions::CallsArgs),
     Outline(questions::OutlineArgs),
+    Map(questions::MapArgs),
     Impact(questions::ImpactArgs),
     History(history::Args),
     Status(status::Args),
@@ -147,6 +148,7 @@ impl Command {
             Command::Callers(args) => questions::run_calls(args, "callers"),
             Command::Callees(args) => questions::run_calls(args, "callees"),
             Command::Outline(args) => questions::run_outline(args),
+            Command::Map(args) => questions::run_map(args),
             Command::Impact(args) => questions::run_impact(args),
             Command::History(args) => history::run(args),
             Command::Status(args) => status::run(args),
@@ -203,7 +205,7 @@ const HELP_GROUPS: &[HelpGroup] = &[
     HelpGroup {
         heading: "Everyday",
         commands: &[
-            "search", "rg", "ask", "find", "def", "refs", "callers", "callees", "outline",
+            "search", "rg", "ask", "find", "def", "refs", "callers", "callees", "outline", "map",
             "impact", "history", "status", "sync", "list", "log",
         ],
     },

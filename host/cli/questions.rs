@@ -1,9 +1,10 @@
-//! The `ask`, `def`, `refs`, `callers`, `callees`, `outline` and `impact` commands. Each puts a `Question` to a
+//! The `ask`, `def`, `refs`, `callers`, `callees`, `outline`, `map` and `impact` commands. Each puts a `Question` to a
 //! built-in plugin's tool, and prints the hits.
 
+use std::io::{self, IsTerminal, Read};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 
 use super::answers::{self, AnswerPrinter, OutputArgs, RevisionArgs};
@@ -12,12 +13,14 @@ use super::exit_code;
 use crate::error::problem;
 use crate::ops::question::{self, Question, QuestionReport, QuestionRequest};
 
-/// Show the passages that best fit a question in plain words
+const MAX_QUESTION_BYTES: usize = 256 << 10;
+
+/// Show the passages that best fit a question, a bug report or a stack trace
 #[derive(clap::Args)]
 pub struct AskArgs {
-    /// In quotes, such as 'where are retries scheduled'
+    /// In quotes, such as 'where are retries scheduled'. With - or nothing, it is read from stdin
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    question: String,
+    question: Option<String>,
 
     /// Look only in these files or folders
     #[arg(value_name = "PATH", default_value = ".")]
@@ -49,14 +52,46 @@ pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
         }
     }
 
+    let question = read_question(args.question)?;
     let request = QuestionRequest {
-        question: Question::Ask(&args.question),
+        question: Question::Ask(&question),
         paths: &args.paths,
         max_hits: Some(args.max_count),
         revision,
     };
     let report = run_and_print(request, args.json)?;
     Ok(exit_code(report.hit_count > 0))
+}
+
+/// Returns the question from the command line or from stdin. Refuses a long one before any index is built.
+fn read_question(argument: Option<String>) -> Result<String> {
+    let mut bytes = Vec::new();
+    match argument {
+        Some(question) if question != "-" => bytes = question.into_bytes(),
+        None if io::stdin().is_terminal() => {}
+        _ => {
+            let mut input = io::stdin().take(MAX_QUESTION_BYTES as u64 + 1);
+            input
+                .read_to_end(&mut bytes)
+                .context("cannot read the question from stdin")?;
+        }
+    }
+
+    if bytes.len() > MAX_QUESTION_BYTES {
+        return Err(problem(
+            "the question is over 256 kB",
+            "keep its description, its errors and its stack traces",
+        ));
+    }
+    // This also reads UTF-16 after a byte-order mark, as PowerShell saves a log.
+    let (question, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    if question.trim().is_empty() {
+        return Err(problem(
+            "there is no question",
+            "give it in quotes, or on stdin",
+        ));
+    }
+    Ok(question.into_owned())
 }
 
 /// Show where a name is defined
@@ -164,7 +199,7 @@ pub fn run_calls(args: CallsArgs, direction: &'static str) -> Result<ExitCode> {
 /// Show the symbols of a file, nested
 #[derive(clap::Args)]
 pub struct OutlineArgs {
-    /// A file, or a folder for each file in it
+    /// A file, a folder for each file in it, or PATH:LINE for the symbols around that line
     path: Utf8PathBuf,
 
     #[command(flatten)]
@@ -173,6 +208,38 @@ pub struct OutlineArgs {
 
 pub fn run_outline(args: OutlineArgs) -> Result<ExitCode> {
     run_symbol_question(Question::Outline, &[args.path], &args.output)
+}
+
+/// Give an overview: the folders, the entry points and the most used definitions
+#[derive(clap::Args)]
+pub struct MapArgs {
+    /// The folder to describe
+    #[arg(default_value = ".")]
+    folder: Utf8PathBuf,
+
+    /// Keep the answer within about this many of a language model's tokens
+    #[arg(long, value_name = "NUM", default_value_t = 1500, value_parser = clap::value_parser!(u32).range(100..=100_000))]
+    tokens: u32,
+
+    /// Print a line of JSON for each result
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    revision: RevisionArgs,
+}
+
+pub fn run_map(args: MapArgs) -> Result<ExitCode> {
+    let request = QuestionRequest {
+        question: Question::Map {
+            tokens: args.tokens,
+        },
+        paths: &[args.folder],
+        max_hits: None,
+        revision: args.revision.rev.as_deref(),
+    };
+    let report = run_and_print(request, args.json)?;
+    Ok(exit_code(report.hit_count > 0))
 }
 
 /// Show what a change touches, what uses that, and the tests worth running

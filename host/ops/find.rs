@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::Folder;
+use super::place::Place;
 use crate::app::App;
 use crate::checkout::names;
 use crate::gap::Gap;
@@ -31,10 +32,30 @@ pub fn run(
     pattern: &str,
     revision: Option<&str>,
 ) -> Result<FindReport> {
-    // The pattern may be an absolute path, copied from a stack trace.
+    // The pattern may be a place, copied from a stack trace.
+    let place = Place::parse(pattern);
     let absolute_prefix = paths::folder_prefix(folder.path.as_str());
-    let relative_pattern = pattern.strip_prefix(&absolute_prefix).unwrap_or(pattern);
-    let fuzzy_name = FuzzyName::new(relative_pattern)?;
+    let fuzzy_name = FuzzyName::new(
+        place
+            .path
+            .strip_prefix(&absolute_prefix)
+            .unwrap_or(&place.path),
+    )?;
+
+    let mut report = list_files(app, folder, revision)?;
+    if place.is_absolute() || place.line().is_some() {
+        let matches = place.best_matches(&report.paths);
+        if !matches.is_empty() {
+            report.paths = matches;
+            return Ok(report);
+        }
+    }
+    report.paths = fuzzy_name.rank(report.paths);
+    Ok(report)
+}
+
+/// Like `run`, but returns every file.
+pub fn list_files(app: &App, folder: &Folder, revision: Option<&str>) -> Result<FindReport> {
     let versions = Versions::at(&folder.checkout, revision)?;
     let mut view = open_view(app, folder)?;
     view.select_versions(app, &versions)?;
@@ -66,7 +87,7 @@ pub fn run(
         notes.push(format!("git shows no file in {}", folder.path));
     }
     Ok(FindReport {
-        paths: fuzzy_name.rank(files),
+        paths: files,
         notes,
         gaps,
     })

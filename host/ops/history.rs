@@ -1,5 +1,6 @@
 //! The `history` command: lists the commits that changed one definition, the newest first.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result};
@@ -19,14 +20,12 @@ use crate::history::{
 };
 use crate::ops::Folder;
 use crate::ops::call::{self, CallRequest};
-use crate::ops::question::{Question, split_position};
+use crate::ops::place::split_position;
+use crate::ops::question::Question;
 use crate::ops::tools;
 use crate::sandbox::{ToolAnswer, ToolHit};
 use crate::track::ignored::{self, OuterRules};
 use crate::{formatting, paths};
-
-/// The most symbols of a file among which the one around a line is looked for.
-const MAX_OUTLINE_SYMBOLS: u64 = 20_000;
 
 pub struct HistoryRequest<'a> {
     /// A folder in the project.
@@ -168,24 +167,24 @@ fn find_subject(
         "definition",
         serde_json::json!({"name": name}),
     );
-    let has_hits = answer
-        .as_ref()
-        .is_ok_and(|answer| answer.hits.iter().any(is_symbol));
+    let mut names = BTreeSet::new();
+    if let Ok(answer) = &answer {
+        for hit in answer.hits.iter().filter(|hit| is_symbol(hit)) {
+            names.insert(hit.fields["name"].to_string());
+        }
+    }
     // A line with no one name to follow stands for the definition around it.
-    if !has_hits
+    if names.len() != 1
         && let Some((path, numbers)) = split_position(name)
         && let Ok(line) = numbers.trim_matches(':').parse::<u32>()
     {
-        let arguments = serde_json::json!({"path": path, "limit": MAX_OUTLINE_SYMBOLS});
+        let arguments = serde_json::json!({"path": path, "line": line});
         let mut outline = call_tool(app, request, "outline", arguments)?;
-        outline.hits = Vec::from_iter(outline.hits.into_iter().rfind(|hit| {
-            let start_line = hit
-                .fields
-                .get("startLine")
-                .and_then(Value::as_u64)
-                .unwrap_or(0);
-            (start_line..=hit.end_line.into()).contains(&line.into())
-        }));
+        let innermost = outline
+            .hits
+            .into_iter()
+            .rfind(|hit| hit.fields["hasLine"] == true);
+        outline.hits = Vec::from_iter(innermost);
         if !outline.hits.is_empty() {
             answer = Ok(outline);
         }

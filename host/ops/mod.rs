@@ -25,6 +25,7 @@ pub mod list_all;
 pub mod log;
 pub mod once;
 pub mod parked_jobs;
+pub mod place;
 pub mod plugin;
 pub mod probe;
 pub mod question;

@@ -1,4 +1,4 @@
-//! The `def`, `refs`, `callers`, `callees`, `outline`, `impact` and `ask` commands. Each calls a tool of a
+//! The `def`, `refs`, `callers`, `callees`, `outline`, `map`, `impact` and `ask` commands. Each calls a tool of a
 //! built-in plugin, and follows the tool's cursor through all the pages of the answer.
 
 use anyhow::{Context, Result};
@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::call::{self, CallScope, MAX_RETRIES, ToolCaller};
+use super::place::{self, split_position};
 use super::{Folder, tools};
 use crate::app::App;
 use crate::checkout::names;
@@ -41,6 +42,10 @@ pub enum Question<'a> {
         depth: u8,
     },
     Outline,
+    /// An overview of a folder, in about this many tokens.
+    Map {
+        tokens: u32,
+    },
     /// What a change affects. `QuestionRequest::revision` names the change.
     Impact {
         depth: u8,
@@ -59,6 +64,7 @@ impl Question<'_> {
             | Self::References { .. }
             | Self::Calls { .. }
             | Self::Impact { .. }
+            | Self::Map { .. }
             | Self::Outline => &built_in::SYMBOLS,
         };
         app.config
@@ -71,20 +77,20 @@ impl Question<'_> {
             Self::Definition { .. } => "definition",
             Self::References { .. } => "references",
             Self::Calls { .. } => "calls",
-            Self::Outline => "outline",
+            Self::Outline | Self::Map { .. } => "outline",
             Self::Impact { .. } => "impact",
             Self::Ask(_) => "ask",
         }
     }
 
-    fn position(&self) -> Option<(&str, &str)> {
+    fn name(&self) -> Option<&str> {
         let (Self::Definition { name, .. }
         | Self::References { name, .. }
         | Self::Calls { name, .. }) = self
         else {
             return None;
         };
-        split_position(name)
+        Some(name)
     }
 
     /// Returns the tool's arguments, except for `limit` and `cursor`. `current_folder` is relative to the
@@ -129,28 +135,11 @@ impl Question<'_> {
                 depth,
             } => json!({"name": name, "direction": direction, "depth": depth}),
             Self::Outline => json!({"path": path}),
+            Self::Map { tokens } => json!({"path": path, "tokens": tokens}),
             Self::Impact { depth, tests_only } => json!({"depth": depth, "testsOnly": tests_only}),
             Self::Ask(question) => json!({"question": question, "path": paths_in_project}),
         }
     }
-}
-
-/// Returns the path of a `name` that is a position, and the `:LINE` or `:LINE:COLUMN` after it.
-pub fn split_position(name: &str) -> Option<(&str, &str)> {
-    // A compiler prints a colon after the position.
-    let path = strip_number(name.strip_suffix(':').unwrap_or(name))?;
-    let path = strip_number(path).unwrap_or(path);
-    Some(name.split_at(path.len()))
-}
-
-/// Returns `a` for `a:1`.
-fn strip_number(text: &str) -> Option<&str> {
-    let (before, digits) = text.rsplit_once(':')?;
-    let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    if before.is_empty() || !is_number {
-        return None;
-    }
-    Some(before)
 }
 
 /// Makes a glob that has a slash start from the project's top, and not from `current_folder`.
@@ -208,9 +197,18 @@ pub fn run(
 ) -> Result<QuestionReport> {
     let question = &request.question;
     let entry = question.provider_entry(app)?;
-    // The file of a position comes first, so that it decides which project answers.
     let mut user_paths = request.paths.to_vec();
-    if let Some((path, _)) = question.position() {
+    let mut outlined_line = None;
+    if let (Question::Outline, [path]) = (question, request.paths) {
+        let place = place::locate(app, path.as_str(), request.revision)?;
+        outlined_line = place.line();
+        user_paths = vec![place.path.into()];
+    }
+    let name =
+        place::locate_if_position(app, question.name().unwrap_or_default(), request.revision)?;
+    let position = split_position(&name);
+    // The file of a position comes first, so that it decides which project answers.
+    if let Some((path, _)) = position {
         user_paths.insert(0, path.into());
     }
     let (absolute_paths, folder) = resolve_paths(&user_paths, request.revision)?;
@@ -218,13 +216,16 @@ pub fn run(
     let mut paths_in_project = make_relative_to_project(&absolute_paths, &target.project, &folder)?;
 
     let mut position_in_project = None;
-    if let Some((_, line_and_column)) = question.position() {
+    if let Some((_, line_and_column)) = position {
         position_in_project = Some(paths_in_project.remove(0) + line_and_column);
     }
     let mut arguments =
         question.tool_arguments(&paths_in_project, &current_folder_in(&target.project));
     if let Some(position) = position_in_project {
         arguments["name"] = position.into();
+    }
+    if let Some(line) = outlined_line {
+        arguments["line"] = line.into();
     }
 
     let paged_call = PagedCall {
@@ -272,8 +273,9 @@ pub fn run(
 /// Returns a folder of the project that `name` is about. Also returns `name`, with its path made
 /// relative to that project if it is a position.
 pub fn locate_name(app: &App, name: &str, revision: Option<&str>) -> Result<(Folder, String)> {
-    let Some((path, line_and_column)) = split_position(name) else {
-        return Ok((Folder::from_path(Utf8Path::new("."))?, name.into()));
+    let name = place::locate_if_position(app, name, revision)?;
+    let Some((path, line_and_column)) = split_position(&name) else {
+        return Ok((Folder::from_path(Utf8Path::new("."))?, name));
     };
     let (absolute_paths, folder) = resolve_paths(&[path.into()], revision)?;
     let entry = Question::Outline.provider_entry(app)?;

@@ -2,6 +2,7 @@
 //! Those marked `ignore` need the tools that `tests/real/install` installs.
 
 mod ask;
+mod ask_reports;
 mod authors;
 mod clones;
 mod commands;
@@ -29,6 +30,8 @@ mod limits;
 mod links;
 mod local;
 mod log;
+mod map;
+mod places;
 mod mcp;
 mod network;
 mod other_commits;

@@ -20,7 +20,7 @@ use crate::config::ProviderEntry;
 use crate::error::{self, problem};
 use crate::ops::Folder;
 use crate::ops::call::{self, CallRequest};
-use crate::ops::question;
+use crate::ops::place::{self, Place};
 use crate::ops::tools::{self, OfferedTool};
 use crate::sandbox::{Arguments, Tool, ToolAnswer};
 use crate::worker::refresh::StillIndexing;
@@ -37,6 +37,9 @@ const PATH_ARGUMENT: &str = "path";
 
 /// The argument by which a built-in tool takes a name, or a position such as `src/cart.py:3:9`.
 const NAME_ARGUMENT: &str = "name";
+
+/// The argument by which `outline` takes a line of the file at `path`.
+const LINE_ARGUMENT: &str = "line";
 
 /// The built-in tools that have many hits in a file, so that repeated paths would be much of a reply.
 const TOOLS_WITH_HEADINGS: [&str; 2] = ["references", "calls"];
@@ -128,6 +131,9 @@ pub fn call_tool(
 
     let location = CallLocation::new(&app, &context.access, project_argument.as_deref())?;
     let scope = if is_built_in {
+        if tool.property(LINE_ARGUMENT).is_some() {
+            split_place_argument(&app, &context.access, entry, &location, &mut arguments)?;
+        }
         rewrite_path_arguments(&app, &context.access, entry, &location, &mut arguments)?
     } else {
         RequestedScope {
@@ -255,17 +261,20 @@ fn rewrite_path_arguments(
     location: &CallLocation,
     arguments: &mut Arguments,
 ) -> Result<RequestedScope> {
-    let name = arguments
-        .get(NAME_ARGUMENT)
-        .and_then(Value::as_str)
+    let mut name = text_argument(arguments, NAME_ARGUMENT)
         .unwrap_or_default()
         .to_owned();
+    if Place::parse(&name).line().is_some() {
+        let revision = text_argument(arguments, call::REVISION_ARGUMENT);
+        let place = locate_place(app, access, entry, location, &name, revision)?;
+        name = place.path + &place.line_and_column;
+    }
     let mut values: Vec<&mut Value> = match arguments.get_mut(PATH_ARGUMENT) {
         Some(Value::Array(items)) => items.iter_mut().collect(),
         Some(value) => vec![value],
         None => Vec::new(),
     };
-    let Some((position_path, line_and_column)) = question::split_position(&name) else {
+    let Some((position_path, line_and_column)) = place::split_position(&name) else {
         return rewrite_paths(app, access, entry, location, values);
     };
 
@@ -276,6 +285,64 @@ fn rewrite_path_arguments(
     let position = scope.paths.remove(0) + line_and_column;
     arguments.insert(NAME_ARGUMENT.into(), position.into());
     Ok(scope)
+}
+
+/// Turns a `path` argument that is a place, such as `db.c:12`, into a path and a `line`.
+fn split_place_argument(
+    app: &App,
+    access: &AccessPolicy,
+    entry: &ProviderEntry,
+    location: &CallLocation,
+    arguments: &mut Arguments,
+) -> Result<()> {
+    let Some(text) = text_argument(arguments, PATH_ARGUMENT) else {
+        return Ok(());
+    };
+    let revision = text_argument(arguments, call::REVISION_ARGUMENT);
+    let place = locate_place(app, access, entry, location, text, revision)?;
+    if let Some(line) = place.line() {
+        arguments.insert(LINE_ARGUMENT.into(), line.into());
+    }
+    arguments.insert(PATH_ARGUMENT.into(), place.path.into());
+    Ok(())
+}
+
+/// Parses a place, and looks for its file in the call's project unless its path leads to one.
+fn locate_place(
+    app: &App,
+    access: &AccessPolicy,
+    entry: &ProviderEntry,
+    location: &CallLocation,
+    text: &str,
+    revision: Option<&str>,
+) -> Result<Place> {
+    let root = location.root_for_provider(app, entry);
+    // A path that the agent may not read counts as missing, so that it cannot learn which exist.
+    let exists = |path: &str| {
+        let resolved = location.resolve_path(app, access, &root, path);
+        resolved.is_ok_and(|resolved| resolved.path.exists())
+    };
+    if exists(text) {
+        return Ok(Place {
+            path: text.into(),
+            line_and_column: String::new(),
+        });
+    }
+    let mut place = Place::parse(text);
+    if !exists(&place.path)
+        && let Ok(folder) = location.folder()
+    {
+        let top = Folder {
+            path: root.clone(),
+            ..folder
+        };
+        place.locate_in(app, &top, revision)?;
+    }
+    Ok(place)
+}
+
+fn text_argument<'a>(arguments: &'a Arguments, name: &str) -> Option<&'a str> {
+    arguments.get(name)?.as_str()
 }
 
 /// Makes each path in `values` relative to its project, and returns the scope that the paths cover.

@@ -61,6 +61,9 @@ impl FittedAnswer {
 }
 
 fn format_with_path(hit: &ToolHit) -> String {
+    if hit.path.ends_with('/') {
+        return format!("{}  {}", names::quote(&hit.path), hit.text);
+    }
     format!("{}:{}:{}", names::quote(&hit.path), hit.line, hit.text)
 }
 

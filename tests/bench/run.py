@@ -14,6 +14,7 @@ import changes
 import growth
 import peers
 import references
+import reports
 import stand_in
 import symbols
 import warm
@@ -50,6 +51,8 @@ def main() -> None:
         "resolving": lambda scratch: references.scores(scratch, resolved_checkouts),
         "ask": lambda scratch: ask.speed(scratch, prepare_corpus(scratch)),
         "ranking": lambda scratch: ask.ranking(scratch, checkouts, labels, histories),
+        "reports": lambda scratch: reports.speed(scratch, prepare_corpus(scratch)),
+        "locating": lambda scratch: reports.locating(scratch, arguments.reports.resolve(), histories),
         "changes": lambda scratch: changes.speed(scratch, prepare_corpus(scratch)),
         "history": lambda scratch: changes.history(scratch, clones),
         "test-advice": lambda scratch: changes.test_advice(scratch, clones),
@@ -65,7 +68,8 @@ def main() -> None:
     inputs = {
         "checkouts": ("*/.git", ["first-use", "recall", "ranking"]),
         "labels": ("*.json", ["ranking"]),
-        "histories": ("*/.git", ["ranking"]),
+        "histories": ("*/.git", ["ranking", "locating"]),
+        "reports": ("reports.json", ["locating"]),
         "references": ("*/.git", ["resolving"]),
         "clones": ("*/.git", ["history", "test-advice"]),
     }

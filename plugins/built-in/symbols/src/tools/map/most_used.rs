@@ -23,6 +23,8 @@ use crate::tools::source::HitStyle;
 const SAMPLE_WEIGHT: u64 = 120_000;
 /// One name is resolved for this many bytes of the answer. Most names turn out to be variables or methods.
 const BYTES_PER_EXAMINED_NAME: usize = 15;
+/// The commonest names of all are those of methods, so even a short answer needs this many.
+const MIN_EXAMINED_NAMES: usize = 170;
 /// How many files' uses of one name are resolved.
 const FILES_TO_RESOLVE: usize = 3;
 /// The least share of those uses that must mean one definition.
@@ -75,11 +77,10 @@ pub fn find(
     max_bytes: usize,
 ) -> Result<Vec<Hit>, PluginError> {
     let mut used = Vec::new();
+    let max_examined = MIN_EXAMINED_NAMES.max(max_bytes / BYTES_PER_EXAMINED_NAME);
     let mut examined_count = 0;
     for (name, first_uses) in count_names(sample) {
-        if examined_count > max_bytes / BYTES_PER_EXAMINED_NAME
-            || context.resolver.project.has_run_out()
-        {
+        if examined_count > max_examined || context.resolver.project.has_run_out() {
             break;
         }
         let defining_files = context.index().definitions(&name, Fields::Excluded)?;

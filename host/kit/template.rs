@@ -85,6 +85,7 @@ const RUST_FILES: &[TemplateFile] = &[
     ),
     copied!("rust", "guest/src/bindings.rs"),
     copied!("rust", "guest/src/facts.rs"),
+    copied!("rust", "guest/src/file_kind.rs"),
     copied!("rust", "guest/src/files.rs"),
     copied!("rust", "guest/src/gap.rs"),
     copied!("rust", "guest/src/job.rs"),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::test_repository::strip_project_name;
 use crate::git;
 use crate::provider::Provider;
-use crate::sandbox::{Arguments, CheckoutView, Tool, ToolAnswer};
+use crate::sandbox::{Arguments, CheckoutView, FileSet, ProjectFiles, Tool, ToolAnswer};
 use crate::track::{CommitFiles, Tracker};
 
 /// The value of an argument that looks like a path. The test repository always has this file.
@@ -136,7 +136,8 @@ fn view_with_empty_base(provider: &Provider, project: &Utf8Path) -> Result<Arc<C
     let changes = base.changes_to(None, &snapshot)?;
 
     let mut view = CheckoutView::new(project, snapshot, Vec::new(), None)?;
-    view.set_base(project, Arc::new(base), changes)?;
+    let base = ProjectFiles::new("", project, base.snapshot.clone(), Some(Arc::new(base)))?;
+    view.set_base(FileSet::new(vec![base]), changes);
     Ok(Arc::new(view))
 }
 

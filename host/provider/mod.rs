@@ -34,9 +34,9 @@ use crate::mcp::{Server, launch};
 use crate::model::Target;
 use crate::sandbox::facts::FileParser;
 use crate::sandbox::{
-    Access, Arguments, CheckoutView, DataAccess, Endpoint, Export, FileAccess, Grant, IndexStatus,
-    IndexedProject, Limits, Plugin, PluginCall, PluginError, RefusedGrants, SearchAnswer,
-    SearchQuery, Tool, ToolAnswer,
+    Access, Arguments, CheckoutView, CombinedIndex, DataAccess, Endpoint, Export, FileAccess,
+    Grant, IndexStatus, IndexedProject, Limits, Plugin, PluginCall, PluginError, RefusedGrants,
+    SearchAnswer, SearchQuery, Tool, ToolAnswer,
 };
 use crate::state::{State, data_folder};
 use crate::track::{IndexDir, inventory};
@@ -189,6 +189,14 @@ impl Provider {
         self.plugin.manifest.reads_changes_in_tools && self.grants.contains(&Grant::Checkout)
     }
 
+    /// Returns whether one call of a tool can answer for several projects.
+    pub fn combines_projects(&self) -> bool {
+        self.plugin.manifest.combines_projects
+            && self.reads_changes()
+            && self.is_cheap_to_update()
+            && self.grants.contains(&Grant::Data)
+    }
+
     /// Prepares a call with this provider's grants and limits, and a read-only data folder. Also
     /// begins a progress task for the call, and makes the log redact the secrets in its variables.
     pub fn prepare_call(&self, project: Option<&Utf8Path>) -> PluginCall {
@@ -337,15 +345,7 @@ impl Provider {
             return exposed::call(self, project, tool, exposed_tool, arguments);
         }
         self.ask(project, tool.is_read_only, |mut call| {
-            call.tool = tool.name.clone();
-            call.arguments = arguments.clone();
-            let may_read_files = call.access.files.is_some();
-            if may_read_files && let Some(view) = &view {
-                call.access.files = Some(FileAccess::Ready(view.clone()));
-                if view.base.is_some() {
-                    call.access.base_parser = self.new_parser();
-                }
-            }
+            self.set_up_tool_call(&mut call, view.as_ref(), tool, arguments);
             // In a tool call, `start_over` tells the plugin that there is no index, and that every
             // file counts as changed.
             if !has_index {
@@ -354,6 +354,42 @@ impl Provider {
             }
             self.plugin.call_tool(call)
         })
+    }
+
+    /// Like `call_tool`, for a provider that `combines_projects`. The paths in `view` and the folders of the
+    /// `indexes` are relative to `root`.
+    pub fn call_tool_on_projects(
+        &self,
+        root: &Utf8Path,
+        view: &Arc<CheckoutView>,
+        indexes: &[CombinedIndex],
+        tool: &Tool,
+        arguments: &Arguments,
+    ) -> Result<ToolAnswer, PluginError> {
+        self.ask(root, tool.is_read_only, |mut call| {
+            self.set_up_tool_call(&mut call, Some(view), tool, arguments);
+            call.access.data = None;
+            call.access.combined_indexes = indexes.to_vec();
+            self.plugin.call_tool(call)
+        })
+    }
+
+    fn set_up_tool_call(
+        &self,
+        call: &mut PluginCall,
+        view: Option<&Arc<CheckoutView>>,
+        tool: &Tool,
+        arguments: &Arguments,
+    ) {
+        call.tool = tool.name.clone();
+        call.arguments = arguments.clone();
+        let may_read_files = call.access.files.is_some();
+        if may_read_files && let Some(view) = view {
+            call.access.files = Some(FileAccess::Ready(view.clone()));
+            if view.base.is_some() {
+                call.access.base_parser = self.new_parser();
+            }
+        }
     }
 
     /// Runs `question`. In `serve`, an entry with `keepWarmMs` reuses a *pooled* MCP session. If

@@ -95,6 +95,8 @@ pub struct Access {
     pub base_parser: Option<Arc<dyn FileParser>>,
     /// `None` without the `data` grant, or if the call has no project or no index.
     pub data: Option<DataAccess>,
+    /// In a call that covers several projects, these take the place of `data`. They are sorted by folder.
+    pub combined_indexes: Vec<CombinedIndex>,
     /// The MCP server, or the reason why there is none to start. `None` without the `mcp` grant.
     pub server: Option<anyhow::Result<Server>>,
     /// The hosts and ports that the plugin may send HTTP requests to.
@@ -130,6 +132,22 @@ impl DataAccess {
             dir: index_dir.data_dir(),
             is_writable: false,
         }
+    }
+}
+
+/// The index of one among the projects of a call.
+#[derive(Clone)]
+pub struct CombinedIndex {
+    /// The project's folder, relative to that of the call.
+    pub folder: String,
+    /// The plugin's data folder. `None` if the project has no usable index.
+    pub data_dir: Option<Utf8PathBuf>,
+}
+
+impl CombinedIndex {
+    /// Returns where the guest sees the data folder of the call's index at `position`.
+    pub fn guest_path(position: usize) -> String {
+        format!("/data/{position}")
     }
 }
 

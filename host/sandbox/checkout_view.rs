@@ -13,12 +13,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use camino::Utf8Path;
 
 use super::bindings::codeindex::sync::files as wit;
-use crate::checkout::Tree;
+use super::file_set::{FileSet, OpenFolders, ProjectFiles};
 use crate::checkout::text::{self, FileContent};
 use crate::checksum;
 use crate::git::objects::Object;
 use crate::model::Change;
-use crate::track::{Amendment, CommitFiles, FileState, Journal, Snapshot};
+use crate::track::{Amendment, FileState, Journal, Snapshot};
 
 /// The most that one `read` or `read-range` call returns.
 const MAX_READ_BYTES: u64 = 64 << 20;
@@ -30,14 +30,11 @@ const BATCH_FILES: usize = 256;
 ///
 /// Where a method's error is a `String`, it is a message for the guest.
 pub struct CheckoutView {
-    pub snapshot: Snapshot,
+    pub files: FileSet,
     /// The files that differ from the index, sorted by path.
     pub changes: Vec<Change>,
     /// The project before the change that a tool is asked about. Its `changes` lead to this view.
     pub base: Option<Arc<CheckoutView>>,
-    /// Set if the view is of a commit. The files that differ from those on disk are then read from git.
-    pub commit_files: Option<Arc<CommitFiles>>,
-    tree: Tree,
     /// The snapshot's paths, cached when a language plugin first searches them for a module.
     all_paths: OnceLock<Vec<String>>,
     /// The file in which `acknowledged` paths are recorded, so that a retry of the job can skip
@@ -54,39 +51,38 @@ pub struct CheckoutView {
 }
 
 impl CheckoutView {
+    /// Creates a view of one project's working tree.
     pub fn new(
         root: &Utf8Path,
         snapshot: Snapshot,
         changes: Vec<Change>,
         journal: Option<Journal>,
     ) -> anyhow::Result<Self> {
+        let no_commit = None;
+        let project = ProjectFiles::new("", root, snapshot, no_commit)?;
         Ok(Self {
-            snapshot,
+            journal,
+            ..Self::of_files(FileSet::new(vec![project]), changes)
+        })
+    }
+
+    pub fn of_files(files: FileSet, changes: Vec<Change>) -> Self {
+        Self {
+            files,
             changes,
             base: None,
-            commit_files: None,
-            tree: Tree::new(root)?,
             all_paths: OnceLock::new(),
-            journal,
+            journal: None,
             changed_since_snapshot: Mutex::default(),
             unread: Mutex::default(),
             for_next_job: Mutex::default(),
             acknowledged: Mutex::default(),
-        })
+        }
     }
 
-    /// Gives the view a base: the commit with these `files`, from which the `changes` lead to the view.
-    pub fn set_base(
-        &mut self,
-        root: &Utf8Path,
-        files: Arc<CommitFiles>,
-        changes: Vec<Change>,
-    ) -> anyhow::Result<()> {
-        let no_journal = None;
-        let mut base = Self::new(root, files.snapshot.clone(), changes, no_journal)?;
-        base.commit_files = Some(files);
-        self.base = Some(Arc::new(base));
-        Ok(())
+    /// Gives the view a base: the `files` from which the `changes` lead to the view.
+    pub fn set_base(&mut self, files: FileSet, changes: Vec<Change>) {
+        self.base = Some(Arc::new(Self::of_files(files, changes)));
     }
 
     pub(super) fn all_paths(&self) -> anyhow::Result<&[String]> {
@@ -94,7 +90,7 @@ impl CheckoutView {
             return Ok(paths);
         }
         let any_prefix = "";
-        let paths = self.snapshot.paths(any_prefix)?;
+        let paths = self.files.paths(any_prefix)?;
         Ok(self.all_paths.get_or_init(|| paths))
     }
 
@@ -168,7 +164,7 @@ impl CheckoutView {
     fn append_to_journal(&self, journal: &Journal, paths: Vec<String>) -> anyhow::Result<()> {
         let mut file_states = Vec::with_capacity(paths.len());
         for path in paths {
-            let file_state = self.snapshot.get(&path)?;
+            let file_state = self.files.get(&path)?;
             file_states.push((path, file_state));
         }
         let amendment: Amendment = file_states.into_iter().collect();
@@ -177,15 +173,13 @@ impl CheckoutView {
 
     /// Opens a file that is in the snapshot, and returns what `read` makes of it and its size.
     /// Records the path if the file has changed since the snapshot, or cannot be read.
-    ///
-    /// `tree` is a clone of `self.tree`, because opening a file needs a mutable `Tree`.
     fn read_with<T>(
         &self,
-        tree: &mut Tree,
+        folders: &mut OpenFolders,
         path: &str,
         read: impl FnOnce(&mut FileReader, u64) -> io::Result<T>,
     ) -> Result<T, String> {
-        let snapshot_state = match self.snapshot.get(path) {
+        let snapshot_state = match self.files.get(path) {
             Ok(Some(file_state)) => file_state,
             Ok(None) => {
                 return Err(format!(
@@ -199,16 +193,12 @@ impl CheckoutView {
             }
         };
 
-        let in_git = match &self.commit_files {
-            Some(commit_files) => commit_files.open(path),
-            None => Ok(None),
-        };
-        let result = match in_git {
+        let result = match self.files.open_in_git(path) {
             Ok(Some(mut object)) => {
                 let size = object.size;
                 read(&mut FileReader::Git(&mut object), size)
             }
-            Ok(None) => self.read_from_disk(tree, &snapshot_state, read),
+            Ok(None) => self.read_from_disk(folders, path, &snapshot_state, read),
             Err(error) => Err(error),
         };
 
@@ -220,12 +210,12 @@ impl CheckoutView {
 
     fn read_from_disk<T>(
         &self,
-        tree: &mut Tree,
+        folders: &mut OpenFolders,
+        path: &str,
         snapshot_state: &FileState,
         read: impl FnOnce(&mut FileReader, u64) -> io::Result<T>,
     ) -> io::Result<T> {
-        let path = &snapshot_state.path;
-        let open_file = match tree.open(path) {
+        let open_file = match self.files.open_on_disk(folders, path) {
             Ok(open_file) => open_file,
             Err(error) => {
                 // The next job gets every changed file again. A file that we lack permission to
@@ -265,7 +255,7 @@ impl CheckoutView {
         offset: u64,
         max_length: Option<u64>,
     ) -> Result<Vec<u8>, String> {
-        self.read_with(&mut self.tree.clone(), path, |file, size| {
+        self.read_with(&mut OpenFolders::default(), path, |file, size| {
             let start = offset.min(size);
             let remaining = size - start;
             let length = max_length.unwrap_or(remaining).min(remaining);
@@ -283,12 +273,12 @@ impl CheckoutView {
 
     /// Returns the hash of the file's bytes. Reads the file only if the snapshot lacks the hash.
     pub(super) fn content_hash(&self, path: &str) -> Result<u64, String> {
-        if let Ok(Some(file_state)) = self.snapshot.get(path)
+        if let Ok(Some(file_state)) = self.files.get(path)
             && let Some(hash) = file_state.hash()
         {
             return Ok(hash);
         }
-        self.read_with(&mut self.tree.clone(), path, |file, _size| {
+        self.read_with(&mut OpenFolders::default(), path, |file, _size| {
             checksum::from_reader(file)
         })
     }
@@ -330,9 +320,9 @@ impl CheckoutView {
         paths: Vec<String>,
         max_bytes: u64,
     ) -> impl Iterator<Item = wit::File> {
-        let mut tree = self.tree.clone();
+        let mut folders = OpenFolders::default();
         paths.into_iter().map(move |path| {
-            let content = self.read_text(&mut tree, &path, max_bytes);
+            let content = self.read_text(&mut folders, &path, max_bytes);
             wit::File { path, content }
         })
     }
@@ -341,8 +331,8 @@ impl CheckoutView {
     /// Call this only after `read_text` of the same file, which reports such a failure.
     pub(super) fn read_start(&self, path: &str, max_bytes: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
-        let mut tree = self.tree.clone();
-        let _ = self.read_with(&mut tree, path, |file, _size| {
+        let mut folders = OpenFolders::default();
+        let _ = self.read_with(&mut folders, path, |file, _size| {
             text::read_up_to(file, max_bytes, &mut bytes)
         });
         bytes
@@ -350,8 +340,8 @@ impl CheckoutView {
 
     /// Reads one file for `read_each`. A file that is too large counts as unread. A binary file
     /// does not, since it has no text for the guest to miss.
-    fn read_text(&self, tree: &mut Tree, path: &str, max_bytes: u64) -> wit::Content {
-        match self.read_with(tree, path, |file, size| {
+    fn read_text(&self, folders: &mut OpenFolders, path: &str, max_bytes: u64) -> wit::Content {
+        match self.read_with(folders, path, |file, size| {
             text::read_text(file, size, max_bytes)
         }) {
             Ok(FileContent::Text(bytes)) => wit::Content::Text(bytes),

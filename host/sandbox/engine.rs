@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
-use rustix::process::{Resource, Rlimit};
+use rustix::process::Resource;
 use sha2::{Digest, Sha256};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
@@ -18,15 +18,13 @@ use super::host::Host;
 use super::{Manifest, Plugin, cache};
 use crate::built_in::{self, BuiltIn};
 use crate::error::problem;
+use crate::program;
 use crate::state::files;
 
 const GUEST_STACK_BYTES: usize = 1 << 20;
 /// The size of the stack that a call runs on, which holds the frames of both the guest and the
 /// host.
 const ASYNC_STACK_BYTES: usize = 4 * GUEST_STACK_BYTES;
-/// The limit on open files that the process asks for. It has room for several guests at their
-/// handle limit, so that no guest can use up the worker's file descriptors.
-const OPEN_FILES_LIMIT: u64 = 10_240;
 /// If the process's address space is capped below this size, it counts as limited. wasmtime usually
 /// reserves 4 GiB for each guest, and several guests must fit at once.
 const MIN_ADDRESS_SPACE_BYTES: u64 = 256 << 30;
@@ -86,7 +84,7 @@ impl Sandbox {
                 .memory_guard_size(SMALL_GUARD_BYTES);
         }
 
-        raise_open_files_limit();
+        program::raise_open_files_limit();
         Ok(Self {
             engine: Engine::new(&config)?,
             linker: OnceLock::new(),
@@ -241,22 +239,5 @@ pub fn limit_malloc_arenas() {
         const MAX_ARENAS: libc::c_int = 4;
         // SAFETY: `mallopt` only sets a parameter of the allocator.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, MAX_ARENAS) };
-    }
-}
-
-/// Raises the soft limit on open files to `OPEN_FILES_LIMIT`, or as far as the hard limit allows.
-fn raise_open_files_limit() {
-    // In an `Rlimit`, `None` means unlimited.
-    let limit = rustix::process::getrlimit(Resource::Nofile);
-    if let Some(soft_limit) = limit.current
-        && soft_limit < OPEN_FILES_LIMIT
-    {
-        let hard_limit = limit.maximum.unwrap_or(u64::MAX);
-        let raised = Rlimit {
-            current: Some(OPEN_FILES_LIMIT.min(hard_limit)),
-            maximum: limit.maximum,
-        };
-        // A failure is ignored, since plugins still run under the lower limit.
-        let _ = rustix::process::setrlimit(Resource::Nofile, raised);
     }
 }

@@ -11,11 +11,12 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::facts::{ModuleQuery, SourceFile};
 use super::grant_checker::GrantChecker;
-use super::limits::{MAX_HANDLES, MemoryLimiter, Stopwatch};
+use super::limits::{HANDLES_PER_COMBINED_INDEX, MAX_HANDLES, MemoryLimiter, Stopwatch};
 use super::sessions::McpSessions;
 use super::stdio::GuestOutput;
 use super::{
-    Access, CheckoutView, FileAccess, Grant, Manifest, PluginCall, SearchQuery, ToolAnswer,
+    Access, CheckoutView, CombinedIndex, FileAccess, Grant, Manifest, PluginCall, SearchQuery,
+    ToolAnswer,
 };
 use crate::events::{Progress, SilentEvents};
 use crate::log::{Level, ProviderLog};
@@ -79,7 +80,8 @@ impl Host {
         }
 
         let mut table = ResourceTable::new();
-        table.set_max_capacity(MAX_HANDLES);
+        let index_count = call.access.combined_indexes.len();
+        table.set_max_capacity(MAX_HANDLES + index_count * HANDLES_PER_COMBINED_INDEX);
 
         Ok(Self {
             query: SearchQuery::default(),
@@ -199,6 +201,16 @@ fn build_wasi_context(
             .preopened_dir(&data.dir, "/data", permissions)
             .map_err(anyhow::Error::from)
             .with_context(|| format!("cannot open {}", data.dir))?;
+    }
+    for (position, index) in access.combined_indexes.iter().enumerate() {
+        if let Some(dir) = &index.data_dir
+            && dir.exists()
+        {
+            builder
+                .preopened_dir(dir, CombinedIndex::guest_path(position), FsPerms::ReadOnly)
+                .map_err(anyhow::Error::from)
+                .with_context(|| format!("cannot open {dir}"))?;
+        }
     }
     Ok(builder.build())
 }

@@ -14,6 +14,8 @@ use crate::state::data_folder;
 
 /// How many resource handles a guest may hold at once.
 pub const MAX_HANDLES: usize = 2048;
+/// In a call that covers several projects, this is added to `MAX_HANDLES` for each of them.
+pub const HANDLES_PER_COMBINED_INDEX: usize = 64;
 /// How many elements all of a component's WASM tables may have together.
 const MAX_TABLE_ELEMENTS: usize = 4_000_000;
 /// The shortest pause between two checks of a running call.

@@ -33,6 +33,9 @@ pub struct Manifest {
     /// answers are then up to date even if no indexing job has run.
     #[serde(default)]
     pub reads_changes_in_tools: bool,
+    /// Whether one call of a tool can answer from the indexes of several projects.
+    #[serde(default)]
+    pub combines_projects: bool,
     /// Whether the plugin asks the host for the facts of files, so that its index depends on the
     /// language plugins.
     #[serde(default)]

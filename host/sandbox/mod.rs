@@ -27,6 +27,7 @@ mod call;
 mod fact_reader;
 pub mod facts;
 mod checkout_view;
+mod file_set;
 mod limits;
 mod answers;
 mod manifest;
@@ -35,9 +36,12 @@ mod grant;
 
 pub use answers::{IndexOutcome, PluginError, SearchAnswer, ToolAnswer, ToolHit};
 pub use cache::is_cache_file;
-pub use call::{Access, DataAccess, FileAccess, PluginCall, RefusedGrants, SearchQuery};
+pub use call::{
+    Access, CombinedIndex, DataAccess, FileAccess, PluginCall, RefusedGrants, SearchQuery,
+};
 pub use checkout_view::CheckoutView;
 pub use engine::{ComponentSource, Sandbox, limit_malloc_arenas, sha256};
+pub use file_set::{FileSet, ProjectFiles};
 pub use grant::{Endpoint, Grant};
 pub use language_pool::{LanguagePool, decode_if_utf16};
 pub use limits::Limits;

@@ -72,6 +72,11 @@ impl wit::HostManifest for Host {
         Ok(())
     }
 
+    fn combine_projects(&mut self, _: ManifestHandle) -> Result<()> {
+        self.manifest.combines_projects = true;
+        Ok(())
+    }
+
     fn need_checkout(&mut self, _: ManifestHandle) -> Result<()> {
         add_needed_grant(&mut self.manifest, "checkout")
     }

@@ -33,7 +33,7 @@ impl wit::HostCheckout for Host {
     fn paths(&mut self, handle: CheckoutHandle) -> Result<Vec<String>> {
         let view = granted_view(self, &handle)?;
         let any_prefix = "";
-        view.snapshot
+        view.files
             .paths(any_prefix)
             .map_err(wasmtime::Error::from_anyhow)
     }
@@ -137,23 +137,7 @@ impl wit::HostCheckout for Host {
         paths: Vec<String>,
     ) -> Result<Vec<Vec<String>>> {
         let view = granted_view(self, &handle)?;
-        let base_files = view
-            .base
-            .as_ref()
-            .and_then(|base| base.commit_files.as_ref());
-        let Some(base_files) = base_files else {
-            return Ok(Vec::new());
-        };
-        let mut commits = Vec::new();
-        for touched_paths in base_files
-            .recent_commits(&paths)
-            .map_err(wasmtime::Error::from_anyhow)?
-        {
-            // The guest must not learn the name of a file that it may not read.
-            let visible_paths = view.snapshot.contained_paths(touched_paths);
-            commits.push(visible_paths.map_err(wasmtime::Error::from_anyhow)?);
-        }
-        Ok(commits)
+        visible_recent_commits(&view, &paths).map_err(wasmtime::Error::from_anyhow)
     }
 
     fn drop(&mut self, handle: CheckoutHandle) -> Result<()> {
@@ -173,6 +157,29 @@ impl wit::HostReader for Host {
         self.table.delete(handle)?;
         Ok(())
     }
+}
+
+/// Returns what each recent commit up to the view's base touched, if that includes any of `paths`. The
+/// guest must not learn the name of a file that it may not read, so such files are left out.
+fn visible_recent_commits(
+    view: &CheckoutView,
+    paths: &[String],
+) -> anyhow::Result<Vec<Vec<String>>> {
+    let Some(base) = &view.base else {
+        return Ok(Vec::new());
+    };
+    let mut commits = Vec::new();
+    for mut touched_paths in base.files.recent_commits(paths)? {
+        touched_paths.sort();
+        let mut visible_paths = Vec::new();
+        for path in touched_paths {
+            if view.files.get(&path)?.is_some() {
+                visible_paths.push(path);
+            }
+        }
+        commits.push(visible_paths);
+    }
+    Ok(commits)
 }
 
 fn declared_parser(host: &Host, handle: &CheckoutHandle) -> Result<Arc<dyn FileParser>> {

@@ -22,21 +22,25 @@ impl wit::HostModuleQuery for Host {
         Ok(query(self)?.importer.clone())
     }
 
+    fn own_folder(&mut self, _: QueryHandle) -> Result<String> {
+        let query = query(self)?;
+        Ok(query.view.files.folder_of(&query.importer).into())
+    }
+
     fn name(&mut self, _: QueryHandle) -> Result<String> {
         Ok(query(self)?.name.clone())
     }
 
     fn exists(&mut self, _: QueryHandle, path: String) -> Result<bool> {
-        let snapshot = &query(self)?.view.snapshot;
-        snapshot
-            .contains(&path)
-            .map_err(wasmtime::Error::from_anyhow)
+        let file = query(self)?.view.files.get(&path);
+        Ok(file.map_err(wasmtime::Error::from_anyhow)?.is_some())
     }
 
     fn files_in(&mut self, _: QueryHandle, folder: String) -> Result<Vec<String>> {
         let prefix = paths::folder_prefix(&folder);
-        let snapshot = &query(self)?.view.snapshot;
-        let mut files = snapshot
+        let mut files = query(self)?
+            .view
+            .files
             .paths(&prefix)
             .map_err(wasmtime::Error::from_anyhow)?;
         files.retain(|path| !path[prefix.len()..].contains('/'));

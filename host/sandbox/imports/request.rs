@@ -14,7 +14,7 @@ use crate::git::Repository;
 use crate::sandbox::bindings::codeindex::sync::{files, mcp, types};
 use crate::sandbox::checkout_view::CheckoutSide;
 use crate::sandbox::host::Host;
-use crate::sandbox::{DataAccess, Grant, PluginCall};
+use crate::sandbox::{CombinedIndex, DataAccess, Grant, PluginCall};
 use crate::{error, state};
 
 type RequestHandle = Resource<types::Request>;
@@ -44,6 +44,33 @@ impl types::HostRequest for Host {
             name: local_path.file_name().unwrap_or_default().into(),
             path: path_for_guest.to_string(),
         }))
+    }
+
+    fn indexes(&mut self, _: RequestHandle) -> Result<Vec<types::ProjectIndex>> {
+        let combined_indexes = &self.call.access.combined_indexes;
+        if combined_indexes.is_empty() {
+            let mut data_path = None;
+            if !self.call.start_over {
+                data_path = Some("/data".into());
+            }
+            return Ok(vec![types::ProjectIndex {
+                folder: String::new(),
+                data_path,
+            }]);
+        }
+
+        let mut indexes = Vec::new();
+        for (position, index) in combined_indexes.iter().enumerate() {
+            let mut data_path = None;
+            if index.data_dir.is_some() {
+                data_path = Some(CombinedIndex::guest_path(position));
+            }
+            indexes.push(types::ProjectIndex {
+                folder: index.folder.clone(),
+                data_path,
+            });
+        }
+        Ok(indexes)
     }
 
     fn head(&mut self, _: RequestHandle) -> Result<Option<String>> {

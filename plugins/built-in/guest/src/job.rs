@@ -6,6 +6,8 @@
 //! and *acknowledges* its files (tells the host that they are indexed). So a job that is killed
 //! loses the work on one segment at most.
 
+use std::path::Path;
+
 use crate::facts::{self, Detail, SourceFile};
 use crate::gap::{self, GapKind};
 use crate::host::files::{Change, ChangeKind};
@@ -315,7 +317,8 @@ fn summarize_changes(changes: &[Change]) -> String {
 
 /// Opens the index for a tool's call, including changes that no job has indexed yet. The files that
 /// differ from the stored index are indexed in memory, so the answer is fresh even where no job
-/// could run. The plugin must declare `read_changes_in_tools`.
+/// could run. The plugin must declare `read_changes_in_tools`. If it also declares `combine_projects`,
+/// the result may have the segments of several projects, whose paths all start from one folder.
 ///
 /// Only the changed files in `folders` are read, up to `MAX_IN_MEMORY_TEXT_BYTES` in total. Any
 /// other changed file is missing from the result. The files that the limit left out are reported in
@@ -327,9 +330,12 @@ pub fn open_fresh_index<I: Indexer>(
 ) -> Result<Vec<Segment>, PluginError> {
     let checkout = files::checkout(request)?;
     let mut segments = Vec::new();
-    // In a tool's call, `start_over` means that there is no index, and every file is a change.
-    if !request.start_over() {
-        segments = Catalog::in_data_folder(I::FORMAT).open()?;
+    for index in request.indexes() {
+        // If a project has no index, each of its files is a change.
+        if let Some(data_path) = &index.data_path {
+            let catalog = Catalog::new(Path::new(data_path), I::FORMAT);
+            segments.extend(catalog.open_for_folder(&index.folder)?);
+        }
     }
     let changes = checkout.changes();
     if changes.is_empty() {
@@ -338,7 +344,7 @@ pub fn open_fresh_index<I: Indexer>(
     delete_changed(&mut segments, &changes)?;
 
     let mut to_read = files::existing_paths(&changes);
-    to_read.retain(|path| folders.iter().any(|folder| paths::is_within(path, folder)));
+    to_read.retain(|path| paths::is_within_any(path, folders));
     add_in_memory::<I>(request, &checkout, &to_read, &mut segments, answer)?;
     Ok(segments)
 }

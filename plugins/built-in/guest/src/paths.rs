@@ -57,6 +57,62 @@ pub fn normalize(path: &str, project: &str) -> String {
     components.join("/")
 }
 
+/// A tool's argument that is one path, or a list of paths.
+#[derive(serde::Deserialize)]
+#[serde(untagged)]
+pub enum PathArgument {
+    One(String),
+    Several(Vec<String>),
+}
+
+/// Returns each path of an optional argument, as `normalize` converts it. Without any, returns the empty
+/// path, which is the whole project.
+pub fn normalize_all(argument: Option<PathArgument>, project: &str) -> Vec<String> {
+    let given_paths = match argument {
+        Some(PathArgument::One(path)) => vec![path],
+        Some(PathArgument::Several(list)) if !list.is_empty() => list,
+        _ => vec![String::new()],
+    };
+    given_paths
+        .iter()
+        .map(|path| normalize(path, project))
+        .collect()
+}
+
+/// The folders of the projects that a call covers.
+pub struct ProjectFolders(Vec<String>);
+
+impl ProjectFolders {
+    pub fn new(request: &crate::Request) -> Self {
+        let indexes = request.indexes();
+        Self(indexes.into_iter().map(|index| index.folder).collect())
+    }
+
+    /// Returns the folder of the innermost project that has `path`. It is empty if there is only one project.
+    pub fn folder_of<'a>(&self, path: &'a str) -> &'a str {
+        for (slash, _) in path.rmatch_indices('/') {
+            let folder = &path[..slash];
+            if self
+                .0
+                .binary_search_by(|known| known.as_str().cmp(folder))
+                .is_ok()
+            {
+                return folder;
+            }
+        }
+        ""
+    }
+
+    /// Returns `path` relative to the project that has it.
+    pub fn path_in_project<'a>(&self, path: &'a str) -> &'a str {
+        path[self.folder_of(path).len()..].trim_start_matches('/')
+    }
+}
+
+pub fn is_within_any(path: &str, folders: &[String]) -> bool {
+    folders.iter().any(|folder| is_within(path, folder))
+}
+
 /// Returns whether `path` is `folder` or lies under it. An empty `folder` is the whole project.
 pub fn is_within(path: &str, folder: &str) -> bool {
     let Some(rest) = path.strip_prefix(folder) else {

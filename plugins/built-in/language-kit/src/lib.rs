@@ -29,7 +29,7 @@ pub use bindings::{ModuleFiles, ModuleQuery, NameRules, ParseError, Role, Symbol
 pub use facts::{Facts, RenamedUse, TextRegions};
 pub use grammar::{Grammar, leave_unchanged};
 pub use links::{Binding, ExtraUse, Import, Links, Value};
-pub use modules::{folder_of, join_path};
+pub use modules::{folder_of, is_within, join_path, prefer_own_repository};
 pub use parser::beyond_limits;
 pub use plugin::{Language, Plugin, Source};
 pub use query::{QueryGrammar, describe_tree};

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use guest::files::QuotedFiles;
 use guest::gap::{self, GapKind};
 use guest::page::{self, Hit, Page, Paging, ResultRun};
+use guest::paths::{PathArgument, ProjectFolders};
 use guest::segments::DocumentSet;
 use guest::{Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
 use serde::Deserialize;
@@ -36,17 +37,9 @@ const STEM_CACHE_BITS: u32 = 10;
 #[derive(Deserialize)]
 struct Arguments {
     question: String,
-    path: Option<Paths>,
+    path: Option<PathArgument>,
     #[serde(flatten)]
     paging: Paging,
-}
-
-/// The `path` argument, which is a string or a list of strings.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Paths {
-    One(String),
-    Several(Vec<String>),
 }
 
 /// Adds the `ask` tool to the plugin's manifest.
@@ -80,7 +73,8 @@ pub fn answer_question(
     let arguments: Arguments = guest::parse_arguments(call)?;
     let mut analyzer = Analyzer::new(STEM_CACHE_BITS);
     let (question, report) = parse_question(&arguments.question, &mut analyzer)?;
-    let search_paths = resolve_search_paths(arguments.path, request);
+    let project_path = guest::project_path(request);
+    let search_paths = paths::normalize_all(arguments.path, &project_path);
 
     let stored_segments =
         guest::job::open_fresh_index::<PassageIndexer>(request, &search_paths, answer)?;
@@ -89,7 +83,6 @@ pub fn answer_question(
 
     let mut quoted_files = QuotedFiles::new(request)?;
     let mut outlines = Outlines::new(guest::files::checkout(request)?);
-    let project_path = guest::project_path(request);
     let mut clue_search = ClueSearch {
         segments: &mut segments,
         searched_documents: &searched_documents,
@@ -97,6 +90,7 @@ pub fn answer_question(
         quoted_files: &mut quoted_files,
         outlines: &mut outlines,
         project_name: project_path.rsplit('/').next().unwrap_or_default(),
+        project_folders: ProjectFolders::new(request),
     };
     let mut clues = Vec::new();
     if let Some(report) = &report {
@@ -166,21 +160,6 @@ fn parse_question(
         ));
     }
     Ok((question, None))
-}
-
-/// Returns the paths to search, relative to the project. An empty path is the whole project.
-fn resolve_search_paths(path_argument: Option<Paths>, request: &Request) -> Vec<String> {
-    let whole_project = String::new();
-    let given_paths = match path_argument {
-        Some(Paths::One(path)) => vec![path],
-        Some(Paths::Several(list)) if !list.is_empty() => list,
-        _ => vec![whole_project],
-    };
-    let project_path = guest::project_path(request);
-    given_paths
-        .iter()
-        .map(|path| paths::normalize(path, &project_path))
-        .collect()
 }
 
 /// Returns, for each segment, the undeleted documents at or under one of the `search_paths`.

@@ -45,6 +45,7 @@ impl indexer::Guest for Plugin {
         manifest.identify("ranked", env!("CARGO_PKG_VERSION"), summary);
         job::declare::<PassageIndexer>(&manifest);
         manifest.read_changes_in_tools();
+        manifest.combine_projects();
         manifest.use_languages();
         ask::declare_tool(&manifest);
     }

@@ -42,6 +42,7 @@ impl indexer::Guest for Plugin {
         // Tell the host that a tool call reads the changed files itself, so that its answer is
         // fresh even if no job can run first.
         manifest.read_changes_in_tools();
+        manifest.combine_projects();
         tools::declare(&manifest);
     }
 

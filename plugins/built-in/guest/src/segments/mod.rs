@@ -79,6 +79,23 @@ impl Catalog {
         }
     }
 
+    /// Like `open`, for a call that may cover several projects. Each document's path gets `folder` in
+    /// front, and an error for damage names this catalog's folder, so that the host rebuilds no other index.
+    pub fn open_for_folder(&self, folder: &str) -> Result<Vec<Segment>, PluginError> {
+        let mut damage_prefix = String::new();
+        if self.folder != Path::new(DATA_FOLDER) {
+            damage_prefix = format!("{}/: ", self.folder.display());
+        }
+        let mut segments = self
+            .open()
+            .map_err(|error| prefix_damage(&damage_prefix, error))?;
+        for segment in &mut segments {
+            segment.folder = folder.into();
+            segment.table.damage_prefix.clone_from(&damage_prefix);
+        }
+        Ok(segments)
+    }
+
     /// Like `open`, but a missing catalog gives no segments.
     pub fn open_if_exists(&self) -> Result<Vec<Segment>, PluginError> {
         if !self.exists() {
@@ -141,6 +158,14 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+}
+
+/// Puts `prefix` before the reason of an error for damage.
+fn prefix_damage(prefix: &str, error: PluginError) -> PluginError {
+    match error {
+        PluginError::Damaged(reason) => PluginError::Damaged(format!("{prefix}{reason}")),
+        other => other,
     }
 }
 
@@ -266,6 +291,20 @@ mod tests {
         segment.delete(&["missing", "src/a"]).unwrap();
         let ids: Vec<DocumentId> = segment.documents_within("src").unwrap().iter().collect();
         assert_eq!(ids, [0, 3]);
+    }
+
+    #[test]
+    fn the_paths_of_one_project_among_several_start_with_its_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = Catalog::new(folder.path(), 1);
+        publish(&catalog, &["a", "src/b", "src/c"]);
+        let mut segment = catalog.open_for_folder("libs/shop").unwrap().remove(0);
+        segment.delete(&["a", "libs/shop/src/b"]).unwrap();
+        assert_eq!(segment.document(0).unwrap().path, "libs/shop/a");
+        for (path, expected_count) in [("libs", 2), ("libs/shop/src", 1), ("src", 0), ("lib", 0)] {
+            let documents = segment.documents_within(path).unwrap();
+            assert_eq!(documents.len(), expected_count, "{path}");
+        }
     }
 
     #[test]

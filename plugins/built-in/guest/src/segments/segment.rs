@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::table::{Storage, Table, TableId, TableWriter};
 use super::{DocumentId, DocumentSet, append_encoded};
-use crate::PluginError;
+use crate::{PluginError, paths};
 
 /// Document `n` has the key `FIRST_DOCUMENT_KEY + n`. All other keys are for the plugin's own data.
 /// The value leaves room below it for the `local` plugin's 2^21 trigrams and 16 special terms.
@@ -41,6 +41,9 @@ pub(super) struct Summary {
 pub struct Segment {
     pub(super) summary: Summary,
     pub table: Table,
+    /// The folder that `document` puts in front of each stored path. It is empty unless a call covers
+    /// several projects.
+    pub(super) folder: String,
     live: DocumentSet,
 }
 
@@ -58,6 +61,7 @@ impl Segment {
         Self {
             summary,
             table,
+            folder: String::new(),
             live,
         }
     }
@@ -74,13 +78,20 @@ impl Segment {
 
     pub fn document(&mut self, id: DocumentId) -> Result<Document, PluginError> {
         let bytes = self.table.get(FIRST_DOCUMENT_KEY + u32::from(id))?;
-        Ok(postcard::from_bytes(bytes)?)
+        let mut document: Document = postcard::from_bytes(bytes)?;
+        if !self.folder.is_empty() {
+            document.path = format!("{}/{}", self.folder, document.path);
+        }
+        Ok(document)
     }
 
     /// Returns the live documents at `path` or under it. An empty path is the whole project.
     pub fn documents_within(&mut self, path: &str) -> Result<DocumentSet, PluginError> {
-        if path.is_empty() {
+        if paths::is_within(&self.folder, path) {
             return Ok(self.live.clone());
+        }
+        if !paths::is_within(path, &self.folder) {
+            return Ok(DocumentSet::empty(self.document_count()));
         }
         // No string sorts between `path` and `path` plus a NUL, so this range has only `path`.
         let at_path = self.ids_between(path, &format!("{path}\0"))?;

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::append_encoded;
+use super::{append_encoded, prefix_damage};
 use crate::PluginError;
 
 const BLOCK_BYTES: usize = 12 << 10;
@@ -240,6 +240,8 @@ impl Cursor {
 pub struct Table {
     input: Box<dyn Input>,
     pub(super) id: TableId,
+    /// What the reason of an error for damage starts with.
+    pub(super) damage_prefix: String,
     /// Empty until it is first needed.
     directory: Vec<u8>,
     block: Vec<u8>,
@@ -261,6 +263,7 @@ impl Table {
         Self {
             input,
             id,
+            damage_prefix: String::new(),
             directory: Vec::new(),
             block: Vec::new(),
             loaded_offset: None,
@@ -347,7 +350,8 @@ impl Table {
                 offset,
                 &mut directory,
                 self.id.directory_checksum,
-            )?;
+            )
+            .map_err(|error| prefix_damage(&self.damage_prefix, error))?;
             self.directory = directory;
         }
         let (block_infos, _) = self.directory.as_chunks();
@@ -368,7 +372,8 @@ impl Table {
             info.offset,
             &mut self.block,
             info.checksum,
-        )?;
+        )
+        .map_err(|error| prefix_damage(&self.damage_prefix, error))?;
         self.loaded_offset = Some(info.offset);
         self.cursor = Cursor::at_start_of(info);
         Ok(())

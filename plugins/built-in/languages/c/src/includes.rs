@@ -1,6 +1,6 @@
 //! Finds the file that an `#include` names.
 
-use language_kit::{ModuleFiles, ModuleQuery, folder_of, join_path};
+use language_kit::{ModuleFiles, ModuleQuery, folder_of, join_path, prefer_own_repository};
 
 /// The compiler's search path is not known, so a header that is not beside the file that includes
 /// it may be any file whose path ends with its name.
@@ -13,7 +13,8 @@ pub fn find_header(query: &ModuleQuery) -> ModuleFiles {
         return ModuleFiles::Files(vec![path]);
     }
 
-    let paths = query.files_named(name.trim_start_matches("../").trim_start_matches("./"));
+    let mut paths = query.files_named(name.trim_start_matches("../").trim_start_matches("./"));
+    prefer_own_repository(query, &mut paths);
     if paths.is_empty() {
         // The build may generate the header.
         return ModuleFiles::Unknown;

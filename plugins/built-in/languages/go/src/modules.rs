@@ -1,9 +1,11 @@
 //! Records imports, and finds the files of the packages that they name.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use language_kit::{
-    Import, ModuleFiles, ModuleQuery, Role, TreeWalker, Value, VisitedNode, folder_of, join_path,
+    Import, ModuleFiles, ModuleQuery, Role, TreeWalker, Value, VisitedNode, folder_of, is_within,
+    join_path,
 };
 
 use crate::links::link_use;
@@ -80,13 +82,18 @@ pub fn find_module(query: &ModuleQuery) -> ModuleFiles {
     let path = name.trim_matches(QUOTES);
     let importer = query.importer();
 
-    // The importer's own module comes first, in case that several modules have the same path.
+    // Two clones of a repository declare the same module path, so the module nearest to the importer wins.
+    let own_folder = query.own_folder();
     let mut candidates: Vec<&Module> = modules.iter().collect();
-    candidates.sort_by_key(|module| !is_inside(&importer, &module.folder));
+    candidates.sort_by_key(|module| {
+        let contains_importer = is_within(&importer, &module.folder);
+        let is_in_same_repository = is_within(&module.folder, &own_folder);
+        Reverse((contains_importer, is_in_same_repository))
+    });
     for module in candidates {
         let relative = match path.strip_prefix(&module.path) {
             Some(rest) if rest.is_empty() || rest.starts_with('/') => rest.to_string(),
-            _ if is_inside(&importer, &module.folder) => format!("vendor/{path}"),
+            _ if is_within(&importer, &module.folder) => format!("vendor/{path}"),
             _ => continue,
         };
         if let Some(folder) = join_path(&module.folder, &relative) {
@@ -97,13 +104,6 @@ pub fn find_module(query: &ModuleQuery) -> ModuleFiles {
         }
     }
     ModuleFiles::External
-}
-
-fn is_inside(path: &str, folder: &str) -> bool {
-    match path.strip_prefix(folder) {
-        Some(rest) => folder.is_empty() || rest.starts_with('/'),
-        None => false,
-    }
 }
 
 /// Returns the project's modules, with an inner one before the one around it.

@@ -4,10 +4,15 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use language_kit::{ModuleFiles, ModuleQuery, folder_of, join_path};
+use language_kit::{
+    ModuleFiles, ModuleQuery, folder_of, is_within, join_path, prefer_own_repository,
+};
 
 /// What may follow a module's path. A package wins over a file, and a stub goes with either.
 const MODULE_ENDINGS: [&str; 4] = ["/__init__.py", "/__init__.pyi", ".py", ".pyi"];
+
+const BUILD_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+const SOURCE_FOLDERS: [&str; 3] = ["src", "lib", "python"];
 
 /// The standard modules whose names projects often give to modules of their own.
 const COMMON_STANDARD_MODULES: &str = "abc array ast asyncio base64 calendar code codecs \
@@ -40,7 +45,9 @@ fn find_absolute(query: &ModuleQuery, path: &str) -> ModuleFiles {
         .split(' ')
         .any(|standard| standard == top_name);
 
-    for root in [package_root(query, &importer), "", "src"] {
+    let own_folder = query.own_folder();
+    let source_folder = join_path(&own_folder, "src").unwrap_or_default();
+    for root in [package_root(query, &importer), &own_folder, &source_folder] {
         let files = files_of_module(query, root, path);
         let is_hidden = is_standard && is_in_package(query, root);
         if !files.is_empty() && !is_hidden {
@@ -54,6 +61,8 @@ fn find_absolute(query: &ModuleQuery, path: &str) -> ModuleFiles {
     let folders = folders_with_module(query, path);
     let mut roots = folders.clone();
     roots.retain(|folder| !is_in_package(query, folder));
+    roots.retain(|folder| is_within(folder, &own_folder) || is_installable(query, folder));
+    prefer_own_repository(query, &mut roots);
     if let [root] = &roots[..] {
         return ModuleFiles::Files(files_of_module(query, root, path));
     }
@@ -102,6 +111,23 @@ fn folders_with_module(query: &ModuleQuery, path: &str) -> Vec<String> {
     folders
 }
 
+/// Returns whether another repository can import the modules in `root`, since a build file is in that
+/// folder or, as for `src`, beside it.
+fn is_installable(query: &ModuleQuery, root: &str) -> bool {
+    let mut folders = vec![root];
+    if SOURCE_FOLDERS.contains(&root.rsplit('/').next().unwrap_or(root)) {
+        folders.push(folder_of(root));
+    }
+    for folder in folders {
+        for name in BUILD_FILES {
+            if join_path(folder, name).is_some_and(|file| query.exists(&file)) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
 fn is_package(query: &ModuleQuery, folder: &str) -> bool {
     join_path(folder, "__init__.py").is_some_and(|file| query.exists(&file))
 }
@@ -130,7 +156,7 @@ fn package_root<'a>(query: &ModuleQuery, file: &'a str) -> &'a str {
 /// `__init__.py`.
 fn may_be_in_project(query: &ModuleQuery, importer: &str, top_name: &str) -> bool {
     // If the project's top is itself a package, no path shows that package's name.
-    if is_package(query, "") || names_in_package_paths(query).contains(top_name) {
+    if is_package(query, &query.own_folder()) || names_in_package_paths(query).contains(top_name) {
         return true;
     }
     let mut folder = importer;

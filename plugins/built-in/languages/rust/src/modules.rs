@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use language_kit::{ModuleFiles, ModuleQuery, folder_of, join_path};
+use language_kit::{ModuleFiles, ModuleQuery, folder_of, join_path, prefer_own_repository};
 
 use crate::manifest::{Manifest, first_string};
 
@@ -208,6 +208,8 @@ fn find_crate(
             roots.push(root);
         }
     }
+
+    prefer_own_repository(query, &mut roots);
 
     let mut dependencies = enclosing.iter().flat_map(|manifest| &manifest.dependencies);
     match roots.len() {

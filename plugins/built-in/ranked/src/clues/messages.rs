@@ -29,7 +29,7 @@ impl ClueSearch<'_> {
 
     fn find_message(&mut self, message_words: &[&str]) -> Result<Vec<Clue>, PluginError> {
         let mut question = Question::parse(&message_words.join(" "), self.analyzer);
-        // A message that says "test" asks for no tests.
+        // The word "test" in an error message does not mean that test files are wanted.
         question.requested_kinds.clear();
         question.source_factor = 1.0;
         let matches =

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 
 use guest::PluginError;
 use guest::files::QuotedFiles;
+use guest::paths::ProjectFolders;
 use guest::segments::{Document, DocumentId, DocumentSet};
 
 use crate::index::{Field, OpenSegment};
@@ -53,6 +54,7 @@ pub struct ClueSearch<'a> {
     pub outlines: &'a mut Outlines,
     /// The name of the project's folder.
     pub project_name: &'a str,
+    pub project_folders: ProjectFolders,
 }
 
 /// A file whose path ends as one in a report does.
@@ -156,7 +158,10 @@ impl ClueSearch<'_> {
                 .zip(&wanted_parts)
                 .take_while(|(a, b)| a == b)
                 .count();
-            let is_whole = shared_parts == parts.len().min(wanted_parts.len());
+            // On another machine, a repository's own folder may have any name.
+            let path_in_project = self.project_folders.path_in_project(&document.path);
+            let part_count = parts_from_end(path_in_project).len();
+            let is_whole = shared_parts >= part_count.min(wanted_parts.len());
             if shared_parts > 0 {
                 matches.push(PathMatch {
                     file,

@@ -1,7 +1,7 @@
 //! Reads one frame of a stack trace, in the formats of Python, the JVM, Node, Go, Rust, .NET, Ruby,
 //! PHP, gdb and the sanitizers.
 
-/// A call in a stack trace. A format may lack any of its parts.
+/// A call in a stack trace. Some formats print no path, no line or no function.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
     /// As the machine that printed the trace had it, but with `/` between its parts.

@@ -25,6 +25,8 @@ pub struct File {
     pub id: usize,
     pub indexed: IndexedFile,
     pub stored: FileSymbols,
+    /// The folder of the file's repository, if the call covers several. Otherwise empty.
+    pub project_folder: String,
 }
 
 impl PartialEq for File {
@@ -36,6 +38,11 @@ impl PartialEq for File {
 impl File {
     pub fn path(&self) -> &str {
         &self.indexed.document.path
+    }
+
+    /// Returns the path from the top of the file's repository, which alone says what kind of file it is.
+    pub fn path_in_project(&self) -> &str {
+        self.path()[self.project_folder.len()..].trim_start_matches('/')
     }
 
     /// Returns the file's symbols, without its aliases.

@@ -504,7 +504,9 @@ impl Resolver {
         if definitions.is_empty() {
             return vec![Entity::Package(join_names(package, query.name))];
         }
-        to_entities(query.keep_fitting(definitions))
+        let mut definitions = query.keep_fitting(definitions);
+        super::scopes::prefer_own_project(&mut definitions, &source.file);
+        to_entities(definitions)
     }
 }
 
@@ -515,6 +517,7 @@ fn is_in_other_part(member: &Definition, owner: &Definition) -> bool {
     };
     parent.name() == owner.name()
         && parent != *owner
+        && parent.file.project_folder == owner.file.project_folder
         && parent.symbol().kind == owner.symbol().kind
         && !parent.symbol().is_private
         && parent.file.stored.family == owner.file.stored.family

@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use guest::facts::{self, Detail, ModuleFiles, ParseStatus};
+use guest::paths::ProjectFolders;
 use guest::{Checkout, Content, PluginError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,6 +25,7 @@ const FIND_MODULE_COST: u32 = 100;
 
 pub struct Project {
     pub index: Index,
+    pub folders: ProjectFolders,
     checkout: Rc<Checkout>,
     max_parsed_bytes: u64,
     budget_left: u32,
@@ -42,9 +44,15 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn new(index: Index, checkout: Rc<Checkout>, max_parsed_bytes: u64) -> Self {
+    pub fn new(
+        index: Index,
+        checkout: Rc<Checkout>,
+        folders: ProjectFolders,
+        max_parsed_bytes: u64,
+    ) -> Self {
         Self {
             index,
+            folders,
             checkout,
             max_parsed_bytes,
             budget_left: BUDGET,
@@ -95,6 +103,7 @@ impl Project {
         let file = Rc::new(File {
             id: self.files_by_path.len(),
             stored: self.keep_error(stored),
+            project_folder: self.folders.folder_of(&indexed.document.path).into(),
             indexed,
         });
         self.files_by_path.insert(file.path().into(), file.clone());

@@ -254,6 +254,7 @@ impl Resolver {
             }
             visible = query.keep_fitting(visible);
             keep_innermost_namespace(&mut visible);
+            prefer_own_project(&mut visible, &source.file);
         }
 
         // The file's own package comes before what it imports, and that before the packages around it.
@@ -559,6 +560,17 @@ fn keep_innermost_namespace(definitions: &mut Vec<Definition>) {
     let depth = |definition: &Definition| definition.namespace().map(|namespace| namespace.len());
     let innermost = definitions.iter().map(depth).max().flatten();
     definitions.retain(|definition| depth(definition) == innermost);
+}
+
+/// Drops the definitions in other repositories, unless that of `file` has only declarations, or nothing.
+pub(super) fn prefer_own_project(definitions: &mut Vec<Definition>, file: &File) {
+    let is_own = |definition: &Definition| definition.file.project_folder == file.project_folder;
+    let has_own_body = definitions
+        .iter()
+        .any(|definition| is_own(definition) && !definition.symbol().is_declaration);
+    if has_own_body {
+        definitions.retain(is_own);
+    }
 }
 
 pub(super) fn is_visible_from(definition: &Definition, source: &ParsedSource) -> bool {

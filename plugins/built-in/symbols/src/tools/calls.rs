@@ -139,7 +139,7 @@ fn find_roots(
 ) -> Result<Vec<Definition>, PluginError> {
     let mut definitions = match subject {
         Subject::One(target) => target.definitions(),
-        Subject::AnyOfName(name) => subject::find_by_name(context, name, "")?.definitions,
+        Subject::AnyOfName(name) => subject::find_by_name(context, name)?.definitions,
     };
     definitions.retain(|definition| definition.symbol().kind != SymbolKind::Alias);
     subject::sort_best_first(&mut definitions);

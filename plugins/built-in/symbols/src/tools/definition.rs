@@ -11,13 +11,14 @@ use guest::PluginError;
 use guest::facts::Role;
 use guest::page::{Hit, ResultRun};
 use guest::paths::{self, abbreviate_list};
+use rustc_hash::FxHashSet;
 
 use super::source::{HitStyle, Label, SourceFile};
-use super::subject::{self, NameAtPosition, Subject};
+use super::subject::{self, NameAtPosition, NamesAtPosition, Subject};
 use super::{CallContext, gaps, implementations, uses};
 use crate::index::{self, ParseStatus};
 use crate::names::{self, QualifiedName};
-use crate::resolve::{Definition, Entity, File, ParsedSource, Verdict};
+use crate::resolve::{self, Definition, Entity, File, ParsedSource, Verdict};
 use crate::symbol::{self, Symbol, SymbolKind};
 
 const MAX_SUGGESTIONS: usize = 5;
@@ -53,17 +54,18 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     if let Some(position) = paths::Position::parse(&requested)
         && position.column.is_none()
     {
-        let places = places_for_whole_line(context, &position)?;
+        let (places, unresolved_names) = places_for_whole_line(context, &position)?;
         if !places.is_empty() {
-            return write_page(context, places);
+            write_page(context, places)?;
+            return gaps::report_for_unresolved_names(context, &unresolved_names);
         }
     }
     if let Some(found) = subject::find_at_position(context, &requested)? {
         return run_for_position(context, found);
     }
 
-    let folder = context.arguments.path.clone();
-    let matches = subject::find_by_name(context, &requested, &folder)?;
+    let requested_paths = context.arguments.paths.clone();
+    let matches = subject::find_by_name_in(context, &requested, &requested_paths)?;
     let is_nothing_found = matches.definitions.is_empty();
     write_page(
         context,
@@ -94,8 +96,7 @@ fn run_for_implementations(context: &mut CallContext) -> Result<(), PluginError>
     match subject::find_subject(context)? {
         Subject::One(target) => targets.push(target),
         Subject::AnyOfName(name) => {
-            let whole_project = "";
-            for definition in subject::find_by_name(context, &name, whole_project)?.definitions {
+            for definition in subject::find_by_name(context, &name)?.definitions {
                 targets.push(context.resolver.target_for(&definition));
             }
         }
@@ -133,56 +134,102 @@ fn run_for_implementations(context: &mut CallContext) -> Result<(), PluginError>
     gaps::report_for_implementations(context, &name)
 }
 
-/// For a line with several names, returns what they resolve to. Failing that, or for a line with no name,
-/// returns the definition around the line. Returns nothing for a line with one name.
+/// For a line with several names, returns what they may mean. Failing that, or for a line with no name,
+/// returns the definition around the line. Returns no place for a line with one name.
+///
+/// Also returns the names that could not be resolved.
 fn places_for_whole_line(
     context: &mut CallContext,
     position: &paths::Position,
-) -> Result<Vec<Place>, PluginError> {
+) -> Result<(Vec<Place>, Vec<String>), PluginError> {
     let names = subject::names_at_position(context, position)?;
     if names.offsets.len() == 1 {
-        return Ok(Vec::new());
+        return Ok((Vec::new(), Vec::new()));
     }
 
-    let mut definitions = Vec::new();
+    let mut resolved = Vec::new();
+    let mut possible = Vec::new();
+    let mut unresolved_names = Vec::new();
     for &offset in &names.offsets {
-        let entities = match subject::name_at_offset(names.source.clone(), offset) {
-            NameAtPosition::Definition(definition) => vec![Entity::Definition(definition)],
-            NameAtPosition::Uses(source, positions) => {
-                context.resolver.meaning(&source, positions[0])
+        let (source, positions) = match subject::name_at_offset(names.source.clone(), offset) {
+            NameAtPosition::Uses(source, positions) => (source, positions),
+            NameAtPosition::Definition(definition) => {
+                resolved.push(definition);
+                continue;
             }
         };
-        for entity in entities {
-            if let Entity::Definition(definition) = entity
-                && !definitions.contains(&definition)
-            {
-                definitions.push(definition);
-            }
+        let entities = context.resolver.meaning(&source, positions[0]);
+        let definitions = resolve::definitions_in(&entities);
+        if definitions.is_empty() && entities.contains(&Entity::Unknown) {
+            possible.extend(possible_definitions(
+                context,
+                &source,
+                positions[0],
+                &entities,
+            )?);
+            unresolved_names.push(name_of_use(&source, positions[0]));
         }
-    }
-    if !definitions.is_empty() {
-        let columns = names
-            .offsets
-            .iter()
-            .map(|offset| names.lines.column(*offset).to_string());
-        let columns = abbreviate_list(columns.collect());
-        context.answer.add_note(&format!(
-            "that line has several names; for all that one may mean, add its column: {columns}"
-        ));
-        return Ok(definitions.into_iter().map(Place::Resolved).collect());
+        resolved.extend(definitions);
     }
 
+    let mut seen = FxHashSet::default();
+    resolved.retain(|definition| seen.insert(definition.key()));
+    possible.retain(|definition| seen.insert(definition.key()));
+    let mut places: Vec<Place> = resolved.into_iter().map(Place::Resolved).collect();
+    places.extend(possible.into_iter().map(Place::Possible));
+    if places.is_empty() {
+        places.extend(definition_around_line(context, &names, position.line));
+        return Ok((places, unresolved_names));
+    }
+
+    let mut columns = Vec::new();
+    for &offset in &names.offsets {
+        columns.push(names.lines.column(offset).to_string());
+    }
+    context.answer.add_note(&format!(
+        "that line has several names; to ask about one, add its column: {}",
+        abbreviate_list(columns)
+    ));
+    Ok((places, unresolved_names))
+}
+
+/// Returns the innermost definition that has `line`, and adds a note that says so.
+fn definition_around_line(
+    context: &CallContext,
+    names: &NamesAtPosition,
+    line: u32,
+) -> Option<Place> {
     let file = &names.source.file;
     let innermost = symbol::without_aliases(file.symbols())
         .iter()
-        .rposition(|symbol| names.lines.lines_with_doc(symbol).contains(&position.line));
-    let Some(innermost) = innermost else {
-        return Ok(Vec::new());
-    };
+        .rposition(|symbol| names.lines.lines_with_doc(symbol).contains(&line))?;
     context
         .answer
         .add_note("no name on that line leads to a definition, so this is the one around it");
-    Ok(vec![Place::Named(file.definition(innermost))])
+    Some(Place::Named(file.definition(innermost)))
+}
+
+fn name_of_use(source: &ParsedSource, position: u32) -> String {
+    let name = source.facts.uses[position as usize].name;
+    source.text_of(name).into_owned()
+}
+
+/// Returns the definitions that an unresolved use may mean, nearest first.
+fn possible_definitions(
+    context: &mut CallContext,
+    source: &ParsedSource,
+    position: u32,
+    entities: &[Entity],
+) -> Result<Vec<Definition>, PluginError> {
+    let name = name_of_use(source, position);
+    let mut candidates = subject::find_by_name(context, &name)?.definitions;
+    candidates.retain(|candidate| {
+        context
+            .resolver
+            .may_mean(source, position, entities, candidate)
+    });
+    sort_nearest_first(&mut candidates, &source.file);
+    Ok(candidates)
 }
 
 fn run_for_position(context: &mut CallContext, found: NameAtPosition) -> Result<(), PluginError> {
@@ -199,22 +246,13 @@ fn run_for_position(context: &mut CallContext, found: NameAtPosition) -> Result<
     for &position in &positions {
         entities.extend(context.resolver.meaning(&source, position));
     }
-    let name = source
-        .text_of(source.facts.uses[positions[0] as usize].name)
-        .into_owned();
+    let name = name_of_use(&source, positions[0]);
     let mut places = resolved_places(context, &source, &name, &entities);
     if !places.is_empty() {
         return write_page(context, places);
     }
 
-    let whole_project = "";
-    let mut candidates = subject::find_by_name(context, &name, whole_project)?.definitions;
-    candidates.retain(|candidate| {
-        context
-            .resolver
-            .may_mean(&source, positions[0], &entities, candidate)
-    });
-    sort_nearest_first(&mut candidates, &source.file);
+    let candidates = possible_definitions(context, &source, positions[0], &entities)?;
     places.extend(candidates.into_iter().map(Place::Possible));
 
     let is_nothing_found = places.is_empty();

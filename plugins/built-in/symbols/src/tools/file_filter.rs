@@ -3,15 +3,15 @@
 use guest::paths;
 
 pub struct FileFilter {
-    /// A file or folder. Empty for the whole project.
-    pub path: String,
+    /// Files and folders. An empty path is the whole project.
+    pub paths: Vec<String>,
     /// As for ripgrep: the last glob that matches decides, and one with `!` before it excludes.
     pub globs: Vec<String>,
 }
 
 impl FileFilter {
     pub fn accepts(&self, path: &str) -> bool {
-        if !paths::is_within(path, &self.path) {
+        if !paths::is_within_any(path, &self.paths) {
             return false;
         }
         for glob in self.globs.iter().rev() {
@@ -46,7 +46,7 @@ mod tests {
 
     fn accepted(globs: &[&str]) -> Vec<&'static str> {
         let filter = FileFilter {
-            path: String::new(),
+            paths: vec![String::new()],
             globs: globs.iter().map(|glob| glob.to_string()).collect(),
         };
         let mut paths = vec!["a.py", "src/b.py", "src/tests/c.py", "src/d.rs"];

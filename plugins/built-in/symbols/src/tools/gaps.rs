@@ -198,10 +198,29 @@ pub fn report_for_changed_names(
     context: &mut CallContext,
     names: &[&str],
 ) -> Result<(), PluginError> {
+    let reason = "an affected name is there, in a string or in code that was not parsed";
+    report_for_list_of_names(context, names, reason)
+}
+
+/// Reports the files that may define any of the names on a line which could not be resolved.
+pub fn report_for_unresolved_names(
+    context: &mut CallContext,
+    names: &[String],
+) -> Result<(), PluginError> {
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let reason = "a name of that line is there, in a string or in code that was not parsed";
+    report_for_list_of_names(context, &names, reason)
+}
+
+/// Like `report_for_several_names`, and also reports the files whose words are unknown.
+fn report_for_list_of_names(
+    context: &mut CallContext,
+    names: &[&str],
+    reason: &str,
+) -> Result<(), PluginError> {
     if names.is_empty() {
         return Ok(());
     }
-    let reason = "an affected name is there, in a string or in code that was not parsed";
     report_for_several_names(context, names, reason)?;
     let least_plain_name = names
         .iter()

@@ -21,6 +21,7 @@ use std::rc::Rc;
 
 use guest::files::QuotedFiles;
 use guest::page::{self, Page, Paging};
+use guest::paths::{PathArgument, ProjectFolders};
 use guest::segments::Segment;
 use guest::{Checkout, Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
 use rustc_hash::FxHashMap;
@@ -108,20 +109,19 @@ pub fn declare(manifest: &Manifest) {
 pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), PluginError> {
     let mut arguments: Arguments = guest::parse_arguments(call)?;
     let project_path = guest::project_path(request);
-    arguments.path = paths::normalize(&arguments.path, &project_path);
+    arguments.paths = paths::normalize_all(arguments.path.take(), &project_path);
 
     // To resolve a name, any file may be needed.
     let tool = call.name();
     let is_plain_lookup = tool == "definition"
         && !arguments.implementations
         && paths::Position::parse(&arguments.name).is_none();
-    let mut needed_folder = String::new();
+    let mut needed_paths = vec![String::new()];
     if tool == "outline" || is_plain_lookup {
-        needed_folder.clone_from(&arguments.path);
+        needed_paths.clone_from(&arguments.paths);
     }
     // This also indexes the changed files in memory, and reports in `answer` any that do not fit.
-    let segments =
-        guest::job::open_fresh_index::<SymbolIndexer>(request, &[needed_folder], answer)?;
+    let segments = guest::job::open_fresh_index::<SymbolIndexer>(request, &needed_paths, answer)?;
     let checkout = guest::files::checkout(request)?;
     let mut context = CallContext::new(request, arguments, segments, checkout.into(), answer)?;
 
@@ -148,9 +148,11 @@ struct Arguments {
     /// The name or position to look up. Empty for `outline`, which takes none.
     #[serde(default)]
     name: String,
-    /// The file or folder that the call is limited to. An empty path is the whole project.
-    #[serde(default)]
-    path: String,
+    /// An agent gives one path, and a command may give several. `call` moves them to `paths`.
+    path: Option<PathArgument>,
+    /// The files and folders that the call is limited to. An empty path is the whole project.
+    #[serde(skip)]
+    paths: Vec<String>,
     /// Whether `definition` also gives each symbol's source.
     #[serde(default)]
     body: bool,
@@ -185,7 +187,7 @@ impl Arguments {
 
     fn file_filter(&self) -> FileFilter {
         FileFilter {
-            path: self.path.clone(),
+            paths: self.paths.clone(),
             globs: self.glob.clone(),
         }
     }
@@ -216,7 +218,12 @@ impl<'a> CallContext<'a> {
         answer: &'a ToolAnswer,
     ) -> Result<Self, PluginError> {
         let max_file_bytes = crate::max_file_bytes(request)?;
-        let project = Project::new(Index::new(segments), checkout.clone(), max_file_bytes);
+        let project = Project::new(
+            Index::new(segments),
+            checkout.clone(),
+            ProjectFolders::new(request),
+            max_file_bytes,
+        );
         Ok(Self {
             arguments,
             resolver: Resolver::new(project),
@@ -262,23 +269,28 @@ impl<'a> CallContext<'a> {
     }
 
     fn is_in_requested_path(&self, file: &IndexedFile) -> bool {
-        paths::is_within(&file.document.path, &self.arguments.path)
+        paths::is_within_any(&file.document.path, &self.arguments.paths)
     }
 
-    /// Returns the files at or under the `path` argument. Fails if a path was given and has no
-    /// files.
+    /// Returns the files at or under the requested paths, in order of path. Fails if a path was given and
+    /// has no files.
     fn files_in_requested_path(&mut self) -> Result<Vec<IndexedFile>, PluginError> {
-        let path = &self.arguments.path;
-        let files = self.resolver.project.index.files_within(path)?;
-        if files.is_empty() && !path.is_empty() {
-            return Err(PluginError::Refused(paths::not_indexed_message(path)));
+        let mut all_files = Vec::new();
+        for path in &self.arguments.paths {
+            let files = self.resolver.project.index.files_within(path)?;
+            if files.is_empty() && !path.is_empty() {
+                return Err(PluginError::Refused(paths::not_indexed_message(path)));
+            }
+            all_files.extend(files);
         }
-        Ok(files)
+        all_files.sort_by(|a, b| a.document.path.cmp(&b.document.path));
+        all_files.dedup_by(|a, b| a.document.path == b.document.path);
+        Ok(all_files)
     }
 
     /// Fails if a `path` argument was given and the index has no file at or under it.
     fn check_requested_path(&mut self) -> Result<(), PluginError> {
-        if !self.arguments.path.is_empty() {
+        if self.arguments.paths != [""] {
             self.files_in_requested_path()?;
         }
         Ok(())

@@ -15,7 +15,8 @@ const MAX_SYMBOLS_WITHOUT_LIMIT: usize = 300;
 pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     let files = context.files_in_requested_path()?;
     let total: usize = files.iter().map(symbol_count).sum();
-    let is_file = matches!(&files[..], [file] if file.document.path == context.arguments.path);
+    let is_file =
+        matches!(&files[..], [file] if context.arguments.paths == [file.document.path.as_str()]);
 
     if let Some(line) = context.arguments.line {
         if !is_file {

@@ -288,8 +288,7 @@ fn results_for_name(
 
     let mut groups = Vec::new();
     if context.arguments.declarations {
-        let whole_project = "";
-        let mut definitions = subject::find_by_name(context, name, whole_project)?.definitions;
+        let mut definitions = subject::find_by_name(context, name)?.definitions;
         definitions.retain(|definition| filter.accepts(definition.file.path()));
         for definition in definitions {
             groups.push(Group::Declaration(definition, Verdict::Resolved));

@@ -32,14 +32,20 @@ pub enum NameAtPosition {
     Uses(Rc<ParsedSource>, Vec<u32>),
 }
 
-/// Looks up `requested` in the files at or under `folder`.
-pub fn find_by_name(
+/// Looks up `requested` in the whole project.
+pub fn find_by_name(context: &mut CallContext, requested: &str) -> Result<Matches, PluginError> {
+    let whole_project = [String::new()];
+    find_by_name_in(context, requested, &whole_project)
+}
+
+/// Looks up `requested` in the files at or under any of `folders`.
+pub fn find_by_name_in(
     context: &mut CallContext,
     requested: &str,
-    folder: &str,
+    folders: &[String],
 ) -> Result<Matches, PluginError> {
     let qualified = QualifiedName::parse(requested);
-    let mut matches = find_matches(context, &qualified, folder)?;
+    let mut matches = find_matches(context, &qualified, folders)?;
 
     // A quoted key in JavaScript may hold dots, so try all of `requested` as one name.
     let unsplit = QualifiedName {
@@ -55,7 +61,7 @@ pub fn find_by_name(
         let is_already_tried = fallback == qualified;
         if matches.definitions.is_empty() && !is_already_tried {
             // Keep the `rejected_names` of the first lookup.
-            matches.definitions = find_matches(context, &fallback, folder)?.definitions;
+            matches.definitions = find_matches(context, &fallback, folders)?.definitions;
         }
     }
     Ok(matches)
@@ -66,7 +72,7 @@ pub fn find_by_name(
 fn find_matches(
     context: &mut CallContext,
     qualified: &QualifiedName,
-    folder: &str,
+    folders: &[String],
 ) -> Result<Matches, PluginError> {
     let mut matches = Matches::default();
     let mut exact = Vec::new();
@@ -74,7 +80,7 @@ fn find_matches(
         .index()
         .definitions(qualified.name, Fields::Included)?
     {
-        if !paths::is_within(&indexed.document.path, folder) {
+        if !paths::is_within_any(&indexed.document.path, folders) {
             continue;
         }
         let file = context.resolver.project.file(indexed);
@@ -105,7 +111,7 @@ fn find_matches(
 pub fn sort_best_first(definitions: &mut [Definition]) {
     definitions.sort_by_cached_key(|definition| {
         let symbol = definition.symbol();
-        let path = definition.file.path();
+        let path = definition.file.path_in_project();
         let is_minor_kind = symbol.kind.is_data()
             || matches!(symbol.kind, SymbolKind::Constructor | SymbolKind::Namespace);
         // `false` sorts first.
@@ -177,8 +183,7 @@ fn subject_of_use(context: &mut CallContext, source: &ParsedSource, position: u3
 }
 
 fn subject_of_name(context: &mut CallContext, requested: &str) -> Result<Subject, PluginError> {
-    let whole_project = "";
-    let mut definitions = find_by_name(context, requested, whole_project)?.definitions;
+    let mut definitions = find_by_name(context, requested)?.definitions;
     // A constructor with its class's name is no other thing than the class.
     if definitions
         .iter()

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use language_kit::{ModuleFiles, ModuleQuery, folder_of, join_path};
+use language_kit::{ModuleFiles, ModuleQuery, folder_of, join_path, prefer_own_repository};
 
 use super::json::Json;
 use super::{enclosing_folders, files_at, mapped_paths, read_json};
@@ -70,7 +70,7 @@ fn split_name(name: &str) -> (&str, &str) {
 /// Returns the folders of the project's packages with this name. If the importer is inside one of
 /// them, returns only that folder.
 fn workspace_folders(query: &ModuleQuery, importer_folder: &str, package: &str) -> Vec<String> {
-    let folders = FOLDERS_BY_PACKAGE.with(|cell| {
+    let mut folders = FOLDERS_BY_PACKAGE.with(|cell| {
         let packages = cell.get_or_init(|| read_workspace(query));
         packages.get(package).cloned().unwrap_or_default()
     });
@@ -79,6 +79,7 @@ fn workspace_folders(query: &ModuleQuery, importer_folder: &str, package: &str) 
             return vec![enclosing.into()];
         }
     }
+    prefer_own_repository(query, &mut folders);
     folders
 }
 

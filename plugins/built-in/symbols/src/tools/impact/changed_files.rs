@@ -32,7 +32,7 @@ pub struct FileVersion {
     pub has_other_side: bool,
     /// The names that other files can import from this one.
     pub exported_names: BTreeSet<String>,
-    /// Sorted by their start.
+    /// In the order in which they start in the file.
     pub symbols: Vec<Symbol>,
     /// For each symbol, the positions of the symbols directly in it.
     pub children: Vec<Vec<usize>>,

@@ -284,7 +284,7 @@ fn file_subjects<'a>(sources: &[&'a ChangedFile]) -> Vec<Subject<'a>> {
 fn symbol_subjects(origins: &[Origin]) -> Vec<Subject<'_>> {
     let mut subjects = Vec::new();
     for Origin { definition, .. } in origins {
-        if !paths::is_test(definition.file.path()) {
+        if !paths::is_test(definition.file.path_in_project()) {
             subjects.push(Subject {
                 name: definition.name(),
                 path: definition.file.path(),

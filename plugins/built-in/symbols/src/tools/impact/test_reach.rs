@@ -175,7 +175,7 @@ impl Search {
         for call in other_calls {
             if let Some(caller) = &call.caller
                 && caller.symbol().kind.defines_name()
-                && !paths::is_vendored(call.file.path())
+                && !paths::is_vendored(call.file.path_in_project())
                 && self.seen.insert(caller.key())
             {
                 self.next_steps.push(Step {

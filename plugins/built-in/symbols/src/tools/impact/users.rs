@@ -94,7 +94,7 @@ pub fn find_origins(context: &mut CallContext, changes: &[SymbolChange]) -> Vec<
     origins.sort_by_cached_key(|origin| {
         let definition = &origin.definition;
         (
-            paths::is_test(definition.file.path()),
+            paths::is_test(definition.file.path_in_project()),
             origin.importance,
             definition.symbol().is_declaration,
         )
@@ -200,7 +200,7 @@ pub fn rank<'a>(users: &'a [User], origins: &[Origin]) -> Vec<&'a User> {
         }
 
         let is_doubtful = user.found.verdict == Verdict::ByName;
-        let is_test = paths::is_test(user.file.path());
+        let is_test = paths::is_test(user.file.path_in_project());
         let tier = (user.depth, !needs_every_line, is_doubtful, is_test);
         ranked.push((tier, is_changed, user));
     }

@@ -11,7 +11,7 @@ use guest::host::tool_calls::ToolHit;
 use guest::page::Hit;
 use guest::paths;
 
-use super::CallContext;
+use super::{CallContext, gaps};
 use crate::index::IndexedFile;
 
 pub const DEFAULT_TOKENS: usize = 1500;
@@ -45,10 +45,18 @@ pub fn run(
     indexed_files: &[IndexedFile],
     tokens: usize,
 ) -> Result<(), PluginError> {
-    let root = context.arguments.path.clone();
+    let root = common_folder(&context.arguments.paths).to_owned();
     let mut files = Vec::new();
     for indexed in indexed_files {
-        let kind = FileKind::from_path(path_below(&indexed.document.path, &root));
+        let path = &indexed.document.path;
+        // A folder with several repositories has one top for each.
+        let project_folder = context.resolver.project.folders.folder_of(path);
+        let top = if paths::is_within(project_folder, &root) {
+            project_folder
+        } else {
+            &root
+        };
+        let kind = FileKind::from_path(path_below(path, top));
         files.push(MapFile { indexed, kind });
     }
     // A folder may hold nothing but tests.
@@ -89,7 +97,21 @@ pub fn run(
         sample.len()
     );
     context.answer.add_note(&note);
+    report_unparsed_source(context, &files);
     context.resolver.project.check()
+}
+
+/// Reports the source files that have no symbols in the overview. A syntax error in a file costs too
+/// few to change an overview.
+fn report_unparsed_source(context: &CallContext, files: &[MapFile]) {
+    let mut unparsed = Vec::new();
+    for file in files {
+        if file.kind == FileKind::Source && !file.is_parsed_source() {
+            unparsed.push(file.indexed.clone());
+        }
+    }
+    let includes_non_code = false;
+    gaps::report_for_files(context, &unparsed, includes_non_code);
 }
 
 /// Keeps the first hits that fit in both `max_bytes` and `bytes_left`, and takes their size from the latter.
@@ -118,4 +140,16 @@ fn path_below<'a>(path: &'a str, root: &str) -> &'a str {
         return path.rsplit('/').next().unwrap_or(path);
     }
     path[root.len()..].trim_start_matches('/')
+}
+
+/// Returns the innermost folder that has all the `folders`, of which there is at least one.
+fn common_folder(folders: &[String]) -> &str {
+    let mut common = folders[0].as_str();
+    while !folders
+        .iter()
+        .all(|folder| paths::is_within(folder, common))
+    {
+        common = common.rsplit_once('/').map_or("", |(parent, _name)| parent);
+    }
+    common
 }

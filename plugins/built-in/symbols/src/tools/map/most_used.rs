@@ -144,7 +144,7 @@ fn resolve_name(context: &mut CallContext, first_uses: &[FirstUse]) -> Option<Us
         let likeliest = definitions_in(&entities)
             .into_iter()
             .min_by_key(|definition| {
-                let path = definition.file.path();
+                let path = definition.file.path_in_project();
                 let is_source = FileKind::from_path(path) == FileKind::Source;
                 (
                     !is_source,

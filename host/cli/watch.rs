@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::context::{RepoArg, open_app, open_state};
 use super::ui::{self, Mark};
-use crate::git::Repository;
+use crate::ops::Area;
 use crate::ops::watch::{self, CheckoutTracking, ScanConcern, TrackingMethod};
 use crate::{error, log};
 
@@ -25,12 +25,12 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Start a checkout's watcher, and wait until it is ready
+    /// Start the watcher of a checkout or a folder of them, and wait until it is ready
     Start {
         #[command(flatten)]
         repo: RepoArg,
     },
-    /// Stop a checkout's watcher, until a sync or search starts another
+    /// Stop the watcher of a checkout or a folder of them, until a sync or search starts another
     Stop {
         #[command(flatten)]
         repo: RepoArg,
@@ -45,11 +45,12 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Run a checkout's watcher in this process
+    /// Run a watcher in this process
     #[command(hide = true)]
     Run {
-        // The checkout's top folder.
-        top: Utf8PathBuf,
+        // The top folder of each checkout.
+        #[arg(required = true)]
+        tops: Vec<Utf8PathBuf>,
 
         /// End when unused for this long
         #[arg(long, default_value_t = DEFAULT_MAX_UNUSED_SECONDS)]
@@ -59,25 +60,24 @@ enum Command {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.command {
-        Command::Start { repo } => start_watcher(&repo)?,
+        Command::Start { repo } => return start_watcher(&repo),
         Command::Stop { all: true, .. } => {
             let every_checkout = None;
             stop_watchers(every_checkout)?;
         }
         Command::Stop { all: false, repo } => {
-            let folder = repo.folder()?;
-            stop_watchers(Some(&folder.checkout))?;
+            stop_watchers(Some(&Area::at(&repo.path())?.checkout_tops()))?;
         }
         Command::Status { json } => list_watchers(json)?,
         Command::Run {
-            top,
+            tops,
             max_unused_seconds,
         } => {
             let max_unused = Duration::from_secs(max_unused_seconds);
-            if let Err(failure) = run_watcher(&top, max_unused) {
+            if let Err(failure) = run_watcher(&tops, max_unused) {
                 // Nobody reads a watcher's stderr, so the error is logged too.
                 let description = error::format_with_remedy(&failure);
-                log::event("error", format!("{top} — {description}"));
+                log::event("error", format!("{} — {description}", tops[0]));
                 return Err(failure);
             }
         }
@@ -85,18 +85,30 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn start_watcher(repo: &RepoArg) -> Result<()> {
+fn start_watcher(repo: &RepoArg) -> Result<ExitCode> {
     let app = open_app()?;
-    let folder = repo.folder()?;
-    let tracking = watch::start(&app, &folder.checkout)?;
-    print_watch_status(&tracking);
-    Ok(())
+    let tops = Area::at(&repo.path())?.checkout_tops();
+    let mut failures = Vec::new();
+    for result in watch::start(&app, &tops)? {
+        match result {
+            Ok(tracking) => print_watch_status(&tracking),
+            Err(failure) => failures.push(failure),
+        }
+    }
+
+    let Some(last_failure) = failures.pop() else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    for failure in &failures {
+        ui::print_error(failure);
+    }
+    Err(last_failure)
 }
 
-/// Stops the watcher of `checkout`, or every watcher if `checkout` is `None`.
-fn stop_watchers(checkout: Option<&Repository>) -> Result<()> {
+/// Stops the watchers of the checkouts at `tops`, or every watcher if `tops` is `None`.
+fn stop_watchers(tops: Option<&[Utf8PathBuf]>) -> Result<()> {
     let state = open_state()?;
-    let stopped_checkouts = watch::stop(&state, checkout)?;
+    let stopped_checkouts = watch::stop(&state, tops)?;
 
     if stopped_checkouts.is_empty() {
         ui::print_item(Mark::Note, "No watcher was running");
@@ -125,10 +137,9 @@ fn list_watchers(is_json: bool) -> Result<()> {
     Ok(())
 }
 
-/// Runs the main loop of the watcher for the checkout at `top`, in this process.
-fn run_watcher(top: &Utf8Path, max_unused: Duration) -> Result<()> {
+fn run_watcher(tops: &[Utf8PathBuf], max_unused: Duration) -> Result<()> {
     let app = open_app()?;
-    watch::run(&app, top, max_unused)
+    watch::run(&app, tops, max_unused)
 }
 
 /// Prints how changes in a checkout are found, by a watcher or by scanning its files, with the

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::process::Child;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -31,6 +31,9 @@ const MAX_START_ATTEMPTS: usize = 3;
 
 /// How long `start` sleeps between two checks of a watcher that is starting.
 const START_POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+/// How long `start` waits for a new watcher to take a checkout's lock.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How one checkout's changes are found. `watch status --json` and `status --json` print this.
 #[derive(Serialize)]
@@ -104,14 +107,20 @@ pub enum ScanConcern {
     Failure,
 }
 
-/// Runs the main loop of the watcher for the checkout at `top`, in this process. The watcher exits
-/// when it has not been used for `idle_timeout`.
-pub fn run(app: &App, top: &Utf8Path, idle_timeout: Duration) -> Result<()> {
-    let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
-    let mut save_scheduler = SaveScheduler::default();
-    watch::run(&watcher_paths, &RipgrepRules, idle_timeout, |changes| {
-        handle_changes(app, top, &mut save_scheduler, changes)
-    })
+/// Watches the checkouts at `tops` in this process, each until it has not been used for `idle_timeout`.
+pub fn run(app: &App, tops: &[Utf8PathBuf], idle_timeout: Duration) -> Result<()> {
+    let mut save_schedulers: BTreeMap<Utf8PathBuf, SaveScheduler> = BTreeMap::new();
+    let mut change_handler = |top: &Utf8Path, changes: Option<&ChangedPaths>| {
+        let save_scheduler = save_schedulers.entry(top.into()).or_default();
+        handle_changes(app, top, save_scheduler, changes)
+    };
+    watch::run(
+        &app.state,
+        tops,
+        &RipgrepRules,
+        idle_timeout,
+        &mut change_handler,
+    )
 }
 
 /// Queues jobs for the changes that the watcher has seen, for the providers that sync on save.
@@ -152,54 +161,67 @@ fn handle_changes(
     }
 }
 
-/// Starts the checkout's watcher unless a working one is running, and waits until its watches are
-/// set up.
-pub fn start(app: &App, checkout: &Repository) -> Result<CheckoutTracking> {
-    let top = &checkout.top;
-    if let Some(ScanReason { reason, remedy }) = watching::why_disabled(&app.config) {
-        return Err(cannot_watch_error(top, &reason, remedy));
-    }
-
-    let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
-    let counts_as_use = true;
-    if let Some(TrackingMethod::Scanned { .. }) = query_watcher(&watcher_paths, counts_as_use)? {
-        // The watcher has failed, or cannot answer this process, so replace it.
-        watcher_paths.stop_watcher()?;
-    }
-
-    for _ in 0..MAX_START_ATTEMPTS {
-        // If a watcher is running already, `child` exits at once, and the running watcher answers.
-        let mut child = detach::start_watcher(&app.state, top)?;
-        let Some(method) = wait_for_startup(&mut child, &watcher_paths)? else {
-            continue;
-        };
-        if let TrackingMethod::Scanned { reason, remedy, .. } = method {
+/// Starts one watcher for those checkouts at `tops` that have no working one, and waits until the watches
+/// are set up. Returns a result for each checkout.
+pub fn start(app: &App, tops: &[Utf8PathBuf]) -> Result<Vec<Result<CheckoutTracking>>> {
+    for top in tops {
+        if let Some(ScanReason { reason, remedy }) = watching::why_disabled(&app.config) {
             return Err(cannot_watch_error(top, &reason, remedy));
         }
-        return Ok(CheckoutTracking {
-            path: top.clone(),
-            method,
-        });
+        let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
+        let counts_as_use = true;
+        if let Some(TrackingMethod::Scanned { .. }) = query_watcher(&watcher_paths, counts_as_use)?
+        {
+            // The watcher has failed, or cannot answer this process, so replace it.
+            watcher_paths.stop_watcher()?;
+        }
     }
 
-    let reason = "its watcher ended at once";
-    let remedy = String::from("`codeindex-sync log` may say why");
-    Err(cannot_watch_error(top, reason, Some(remedy)))
+    let mut results = Vec::new();
+    let mut pending_tops = tops.to_vec();
+    for _ in 0..MAX_START_ATTEMPTS {
+        if pending_tops.is_empty() {
+            break;
+        }
+        // `child` exits at once if its first checkout has a watcher, so such checkouts go last.
+        pending_tops.sort_by_cached_key(|top| {
+            WatcherPaths::for_checkout(&app.state, top).is_watcher_running()
+        });
+        let mut child = detach::start_watcher(&app.state, &pending_tops)?;
+        for path in std::mem::take(&mut pending_tops) {
+            let watcher_paths = WatcherPaths::for_checkout(&app.state, &path);
+            match wait_for_startup(&mut child, &watcher_paths)? {
+                None => pending_tops.push(path),
+                Some(TrackingMethod::Scanned { reason, remedy, .. }) => {
+                    results.push(Err(cannot_watch_error(&path, &reason, remedy)));
+                }
+                Some(method) => results.push(Ok(CheckoutTracking { path, method })),
+            }
+        }
+    }
+
+    for top in pending_tops {
+        let reason = "its watcher ended at once";
+        let remedy = String::from("`codeindex-sync log` may say why");
+        results.push(Err(cannot_watch_error(&top, reason, Some(remedy))));
+    }
+    Ok(results)
 }
 
 /// Waits until the checkout's watcher is ready or has failed, and returns `Watched` or `Scanned`.
-/// Returns `None` if the watcher process `child` exited without recording a reason, and no other
-/// watcher runs.
+/// Returns `None` if the watcher process `child` has dropped the checkout without recording a reason, and
+/// no other watcher runs.
 fn wait_for_startup(
     child: &mut Child,
     watcher_paths: &WatcherPaths,
 ) -> Result<Option<TrackingMethod>> {
     let counts_as_use = true;
+    let started_at = Instant::now();
     loop {
         // Check before the query, so that the query sees any reason that `child` recorded on exit.
         let has_exited = child.try_wait()?.is_some();
         match query_watcher(watcher_paths, counts_as_use)? {
-            None if has_exited => return Ok(None),
+            None if has_exited || started_at.elapsed() > LOCK_TIMEOUT => return Ok(None),
             None | Some(TrackingMethod::Starting) => std::thread::sleep(START_POLL_INTERVAL),
             Some(method) => return Ok(Some(method)),
         }
@@ -251,11 +273,14 @@ fn why_watcher_gave_up(watcher_paths: &WatcherPaths) -> Result<Option<ScanReason
     Ok(record.and_then(|record| record.gave_up))
 }
 
-/// Stops the watcher of `only_checkout`, or every watcher if that is `None`. Returns the top
+/// Stops the watchers of the checkouts at `only_tops`, or every watcher if that is `None`. Returns the top
 /// folders of the checkouts that had a running watcher.
-pub fn stop(state: &State, only_checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
-    let watchers = match only_checkout {
-        Some(checkout) => vec![WatcherPaths::for_checkout(state, &checkout.top)],
+pub fn stop(state: &State, only_tops: Option<&[Utf8PathBuf]>) -> Result<Vec<Utf8PathBuf>> {
+    let watchers = match only_tops {
+        Some(tops) => tops
+            .iter()
+            .map(|top| WatcherPaths::for_checkout(state, top))
+            .collect(),
         None => WatcherPaths::list_all(state)?,
     };
 
@@ -320,9 +345,9 @@ fn targets_by_checkout(state: &State) -> Result<BTreeMap<Utf8PathBuf, Vec<Target
 
 /// Returns how changes are found in the checkout at `top`, whose indexes are `targets`.
 fn find_tracking_method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<TrackingMethod> {
-    let is_worth_watching = targets
-        .iter()
-        .any(|target| watching::is_worth_watching(&app.state, &app.config, target));
+    let is_worth_watching = targets.iter().any(|target| {
+        watching::are_worth_watching(&app.state, &app.config, std::slice::from_ref(target))
+    });
     let concern_if_scanned = if is_worth_watching {
         ScanConcern::Slower
     } else {

@@ -67,7 +67,8 @@ pub fn all_targets(state: &State) -> Result<Vec<Target>> {
 pub fn targets_in(state: &State, checkout: &Repository) -> Result<Vec<Target>> {
     let mut targets = Vec::new();
     for target in all_targets(state)? {
-        if let Some(repository) = Repository::find(&target.project)
+        if target.project.starts_with(&checkout.top)
+            && let Some(repository) = Repository::find(&target.project)
             && repository.top == checkout.top
         {
             targets.push(target);

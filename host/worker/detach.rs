@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::drain;
 use crate::mcp::launch;
@@ -36,13 +36,13 @@ pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> 
     Ok(Some(child))
 }
 
-/// Starts a watcher in the background. The new watcher exits at once if the checkout already has a
-/// watcher.
-pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
+/// Starts one watcher in the background for the checkouts at `tops`, of which there is at least one. It
+/// exits at once if the first already has a watcher.
+pub fn start_watcher(state: &State, tops: &[Utf8PathBuf]) -> Result<Child> {
     // After an upgrade, this process may still be the old version. Start the new version, since a
     // watcher exits at once if its executable has been replaced.
     let mut command = program::installed_command()?;
-    configure_detached(&mut command, state, checkout, WATCHER_NICE_INCREMENT);
+    configure_detached(&mut command, state, &tops[0], WATCHER_NICE_INCREMENT);
 
     // Run in `/`. With its working directory inside the checkout, the watcher would get no event
     // for the checkout's deletion.
@@ -52,7 +52,7 @@ pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
     // A search by a job's server may start the watcher. The watcher outlives that job, so the git
     // commands under it must not count as the server's.
     command.env_remove(launch::SERVED_PROJECT_VARIABLE);
-    command.args(["watch", "run", checkout.as_str()]);
+    command.args(["watch", "run"]).args(tops);
     command.spawn().context("cannot start a watcher")
 }
 

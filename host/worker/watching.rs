@@ -53,61 +53,93 @@ pub fn why_autostart_disabled(config: &Config) -> Option<ScanReason> {
     None
 }
 
-/// Returns whether the target should have a watcher, because the config asks for it or the
-/// project's last job found many files. This does not check `why_autostart_disabled`.
-pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
+/// Returns whether the targets, which are asked together, should have a watcher: because the config asks
+/// for it, or their last jobs found many files in all. This does not check `why_autostart_disabled`.
+pub fn are_worth_watching(state: &State, config: &Config, targets: &[Target]) -> bool {
     if config.watch == Watch::Always {
         return true;
     }
-    // `onSave` asks for a job after each edit, and only a watcher notices edits.
-    if let Some(entry) = config.provider(&target.provider)
-        && entry.has_explicit_on_save()
-    {
-        return true;
+    let mut file_count = 0;
+    for target in targets {
+        // `onSave` asks for a job after each edit, and only a watcher notices edits.
+        if let Some(entry) = config.provider(&target.provider)
+            && entry.has_explicit_on_save()
+        {
+            return true;
+        }
+        // Without a record the project's size is unknown, and a scan works at any size.
+        if let Ok(Some(record)) = IndexDir::new(state, target).load_record() {
+            file_count += record.file_count;
+        }
+        if file_count >= MIN_FILES_WORTH_WATCHING {
+            return true;
+        }
     }
-    match IndexDir::new(state, target).load_record() {
-        Ok(Some(record)) => record.file_count >= MIN_FILES_WORTH_WATCHING,
-        // The project's size is unknown, and a scan works at any size.
-        Ok(None) | Err(_) => false,
-    }
+    false
 }
 
-/// Starts a watcher for the target's checkout if it should have a watcher, and does not wait for
-/// the watcher. A failure is only logged, since the next query can scan the project instead.
+/// Starts a watcher for the target's checkout if it should have a watcher.
 pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
-    if why_autostart_disabled(config).is_some()
-        || WatcherPaths::for_checkout(state, &target.project).is_watcher_running()
-        || !is_worth_watching(state, config, target)
-    {
+    start_for_all_if_wanted(state, config, std::slice::from_ref(target));
+}
+
+/// Has one process watch the checkouts of all the `targets` if they should have a watcher, and does not
+/// wait for it. A failure is only logged, since the next query can scan the projects instead.
+pub fn start_for_all_if_wanted(state: &State, config: &Config, targets: &[Target]) {
+    if why_autostart_disabled(config).is_some() {
         return;
     }
-    if let Err(failure) = try_start_watcher(state, target) {
+    let unwatched = targets
+        .iter()
+        .find(|target| !WatcherPaths::for_checkout(state, &target.project).is_watcher_running());
+    let Some(unwatched) = unwatched else {
+        return;
+    };
+    if !are_worth_watching(state, config, targets) {
+        return;
+    }
+    if let Err(failure) = try_start_watcher(state, targets) {
         let reason = error::format_with_remedy(&failure);
-        log::event("watch", format!("{} — {reason}", target.project));
+        log::event("watch", format!("{} — {reason}", unwatched.project));
     }
 }
 
-/// Starts a watcher for the target's checkout, unless a watcher is running or would be of no use.
-fn try_start_watcher(state: &State, target: &Target) -> Result<()> {
-    let Some(checkout) = Repository::find(&target.project) else {
-        return Ok(());
-    };
-    // The home folder gets no watcher. A scan there covers only the tracked files, while a watcher
-    // would have to watch every folder.
-    if checkout.contains_home() {
-        return Ok(());
-    }
-    // If the project is a subfolder of the checkout, the check in `start_if_wanted` misses a
-    // running watcher, which is filed under the checkout's top folder.
-    let watcher_paths = WatcherPaths::for_checkout(state, &checkout.top);
-    if watcher_paths.is_watcher_running() || has_given_up_recently(&watcher_paths)? {
-        return Ok(());
+/// Has the checkouts of the `targets` watched, except where a watcher is running or would be of no use.
+fn try_start_watcher(state: &State, targets: &[Target]) -> Result<()> {
+    let mut running_watcher = None;
+    let mut unwatched_tops = Vec::new();
+    for target in targets {
+        // A watcher is filed under the checkout's top folder, which may be above the project.
+        let mut watcher_paths = WatcherPaths::for_checkout(state, &target.project);
+        if !watcher_paths.is_watcher_running() {
+            let Some(checkout) = Repository::find(&target.project) else {
+                continue;
+            };
+            // The home folder gets no watcher. A scan there covers only the tracked files, while a
+            // watcher would have to watch every folder.
+            if checkout.contains_home() {
+                continue;
+            }
+            watcher_paths = WatcherPaths::for_checkout(state, &checkout.top);
+        }
+
+        if watcher_paths.is_watcher_running() {
+            running_watcher.get_or_insert(watcher_paths);
+        } else if !has_given_up_recently(&watcher_paths)? {
+            // If the state folder is not writable, this call fails, which avoids starting a watcher
+            // that would exit at once.
+            watcher_paths.remove_leftover_files()?;
+            unwatched_tops.push(watcher_paths.top);
+        }
     }
 
-    // If the state folder is not writable, this call fails, which avoids starting a watcher that
-    // would exit at once.
-    watcher_paths.remove_leftover_files()?;
-    let watcher_process = detach::start_watcher(state, &checkout.top)?;
+    if unwatched_tops.is_empty() {
+        return Ok(());
+    }
+    if running_watcher.is_some_and(|watcher| watcher.request_to_watch_also(&unwatched_tops)) {
+        return Ok(());
+    }
+    let watcher_process = detach::start_watcher(state, &unwatched_tops)?;
     detach::reap_in_background(watcher_process);
     Ok(())
 }

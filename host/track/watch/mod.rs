@@ -1,5 +1,5 @@
-//! The watcher: a small process for one checkout, which records the paths that change so that
-//! commands need not scan the checkout.
+//! The watcher: a small process that records the paths that change in a checkout, so that
+//! commands need not scan it. One process may watch several checkouts.
 //!
 //! A client asks on the watcher's socket what has changed since an earlier answer, which a
 //! [`WatcherToken`] identifies. The watcher only saves time: a client that gets no clear answer
@@ -26,8 +26,12 @@ pub use watcher_paths::WatcherPaths;
 /// Whether this system has a watcher. Only Linux does, because we cannot test a watcher elsewhere.
 pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");
 
-/// What the watcher should do next. [`run`] calls its change handler with the paths that have
-/// changed, and the handler returns this.
+/// Is called whenever edits pause, with a checkout's top folder and its changes since the previous
+/// call. The changes are `None` if anything may have changed.
+pub type ChangeHandler<'a> =
+    dyn FnMut(&camino::Utf8Path, Option<&ChangedPaths>) -> ChangeHandlerOutcome + 'a;
+
+/// What the checkout's watcher should do next.
 #[derive(Default)]
 pub struct ChangeHandlerOutcome {
     /// Makes the watcher exit.
@@ -41,10 +45,11 @@ pub struct ChangeHandlerOutcome {
 /// Always fails, because this system has no watcher.
 #[cfg(not(target_os = "linux"))]
 pub fn run(
-    _watcher_paths: &WatcherPaths,
+    _state: &crate::state::State,
+    _tops: &[camino::Utf8PathBuf],
     _walk_rules: &'static dyn WalkRules,
     _idle_timeout: std::time::Duration,
-    _change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
+    _change_handler: &mut ChangeHandler,
 ) -> anyhow::Result<()> {
     anyhow::bail!("the watcher runs only on Linux")
 }

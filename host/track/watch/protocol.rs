@@ -4,8 +4,8 @@
 //!
 //! 1. The client writes [`PROTOCOL_VERSION`] and a [`WatcherRequest`], and shuts down its sending
 //!    side.
-//! 2. The watcher writes a [`WatcherResponse`], and closes the connection. It writes nothing for a
-//!    stop request, a malformed request or a request of another version.
+//! 2. The watcher writes a [`WatcherResponse`], and closes the connection. It responds only to
+//!    a well-formed [`ChangesRequest`] of its own version.
 //!
 //! Messages are encoded with postcard, so the order of fields and variants is part of the format.
 //!
@@ -18,7 +18,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::WalkDifferences;
@@ -42,8 +42,10 @@ pub const RESTART_REMEDY: &str =
 pub enum WatcherRequest {
     /// Asks what has changed.
     Changes(ChangesRequest),
-    /// Makes the watcher exit.
+    /// Makes the watcher stop watching the checkout.
     Stop,
+    /// Makes the process watch the checkouts with these top folders too.
+    WatchAlso(Vec<Utf8PathBuf>),
 }
 
 /// A request for the paths that have changed since a token, which marks the time of an earlier

@@ -133,6 +133,16 @@ impl WatcherPaths {
         Some(pending_response.wait_for_status())
     }
 
+    /// Asks the watcher's process to watch the checkouts at `tops` too. Returns false if that process is
+    /// of no use to this one.
+    pub fn request_to_watch_also(&self, tops: &[Utf8PathBuf]) -> bool {
+        let counts_as_use = true;
+        if !matches!(self.request_status(counts_as_use), Some(Ok(_))) {
+            return false;
+        }
+        client::send_request(self, &WatcherRequest::WatchAlso(tops.to_vec())).is_ok()
+    }
+
     /// Stops the watcher, waits for it to exit, and deletes its files. A watcher that does not
     /// react is killed. Returns whether a watcher was running.
     pub fn stop_watcher(&self) -> Result<bool> {

@@ -18,7 +18,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -26,6 +25,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::folder_watches::{ChangeKind, WatchEvent};
 use super::history::{ChangeHistory, MAX_HISTORY_PATHS};
+use super::inotify::Inotify;
 use super::mounts::MountMonitor;
 use super::path_map::{PathMap, TOP_LEVEL, remove_tree};
 use super::polled_files::{reliable_stamp, stat_regular_file};
@@ -47,15 +47,6 @@ const MAX_RECORDED_STAMPS: usize = 5_000;
 
 /// The token for an up-to-date history, or the temporary failure that prevented the update.
 pub type CatchUpOutcome = Result<WatcherToken, ScanReason>;
-
-/// What one call of `ChangeRecorder::read_events` found in inotify's queue.
-#[derive(Default)]
-pub struct EventSummary {
-    pub has_events: bool,
-    /// Whether an event may affect the files that git lists. Events for files that are known to be
-    /// ignored do not count.
-    pub has_relevant_changes: bool,
-}
 
 /// Whether git ignores an untracked file.
 #[derive(Clone, Copy, PartialEq)]
@@ -103,11 +94,12 @@ impl ChangeRecorder {
         top: &Utf8Path,
         required_paths: Vec<Utf8PathBuf>,
         walk_rules: &'static dyn WalkRules,
+        inotify: &Inotify,
     ) -> Result<Self> {
         Ok(Self {
             top: top.into(),
             required_paths,
-            tree: WatchedTree::new(top, walk_rules)?,
+            tree: WatchedTree::new(top, walk_rules, inotify),
             mount_monitor: MountMonitor::new(top)?,
             // This makes the first `catch_up` call `start_over`, which sets the watches.
             marked_paths: BTreeSet::from([TOP_LEVEL.to_owned()]),
@@ -118,6 +110,11 @@ impl ChangeRecorder {
             recorded_stamps: HashMap::new(),
             has_unnamed_file_write: false,
         })
+    }
+
+    /// Returns whether `read_events` is known to have work to do.
+    pub fn has_events(&self) -> bool {
+        self.tree.watches.subscription.has_events()
     }
 
     pub fn watched_folder_count(&self) -> usize {
@@ -147,14 +144,16 @@ impl ChangeRecorder {
 
     /// Empties inotify's queue, and marks the paths that the events affect. Also starts polling the
     /// files that have just got a new name, and stops once their writer closes them.
-    pub fn read_events(&mut self) -> Result<EventSummary> {
-        let mut summary = EventSummary::default();
+    ///
+    /// Returns whether an event may affect the files that git lists. Events for files that are known to be
+    /// ignored do not count.
+    pub fn read_events(&mut self) -> Result<bool> {
+        let mut has_relevant_changes = false;
         // The closure borrows all of `self.tree`, so `polled_files`, which it modifies, is moved
         // out and put back afterwards.
         let mut polled_files = std::mem::take(&mut self.tree.polled_files);
 
         let result = self.tree.watches.read_events(|event| {
-            summary.has_events = true;
             match event {
                 WatchEvent::PathChanged { path, kind } => {
                     // This is `path` or a folder above it, such as `src` for `src/.gitignore`.
@@ -166,7 +165,7 @@ impl ChangeRecorder {
                         return;
                     }
 
-                    summary.has_relevant_changes = true;
+                    has_relevant_changes = true;
                     if self.marked_paths.len() < MAX_HISTORY_PATHS {
                         self.marked_paths.insert(affected_path.to_owned());
                     } else {
@@ -180,14 +179,14 @@ impl ChangeRecorder {
                     }
                 }
                 WatchEvent::UnnamedFileWritten => self.has_unnamed_file_write = true,
-                WatchEvent::GitFileReplaced => summary.has_relevant_changes = true,
+                WatchEvent::GitFileReplaced => has_relevant_changes = true,
                 WatchEvent::Other => {}
             }
         });
 
         self.tree.polled_files = polled_files;
         result?;
-        Ok(summary)
+        Ok(has_relevant_changes)
     }
 
     /// Brings the history up to date.
@@ -563,8 +562,8 @@ impl ChangeRecorder {
 
     /// Discards the history and all watches, and watches the whole checkout again.
     fn start_over(&mut self) -> Result<()> {
-        // Replacing the inotify instance removes all watches without raising an event for each.
-        self.tree = WatchedTree::new(&self.top, self.tree.walk_rules)?;
+        let inotify = &self.tree.watches.subscription.inotify;
+        self.tree = WatchedTree::new(&self.top, self.tree.walk_rules, inotify);
         self.history = ChangeHistory::new();
         self.ignore_cache = PathMap::new();
         for path in &self.required_paths {
@@ -585,13 +584,6 @@ impl ChangeRecorder {
             }
         }
         Ok(())
-    }
-}
-
-/// The file descriptor is readable when inotify has events for `read_events`.
-impl AsFd for ChangeRecorder {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.tree.watches.as_fd()
     }
 }
 
@@ -638,7 +630,8 @@ mod tests {
         while may_have_changed_since(&stat, SystemTime::now()) {
             std::thread::yield_now();
         }
-        let mut recorder = ChangeRecorder::new(&top, Vec::new(), &RipgrepRules).unwrap();
+        let mut recorder =
+            ChangeRecorder::new(&top, Vec::new(), &RipgrepRules, &Inotify::new().unwrap()).unwrap();
         let token = recorder.catch_up().unwrap().unwrap();
 
         let outside_link = scratch.dir.join("outside");
@@ -680,7 +673,8 @@ mod tests {
         let outside_link = scratch.dir.join("outside");
         Git::in_dir(&top).run(&["init", "-q"]).unwrap();
         std::fs::hard_link(top.join("a.txt"), &outside_link).unwrap();
-        let mut recorder = ChangeRecorder::new(&top, Vec::new(), &RipgrepRules).unwrap();
+        let mut recorder =
+            ChangeRecorder::new(&top, Vec::new(), &RipgrepRules, &Inotify::new().unwrap()).unwrap();
         let token = recorder.catch_up().unwrap().unwrap();
         std::fs::write(outside_link, "longer").unwrap();
 

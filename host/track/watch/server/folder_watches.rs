@@ -1,15 +1,15 @@
-//! Wraps inotify: sets watches on a checkout's folders, and translates events into paths.
+//! Keeps an inotify watch on each folder of a checkout. An event names its folder only by the number of the
+//! watch, so this module also finds the path that each event is about.
 
 use std::collections::HashMap;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::inotify::{ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
+use super::inotify::{self, Event, Inotify, Subscription, WatchDescriptor};
 use super::mounts;
 use super::path_map::{PathMap, TOP_LEVEL, remove_tree};
 use super::rescan::FolderList;
@@ -32,10 +32,6 @@ const FOLDER_WATCH_FLAGS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::MOVE_SELF)
     .union(WatchFlags::ONLYDIR)
     .union(WatchFlags::DONT_FOLLOW);
-const EVENT_BUFFER_BYTES: usize = 16 * 1024;
-
-/// The number by which inotify identifies a watch.
-type WatchDescriptor = i32;
 
 /// The meaning of one inotify event.
 pub enum WatchEvent {
@@ -89,30 +85,22 @@ pub enum WatchOutcome {
     Unreadable,
 }
 
-/// An inotify instance, and its watches on a checkout's folders. Folders are named by their path
-/// relative to the checkout.
+/// The watches on a checkout's folders. Folders are named by their path relative to the checkout.
 pub struct FolderWatches {
-    inotify: OwnedFd,
+    pub subscription: Subscription,
     top: Utf8PathBuf,
     descriptor_by_folder: PathMap<WatchDescriptor>,
     folder_by_descriptor: HashMap<WatchDescriptor, String>,
 }
 
 impl FolderWatches {
-    /// Creates an inotify instance with no watches, for the checkout at `top`.
-    pub fn new(top: &Utf8Path) -> Result<Self> {
-        let inotify = match inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK) {
-            Ok(inotify) => inotify,
-            // Inotify reports the user's limit on instances as "too many open files".
-            Err(Errno::MFILE) => return Err(inotify_limit_error("instances")),
-            Err(error) => return Err(error).context("cannot use inotify"),
-        };
-        Ok(Self {
-            inotify,
+    pub fn new(top: &Utf8Path, inotify: &Inotify) -> Self {
+        Self {
+            subscription: inotify.subscribe(),
             top: top.into(),
             descriptor_by_folder: PathMap::new(),
             folder_by_descriptor: HashMap::new(),
-        })
+        }
     }
 
     /// Converts a path that is relative to the checkout into a path for system calls.
@@ -141,12 +129,12 @@ impl FolderWatches {
     /// folder's changes, because of its file system or because it is mounted at two paths.
     pub fn watch(&mut self, folder: &str) -> Result<WatchOutcome> {
         let path = self.absolute_path(folder);
-        let descriptor = match inotify::add_watch(&self.inotify, &path, FOLDER_WATCH_FLAGS) {
+        let descriptor = match self.subscription.add_watch(&path, FOLDER_WATCH_FLAGS) {
             Ok(descriptor) => descriptor,
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(WatchOutcome::Missing),
             Err(Errno::ACCESS) => return Ok(WatchOutcome::Unreadable),
             // Inotify reports the user's limit on watches as "no space left on device".
-            Err(Errno::NOSPC) => return Err(inotify_limit_error("watches")),
+            Err(Errno::NOSPC) => return Err(inotify::limit_error("watches")),
             Err(error) => {
                 return Err(problem(
                     format!("cannot watch {}: {error}", path.display()),
@@ -178,13 +166,12 @@ impl FolderWatches {
     pub fn unwatch(&mut self, folder: &str) {
         for descriptor in remove_tree(&mut self.descriptor_by_folder, folder) {
             self.folder_by_descriptor.remove(&descriptor);
-            // This call fails for a deleted folder, whose watch the kernel has already removed.
-            let _ = inotify::remove_watch(&self.inotify, descriptor);
+            self.subscription.remove_watch(descriptor);
         }
     }
 
     /// Makes the watcher wake when the file or folder at `path` is deleted, renamed or replaced.
-    pub fn wake_on_removal(&self, path: &Utf8Path) -> Result<()> {
+    pub fn wake_on_removal(&mut self, path: &Utf8Path) -> Result<()> {
         let deletion_flag = if path.is_dir() {
             WatchFlags::DELETE_SELF
         } else {
@@ -196,39 +183,29 @@ impl FolderWatches {
 
     /// Makes the watcher wake when git replaces its index or config, so that the watcher can catch
     /// up before a client is waiting.
-    pub fn wake_on_git_writes(&self, git_dir: &Utf8Path) -> Result<()> {
+    pub fn wake_on_git_writes(&mut self, git_dir: &Utf8Path) -> Result<()> {
         self.add_wake_watch(git_dir, WatchFlags::MOVED_TO)
     }
 
     /// Adds a watch whose only purpose is to wake the watcher.
-    fn add_wake_watch(&self, path: &Utf8Path, flags: WatchFlags) -> Result<()> {
-        // `MASK_ADD` keeps the flags of an existing watch on the same path.
-        let flags = flags | WatchFlags::MASK_ADD;
-        match inotify::add_watch(&self.inotify, path.as_std_path(), flags) {
-            Err(Errno::NOSPC) => Err(inotify_limit_error("watches")),
+    fn add_wake_watch(&mut self, path: &Utf8Path, flags: WatchFlags) -> Result<()> {
+        match self.subscription.add_watch(path.as_std_path(), flags) {
+            Err(Errno::NOSPC) => Err(inotify::limit_error("watches")),
             // Other errors are harmless: the watch only speeds up a check that happens anyway.
             Ok(_) | Err(_) => Ok(()),
         }
     }
 
-    /// Calls `handle_event` for each event in inotify's queue, until the queue is empty.
-    ///
-    /// Linux queues an event during the system call that makes the change. So the events cover
-    /// every change that has finished, and there is no need to wait for more.
+    /// Calls `handle_event` for each event since the last call.
     pub fn read_events(&self, mut handle_event: impl FnMut(WatchEvent)) -> Result<()> {
-        let mut buffer = [MaybeUninit::uninit(); EVENT_BUFFER_BYTES];
-        let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
-        loop {
-            match reader.next() {
-                Ok(event) => handle_event(self.translate_event(&event)),
-                Err(Errno::AGAIN) => return Ok(()),
-                Err(error) => return Err(error).context("cannot read inotify's events"),
-            }
+        for event in self.subscription.take_events()? {
+            handle_event(self.translate_event(event));
         }
+        Ok(())
     }
 
-    fn translate_event(&self, event: &inotify::Event) -> WatchEvent {
-        let flags = event.events();
+    fn translate_event(&self, event: Event) -> WatchEvent {
+        let flags = event.flags;
         let everything_changed = WatchEvent::PathChanged {
             path: TOP_LEVEL.to_owned(),
             kind: ChangeKind::Folder,
@@ -237,8 +214,8 @@ impl FolderWatches {
             return everything_changed;
         }
 
-        let watched_folder = self.folder_by_descriptor.get(&event.wd());
-        let Some(raw_name) = event.file_name() else {
+        let watched_folder = self.folder_by_descriptor.get(&event.descriptor);
+        let Some(name) = event.file_name else {
             // The event is about a watched path itself. That matters only for the top level,
             // because a change to any other folder is also reported by the folder's parent.
             if watched_folder.is_some_and(|folder| folder == TOP_LEVEL) {
@@ -252,7 +229,6 @@ impl FolderWatches {
             return WatchEvent::GitFileReplaced;
         };
 
-        let name = names::to_text(raw_name.to_bytes());
         let path = folder_prefix(folder) + &name;
         let is_write =
             flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB);
@@ -266,13 +242,6 @@ impl FolderWatches {
             path,
             kind: ChangeKind::from_flags(flags),
         }
-    }
-}
-
-/// The file descriptor is readable when inotify has events for `read_events`.
-impl AsFd for FolderWatches {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.inotify.as_fd()
     }
 }
 
@@ -312,23 +281,4 @@ fn ensure_not_same_folder(previous_path: &Path, path: &Path) -> Result<()> {
 /// Returns whether the absolute `path` exists and has no symlink in it.
 fn is_canonical(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real_path| real_path == path)
-}
-
-/// Returns the error for an exhausted inotify limit, with the command that raises the limit.
-/// `resource` is `watches` or `instances`.
-fn inotify_limit_error(resource: &str) -> anyhow::Error {
-    /// The limit that is assumed if the actual setting cannot be read.
-    const FALLBACK_LIMIT: u64 = 256 * 1024;
-    const SUGGESTED_FACTOR: u64 = 4;
-
-    let setting_file = format!("/proc/sys/fs/inotify/max_user_{resource}");
-    let setting = std::fs::read_to_string(setting_file).unwrap_or_default();
-    let current_limit: u64 = setting.trim().parse().unwrap_or(FALLBACK_LIMIT);
-    let new_limit = current_limit.saturating_mul(SUGGESTED_FACTOR);
-    problem(
-        format!("your user has no inotify {resource} left"),
-        format!(
-            "run: sudo sysctl fs.inotify.max_user_{resource}={new_limit} && codeindex-sync watch start"
-        ),
-    )
 }

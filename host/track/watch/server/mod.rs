@@ -1,17 +1,14 @@
-//! The watcher's process: its start, its main loop and its end of the socket.
+//! The watcher's process, which watches one checkout, or all those of a folder.
 //!
-//! The process has one main thread, which sleeps until a file changes or a client connects. It
-//! passes inotify events to a [`ChangeRecorder`], responds to clients, and calls a change handler
-//! once edits pause. It exits when it has been idle for too long, or when the checkout, the program
-//! or the watcher's *record* (the file that says that it runs, or why it gave up) is deleted or
-//! replaced.
-//!
-//! The recorder keeps a *history* of the changed paths. A *token* is a position in that history, so
-//! a client asks for the changes since its last token.
+//! The process has one main thread, which sleeps until a file changes or a client connects. Each
+//! checkout has its own [`CheckoutWatcher`], lock and socket, so a client need not know which
+//! process serves it. The process exits when no checkout is left.
 
 mod change_recorder;
+mod checkout_watcher;
 mod folder_watches;
 mod history;
+mod inotify;
 mod mounts;
 mod path_map;
 mod polled_files;
@@ -20,475 +17,279 @@ mod rescan;
 #[cfg(test)]
 mod tests;
 mod watched_tree;
+mod watcher_lock;
 
-use std::cmp::Ordering;
-use std::io::{Read, Write};
-use std::os::fd::AsFd;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::collections::VecDeque;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
-use jiff::Timestamp;
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags, Timespec, epoll};
 use rustix::io::Errno;
 
-use super::namespace::NamespaceId;
-use super::protocol::{
-    ChangedPaths, ChangesRequest, ChangesResponse, FileId, PROTOCOL_VERSION, RESTART_REMEDY,
-    ScanReason, WatcherRequest, WatcherResponse, WatcherToken,
-};
-use super::watcher_paths::WatcherRecord;
-use super::{ChangeHandlerOutcome, WalkRules, WatcherPaths};
-use crate::state::files;
-use crate::state::lock::Lock;
-use crate::{error, git, log, program};
-use change_recorder::ChangeRecorder;
+use super::{ChangeHandler, WalkRules, WatcherPaths};
+use crate::program;
+use crate::state::State;
+use checkout_watcher::CheckoutWatcher;
+use inotify::Inotify;
+use watcher_lock::WatcherLock;
 
-/// The change handler is called once no edit has happened for this long.
-const DEBOUNCE_DELAY: Duration = Duration::from_millis(300);
-/// While edits never pause, the change handler is still called this often.
-const MAX_DEBOUNCE_DELAY: Duration = Duration::from_secs(5);
 /// After an event, further events are left in the queue for this long, so that a stream of writes
 /// does not wake the watcher for each write.
 const EVENT_BATCH_DELAY: Duration = Duration::from_millis(10);
-/// The timeout for reading from a client and for writing to a client.
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(1);
-/// For this long after the watcher was last used, edits start background rescans, so that the next
-/// request seldom has to wait for a rescan. A [`rescan`] finds the writes that raise no event.
-const BACKGROUND_RESCAN_WINDOW: Duration = Duration::from_secs(600);
-const MAX_REQUEST_BYTES: u64 = 1024 * 1024;
+const MAX_CLIENTS_PER_TURN: usize = 16;
 
-/// Runs the watcher for a checkout in this process, until the watcher exits. Returns at once if the
-/// checkout already has a watcher.
+/// Watches the checkouts at `tops` in this process, each until it has not been used for `idle_timeout`.
+/// Returns at once if the first has a watcher already.
 ///
-/// Whenever edits pause, `change_handler` is called with the changes since its previous call, or
-/// with `None` if anything may have changed. The watcher exits once it has not been used for
-/// `idle_timeout`. If watching fails, the error is logged and stored in the [`WatcherRecord`], and
-/// is not returned.
+/// If a checkout cannot be watched, the error is logged and stored in its record, and is not returned.
 pub fn run(
-    watcher_paths: &WatcherPaths,
+    state: &State,
+    tops: &[Utf8PathBuf],
     walk_rules: &'static dyn WalkRules,
     idle_timeout: Duration,
-    change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
+    change_handler: &mut ChangeHandler,
 ) -> Result<()> {
-    let Some(lock) = Lock::try_acquire(&watcher_paths.lock_file())? else {
+    program::raise_open_files_limit();
+    // Two watcher processes may start at once for the same checkouts. The one that fails to lock the first
+    // checkout exits, so that they do not split the checkouts between them.
+    let Some((first_top, other_tops)) = tops.split_first() else {
         return Ok(());
     };
-    files::remove(&watcher_paths.socket_file())?;
-    let no_failure = None;
-    write_record(watcher_paths, no_failure)?;
-    let record_file = RequiredFile::new(watcher_paths.record_file());
-
-    let result = match WatcherServer::start(watcher_paths, walk_rules, idle_timeout) {
-        Ok(server) => server.run_main_loop(change_handler),
-        Err(failure) => Err(failure),
-    };
-
-    if !record_file.is_in_place() {
-        // The state folder was deleted or replaced, so the watcher must not write there.
+    let first_paths = WatcherPaths::for_checkout(state, first_top);
+    let Some(first_lock) = WatcherLock::try_acquire(first_paths)? else {
         return Ok(());
-    }
-    match result {
-        Ok(()) => watcher_paths.remove_files(lock),
-        Err(failure) => record_failure(watcher_paths, &failure),
-    }
-}
-
-/// Logs why the watcher gave up, removes its socket, and stores the reason in its record.
-fn record_failure(watcher_paths: &WatcherPaths, failure: &anyhow::Error) -> Result<()> {
-    let message = format!(
-        "{} — scanned instead of watched: {}",
-        watcher_paths.top,
-        error::format_with_remedy(failure)
-    );
-    log::event("watch", message);
-    files::remove(&watcher_paths.socket_file())?;
-    write_record(watcher_paths, Some(ScanReason::from(failure)))
-}
-
-fn write_record(watcher_paths: &WatcherPaths, gave_up: Option<ScanReason>) -> Result<()> {
-    let record = WatcherRecord {
-        checkout: watcher_paths.top.clone(),
-        since: Timestamp::now(),
-        gave_up,
-        version: program::VERSION.into(),
     };
-    files::write_json(&watcher_paths.record_file(), &record)
-}
+    let mut waiting = VecDeque::from([first_lock]);
+    waiting.extend(acquire_locks(state, other_tops));
 
-/// A file or folder that the watcher depends on. The watcher exits when `path` no longer leads to
-/// the file with this `id`.
-struct RequiredFile {
-    path: Utf8PathBuf,
-    id: Option<FileId>,
-}
-
-impl RequiredFile {
-    fn new(path: Utf8PathBuf) -> Self {
-        let id = FileId::for_path(&path);
-        Self { path, id }
+    let inotify = match Inotify::new() {
+        Ok(inotify) => inotify,
+        Err(failure) => {
+            for lock in waiting {
+                lock.release(Some(&failure));
+            }
+            return Ok(());
+        }
+    };
+    let mut server = Server {
+        state,
+        walk_rules,
+        idle_timeout,
+        inotify,
+        sockets: epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot use epoll")?,
+        waiting,
+        running: Vec::new(),
+        has_just_read_events: false,
+    };
+    while !server.waiting.is_empty() || !server.running.is_empty() {
+        // Only one checkout is started in each turn, so that the clients of the others are not kept waiting.
+        server.start_next_checkout();
+        server.run_turn(change_handler)?;
     }
+    Ok(())
+}
 
-    fn is_in_place(&self) -> bool {
-        FileId::for_path(&self.path) == self.id
+/// Returns the locks of those checkouts that have no watcher yet.
+fn acquire_locks(state: &State, tops: &[Utf8PathBuf]) -> Vec<WatcherLock> {
+    let mut locks = Vec::new();
+    for top in tops {
+        let paths = WatcherPaths::for_checkout(state, top);
+        match WatcherLock::try_acquire(paths.clone()) {
+            Ok(lock) => locks.extend(lock),
+            Err(failure) => watcher_lock::log_error(&paths, &failure),
+        }
+    }
+    locks
+}
+
+struct Server<'a> {
+    state: &'a State,
+    walk_rules: &'static dyn WalkRules,
+    idle_timeout: Duration,
+    inotify: Inotify,
+    /// An epoll instance with the socket of each running checkout. A question about many checkouts sends as
+    /// many requests, so a turn must not cost a system call's work for each socket.
+    sockets: OwnedFd,
+    /// The checkouts whose watches have not been set yet.
+    waiting: VecDeque<WatcherLock>,
+    running: Vec<RunningCheckout>,
+    has_just_read_events: bool,
+}
+
+struct RunningCheckout {
+    watcher: CheckoutWatcher,
+    lock: WatcherLock,
+}
+
+impl RunningCheckout {
+    /// Identifies the checkout's socket in `Server::sockets`.
+    fn socket_key(&self) -> u64 {
+        self.watcher.listener.as_raw_fd() as u64
     }
 }
 
-/// The times of the changes that have not been passed to the change handler yet.
+/// What one checkout has to do in one turn, besides reading its events.
 #[derive(Clone, Copy)]
-struct Debounce {
-    first_change_at: Instant,
-    last_change_at: Instant,
+struct DueWork {
+    has_client: bool,
+    calls_handler: bool,
 }
 
-impl Debounce {
-    fn starting_at(now: Instant) -> Self {
-        Self {
-            first_change_at: now,
-            last_change_at: now,
+impl Server<'_> {
+    fn start_next_checkout(&mut self) {
+        let Some(lock) = self.waiting.pop_front() else {
+            return;
+        };
+        let started = CheckoutWatcher::start(
+            &lock.paths,
+            self.walk_rules,
+            &self.inotify,
+            self.idle_timeout,
+        );
+        let checkout = match started {
+            Ok(watcher) => RunningCheckout { watcher, lock },
+            Err(failure) => return lock.release(Some(&failure)),
+        };
+
+        let key = epoll::EventData::new_u64(checkout.socket_key());
+        let added = epoll::add(
+            &self.sockets,
+            &checkout.watcher.listener,
+            key,
+            epoll::EventFlags::IN,
+        );
+        if let Err(failure) = added.context("cannot wait for clients") {
+            self.stop_checkout(checkout, Some(failure));
+        } else if checkout.watcher.should_keep_running() && checkout.lock.record_file.is_in_place()
+        {
+            self.running.push(checkout);
+        } else {
+            self.stop_checkout(checkout, None);
         }
     }
 
-    /// Returns the time at which the changes are to be passed to the change handler.
-    fn deadline(self) -> Instant {
-        let end_of_pause = self.last_change_at + DEBOUNCE_DELAY;
-        end_of_pause.min(self.first_change_at + MAX_DEBOUNCE_DELAY)
-    }
-}
-
-/// What ends the main loop's sleep before its timeout.
-#[derive(Clone, Copy)]
-enum WakeOn {
-    Client,
-    ClientOrEvent,
-}
-
-/// The state of a running watcher's main loop.
-struct WatcherServer {
-    change_recorder: ChangeRecorder,
-    listener: UnixListener,
-    checkout_top: RequiredFile,
-    record_file: RequiredFile,
-    program_file: RequiredFile,
-    /// This process's value of `git::rules::describe_environment`.
-    git_environment: String,
-    namespace_id: NamespaceId,
-    idle_timeout: Duration,
-    last_used_at: Instant,
-    /// Set when a client or the change handler has told the watcher to exit.
-    is_exit_requested: bool,
-    /// `None` while no change is waiting for the change handler.
-    debounce: Option<Debounce>,
-    /// The token up to which changes have been passed to the change handler. `None` until the
-    /// handler's first call.
-    handled_token: Option<WatcherToken>,
-    /// See `ChangeHandlerOutcome::call_again_at`.
-    call_handler_again_at: Option<Instant>,
-}
-
-impl WatcherServer {
-    /// Sets the watches on the checkout, and then opens the socket.
-    fn start(
-        watcher_paths: &WatcherPaths,
-        walk_rules: &'static dyn WalkRules,
-        idle_timeout: Duration,
-    ) -> Result<Self> {
-        let program_path = program::stable_path()?;
-        let checkout_top = RequiredFile::new(watcher_paths.top.clone());
-        let record_file = RequiredFile::new(watcher_paths.record_file());
-        // Take the id from the running executable and not from `program_path`, so that the watcher
-        // also exits if the program was replaced before this line.
-        let program_file = RequiredFile {
-            path: program_path.clone(),
-            id: FileId::for_path("/proc/self/exe"),
-        };
-
-        // Removing any of these must wake the main loop, so that `should_keep_running` notices. The
-        // checkout is not listed, since it is watched anyway.
-        let required_paths = vec![
-            watcher_paths.record_file(),
-            watcher_paths.state_dir.clone(),
-            program_path,
-        ];
-        let mut change_recorder =
-            ChangeRecorder::new(&watcher_paths.top, required_paths, walk_rules)?;
-        // The first `catch_up` sets the watches. After a temporary failure, the next one tries
-        // again.
-        let _token_or_temporary_failure = change_recorder.catch_up()?;
-
-        // The socket is opened last, so that no client waits while the watches are being set.
-        let listener = watcher_paths
-            .with_short_socket_path(|socket_path| UnixListener::bind(socket_path))
-            .with_context(|| format!("cannot make the socket {}", watcher_paths.socket_file()))?;
-        listener.set_nonblocking(true)?;
-
-        let git_environment = git::rules::describe_environment();
-        let now = Instant::now();
-        Ok(Self {
-            change_recorder,
-            listener,
-            checkout_top,
-            record_file,
-            program_file,
-            git_environment,
-            namespace_id: NamespaceId::for_this_process(),
-            idle_timeout,
-            last_used_at: now,
-            is_exit_requested: false,
-            // Schedule a first call of the change handler, for the changes made before the watcher
-            // started.
-            debounce: Some(Debounce::starting_at(now)),
-            handled_token: None,
-            call_handler_again_at: None,
-        })
+    fn stop_checkout(&self, checkout: RunningCheckout, failure: Option<anyhow::Error>) {
+        // This fails only for a socket that was never added.
+        let _ = epoll::delete(&self.sockets, &checkout.watcher.listener);
+        drop(checkout.watcher);
+        checkout.lock.release(failure.as_ref());
     }
 
-    /// Handles events and clients until the watcher should exit. An error means that the watcher
-    /// gives up.
-    fn run_main_loop(
-        mut self,
-        mut change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
-    ) -> Result<()> {
-        let mut has_just_read_events = false;
-        while self.should_keep_running() {
-            let time_until_handler = self.time_until_handler_is_due();
-            if time_until_handler.is_zero() {
-                self.handle_changes(&mut change_handler)?;
-                continue;
-            }
+    /// Sleeps until a checkout has work to do, and then does the work of each.
+    fn run_turn(&mut self, change_handler: &mut ChangeHandler) -> Result<()> {
+        if self.running.is_empty() {
+            return Ok(());
+        }
+        self.sleep()?;
+        self.inotify.distribute_events()?;
+        self.has_just_read_events = false;
 
-            let idle_time = self.last_used_at.elapsed();
-            let time_until_idle_exit = self.idle_timeout.saturating_sub(idle_time);
-            let timeout = time_until_handler.min(time_until_idle_exit);
-            if has_just_read_events {
-                // Let further events collect in the queue, to read them as one batch.
-                self.sleep(timeout.min(EVENT_BATCH_DELAY), WakeOn::Client)?;
-            } else {
-                self.sleep(timeout, WakeOn::ClientOrEvent)?;
-            }
-
-            let event_summary = self.change_recorder.read_events()?;
-            has_just_read_events = event_summary.has_events;
-            if event_summary.has_relevant_changes {
-                self.start_or_extend_debounce();
-            }
-
-            // The listener does not block, so `accept` fails if no client is waiting.
-            if let Ok((client, _address)) = self.listener.accept() {
-                self.serve_client(client)?;
+        // Going backwards keeps the other positions valid when a checkout is removed.
+        for (position, work) in self.find_due_work()?.into_iter().rev() {
+            let result = self.do_work(position, work, change_handler);
+            if result.is_err() || !self.running[position].watcher.should_keep_running() {
+                let checkout = self.running.remove(position);
+                self.stop_checkout(checkout, result.err());
             }
         }
         Ok(())
     }
 
-    fn should_keep_running(&self) -> bool {
-        !self.is_exit_requested
-            && self.last_used_at.elapsed() < self.idle_timeout
-            && self.checkout_top.is_in_place()
-            && self.record_file.is_in_place()
-            && self.program_file.is_in_place()
-            && self.is_top_still_a_checkout()
-    }
+    /// Returns the position of each checkout that needs attention, in order.
+    fn find_due_work(&self) -> Result<Vec<(usize, DueWork)>> {
+        let mut ready_sockets: Vec<epoll::Event> = Vec::with_capacity(MAX_CLIENTS_PER_TURN);
+        let no_wait = Timespec::default();
+        match epoll::wait(
+            &self.sockets,
+            spare_capacity(&mut ready_sockets),
+            Some(&no_wait),
+        ) {
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(errno) => return Err(errno).context("cannot wait for clients"),
+        }
 
-    fn is_top_still_a_checkout(&self) -> bool {
-        self.checkout_top.path.join(".git").exists()
-    }
-
-    /// Returns zero if `handle_changes` is due, and `Duration::MAX` if no call is scheduled.
-    fn time_until_handler_is_due(&self) -> Duration {
         let now = Instant::now();
-        let mut time_left = Duration::MAX;
-        if let Some(debounce) = self.debounce {
-            time_left = debounce.deadline().saturating_duration_since(now);
+        let mut due_work = Vec::new();
+        // A handler may be slow, so a second one waits until the clients have been served again.
+        let mut may_call_handler = true;
+        for (position, checkout) in self.running.iter().enumerate() {
+            let watcher = &checkout.watcher;
+            let work = DueWork {
+                has_client: ready_sockets
+                    .iter()
+                    .any(|ready| ready.data.u64() == checkout.socket_key()),
+                calls_handler: may_call_handler && watcher.time_until_handler_is_due(now).is_zero(),
+            };
+            if work.calls_handler {
+                may_call_handler = false;
+            }
+            let is_idle = watcher.time_until_idle_exit(now).is_zero();
+            if work.has_client || work.calls_handler || watcher.has_events() || is_idle {
+                due_work.push((position, work));
+            }
         }
-        if let Some(call_again_at) = self.call_handler_again_at {
-            time_left = time_left.min(call_again_at.saturating_duration_since(now));
-        }
-        time_left
+        Ok(due_work)
     }
 
-    /// Sleeps until `timeout` has passed, a signal arrives, or the `wake_on` condition is met.
-    fn sleep(&self, timeout: Duration, wake_on: WakeOn) -> Result<()> {
-        let socket = PollFd::from_borrowed_fd(self.listener.as_fd(), PollFlags::IN);
-        let inotify = PollFd::from_borrowed_fd(self.change_recorder.as_fd(), PollFlags::IN);
+    /// Reads the events of the checkout at `position`, answers its client and calls the change handler, as far
+    /// as `work` asks for that. After an error, the caller must stop watching that checkout.
+    fn do_work(
+        &mut self,
+        position: usize,
+        work: DueWork,
+        change_handler: &mut ChangeHandler,
+    ) -> Result<()> {
+        let watcher = &mut self.running[position].watcher;
+        if watcher.has_events() {
+            self.has_just_read_events = true;
+            watcher.read_events()?;
+        }
+        if work.has_client {
+            let new_tops = watcher.serve_client()?;
+            self.waiting.extend(acquire_locks(self.state, &new_tops));
+        }
+        if work.calls_handler && watcher.should_keep_running() {
+            watcher.handle_changes(change_handler)?;
+        }
+        Ok(())
+    }
+
+    /// Sleeps until a client connects, an event or a signal arrives, or other work is due.
+    fn sleep(&self) -> Result<()> {
+        let mut timeout = self.time_until_work_is_due();
+        let mut poll_fds = vec![PollFd::new(&self.sockets, PollFlags::IN)];
+        if self.has_just_read_events {
+            // Let further events collect in the queue, to read them as one batch.
+            timeout = timeout.min(EVENT_BATCH_DELAY);
+        } else {
+            poll_fds.push(PollFd::new(&self.inotify, PollFlags::IN));
+        }
+
         // A timeout that is too long for a `Timespec` becomes `None`, which means no timeout.
         let poll_timeout: Option<Timespec> = timeout.try_into().ok();
-
-        let result = match wake_on {
-            WakeOn::Client => rustix::event::poll(&mut [socket], poll_timeout.as_ref()),
-            WakeOn::ClientOrEvent => {
-                rustix::event::poll(&mut [socket, inotify], poll_timeout.as_ref())
-            }
-        };
-        match result {
+        match rustix::event::poll(&mut poll_fds, poll_timeout.as_ref()) {
             Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(errno) => Err(errno).context("cannot wait for changes"),
         }
     }
 
-    /// Schedules a call of the change handler for a change that has just been noticed.
-    fn start_or_extend_debounce(&mut self) {
+    fn time_until_work_is_due(&self) -> Duration {
+        if !self.waiting.is_empty() {
+            return Duration::ZERO;
+        }
         let now = Instant::now();
-        match &mut self.debounce {
-            Some(debounce) => debounce.last_change_at = now,
-            None => self.debounce = Some(Debounce::starting_at(now)),
-        }
-    }
-
-    /// Brings the history up to date. Then calls `change_handler` if anything has changed, or if
-    /// the handler had asked to be called by now, and applies the handler's outcome. Also starts a
-    /// background rescan if one is due and the watcher was used recently.
-    fn handle_changes(
-        &mut self,
-        change_handler: &mut impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
-    ) -> Result<()> {
-        self.debounce = None;
-        let is_requested_call_due = self
-            .call_handler_again_at
-            .is_some_and(|call_again_at| call_again_at <= Instant::now());
-        if is_requested_call_due {
-            self.call_handler_again_at = None;
-        }
-
-        if self.last_used_at.elapsed() < BACKGROUND_RESCAN_WINDOW {
-            self.change_recorder
-                .start_background_rescan_if_due(Instant::now());
-        }
-
-        let Ok(token) = self.change_recorder.catch_up()? else {
-            // The failure is temporary, and the next change or request tries again.
-            return Ok(());
-        };
-        let changes = self.change_recorder.changes_since(self.handled_token);
-        self.handled_token = Some(token);
-
-        let may_have_changed = match &changes {
-            Some(changes) => !changes.touched.is_empty(),
-            None => true,
-        };
-        if !may_have_changed && !is_requested_call_due {
-            return Ok(());
-        }
-        // The checkout may have been deleted while `catch_up` was running git.
-        if !self.should_keep_running() {
-            return Ok(());
-        }
-
-        let outcome = change_handler(changes.as_ref());
-        self.call_handler_again_at = outcome.call_again_at;
-        if outcome.counts_as_use {
-            self.last_used_at = Instant::now();
-        }
-        if outcome.should_exit {
-            self.is_exit_requested = true;
-        }
-        Ok(())
-    }
-
-    /// Reads one request from `client`, acts on the request, and closes the connection. After a
-    /// response, starts a background rescan if one is due.
-    fn serve_client(&mut self, mut client: UnixStream) -> Result<()> {
-        let request = match read_request(&client) {
-            Some(WatcherRequest::Changes(request)) => request,
-            Some(WatcherRequest::Stop) => {
-                self.is_exit_requested = true;
-                return Ok(());
+        let mut time_left = Duration::MAX;
+        for RunningCheckout { watcher, .. } in &self.running {
+            time_left = time_left.min(watcher.time_until_handler_is_due(now));
+            time_left = time_left.min(watcher.time_until_idle_exit(now));
+            // The work of another checkout may have moved this one's events out of the kernel's queue.
+            if watcher.has_events() {
+                time_left = time_left.min(EVENT_BATCH_DELAY);
             }
-            None => return Ok(()),
-        };
-
-        let response: WatcherResponse = match self.reason_to_refuse(&request) {
-            Some(reason) => Err(reason),
-            None => self.build_response(&request)?,
-        };
-        let bytes = postcard::to_stdvec(&response)?;
-        // A write error is ignored, because a client that has stopped waiting scans by itself.
-        let _ = client.write_all(&bytes);
-        // The client reads until the connection closes, so close it before any other work.
-        drop(client);
-
-        self.change_recorder
-            .start_background_rescan_if_due(Instant::now());
-        Ok(())
-    }
-
-    /// Returns a reason if the client sees another folder or other ignore rules than the watcher.
-    fn reason_to_refuse(&self, request: &ChangesRequest) -> Option<ScanReason> {
-        if request.top_id != self.checkout_top.id {
-            return Some(ScanReason {
-                reason: "its watcher sees a different folder at this path, \
-                         as when the checkout was replaced or this command runs in a container"
-                    .into(),
-                remedy: None,
-            });
         }
-        if request.git_environment != self.git_environment {
-            return Some(ScanReason::new(
-                "its watcher was started with different HOME, XDG_CONFIG_HOME or GIT_CONFIG_* \
-                 variables than this command, so the two may use different ignore rules",
-                RESTART_REMEDY,
-            ));
-        }
-        None
-    }
-
-    /// Brings the history up to date, and returns the response to `request`. A temporary failure is
-    /// part of the response. The outer error means that the watcher gives up.
-    ///
-    /// Also restarts the idle timeout if the request counts as a use, and schedules the change
-    /// handler if there are changes that it has not seen.
-    fn build_response(&mut self, request: &ChangesRequest) -> Result<WatcherResponse> {
-        let is_same_namespace = request.namespace_id == self.namespace_id;
-        // A client in another mount namespace, such as a container, does not restart the idle
-        // timeout. It may reject every response, and would then keep a useless watcher alive.
-        if request.counts_as_use && is_same_namespace {
-            self.last_used_at = Instant::now();
-        }
-
-        let token = match self.change_recorder.catch_up_for_client(Instant::now())? {
-            Ok(token) => token,
-            Err(reason) => return Ok(Err(reason)),
-        };
-        // Catching up can find changes that raised no event, such as those to git's own files. The
-        // change handler needs them too.
-        if self.debounce.is_none() && self.handled_token != Some(token) {
-            self.start_or_extend_debounce();
-        }
-
-        let mut response = ChangesResponse {
-            token,
-            changes: self.change_recorder.changes_since(request.since),
-            walk_differences: None,
-            watched_folders: self.change_recorder.watched_folder_count(),
-            file_system_summary: None,
-        };
-        if request.wants_walk_differences {
-            response.walk_differences = Some(self.change_recorder.walk_differences());
-        }
-        if !is_same_namespace {
-            // The client checks with this summary that it sees the same files as the watcher.
-            response.file_system_summary = Some(self.change_recorder.file_system_summary());
-        }
-        Ok(Ok(response))
-    }
-}
-
-/// Reads a request from `client`. Returns `None` if the request is malformed or has an older
-/// protocol version. A request with a newer version is returned as `WatcherRequest::Stop`, so that
-/// its client can start a newer watcher.
-fn read_request(client: &UnixStream) -> Option<WatcherRequest> {
-    client.set_read_timeout(Some(CLIENT_TIMEOUT)).ok()?;
-    client.set_write_timeout(Some(CLIENT_TIMEOUT)).ok()?;
-
-    let mut bytes = Vec::new();
-    // After a read error, the bytes that did arrive are still decoded.
-    let _ = client.take(MAX_REQUEST_BYTES).read_to_end(&mut bytes);
-
-    let (version, request_bytes): (u32, &[u8]) = postcard::take_from_bytes(&bytes).ok()?;
-    match version.cmp(&PROTOCOL_VERSION) {
-        Ordering::Equal => postcard::from_bytes(request_bytes).ok(),
-        Ordering::Greater => Some(WatcherRequest::Stop),
-        Ordering::Less => None,
+        time_left
     }
 }

@@ -14,6 +14,7 @@ use fastrand::Rng;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
 use super::change_recorder::ChangeRecorder;
+use super::inotify::Inotify;
 use crate::checkout::Ignore;
 use crate::git::Repository;
 use crate::model::ChangeKind;
@@ -77,7 +78,13 @@ impl WatchedProject {
         let scratch = Scratch::new();
         let repository = scratch.repository("r");
         scratch.shell("r", setup_script);
-        let recorder = ChangeRecorder::new(&repository.top, Vec::new(), &RipgrepRules).unwrap();
+        let recorder = ChangeRecorder::new(
+            &repository.top,
+            Vec::new(),
+            &RipgrepRules,
+            &Inotify::new().unwrap(),
+        )
+        .unwrap();
         let watched = Self {
             repository,
             project: scratch.dir.join(project),
@@ -398,7 +405,8 @@ fn writes_to_a_file_that_was_opened_without_a_name_are_seen() {
 
     let early = open_unnamed_and_link(top, &top.join("early"));
     // A new recorder has seen no event for `early`.
-    let new_recorder = ChangeRecorder::new(top, Vec::new(), &RipgrepRules).unwrap();
+    let new_recorder =
+        ChangeRecorder::new(top, Vec::new(), &RipgrepRules, &Inotify::new().unwrap()).unwrap();
     watched.recorder.replace(new_recorder);
     watched.sync();
     let late = open_unnamed_and_link(top, &top.join("late"));

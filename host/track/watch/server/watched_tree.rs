@@ -17,6 +17,7 @@ use anyhow::Result;
 use camino::Utf8Path;
 
 use super::folder_watches::{FolderWatches, WatchOutcome};
+use super::inotify::Inotify;
 use super::path_map::{PathMap, PathSet, TOP_LEVEL, remove_tree};
 use super::polled_files::{PolledFiles, stat_regular_file};
 use super::repository_state::{DotGitState, RepositoryState};
@@ -50,9 +51,9 @@ pub struct WatchedTree {
 
 impl WatchedTree {
     /// Creates a tree for the checkout at `top`, with nothing watched yet.
-    pub fn new(top: &Utf8Path, walk_rules: &'static dyn WalkRules) -> Result<Self> {
-        Ok(Self {
-            watches: FolderWatches::new(top)?,
+    pub fn new(top: &Utf8Path, walk_rules: &'static dyn WalkRules, inotify: &Inotify) -> Self {
+        Self {
+            watches: FolderWatches::new(top, inotify),
             repositories: PathMap::new(),
             dot_git_states: PathMap::new(),
             folders_tracked_as_entries: PathSet::new(),
@@ -60,7 +61,7 @@ impl WatchedTree {
             extra_entries: ExtraEntries::new(),
             polled_files: PolledFiles::default(),
             walk_rules,
-        })
+        }
     }
 
     /// Returns the top folder of the innermost repository above `path`. So for a submodule's own

@@ -10,8 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::checkout::names;
-use crate::error::shell_quote;
-use crate::git::revision::short_id;
+use crate::error::{self, shell_quote};
 use crate::{formatting, log, paths};
 
 /// A message lists at most this many files. `--json` has all of them.
@@ -32,8 +31,8 @@ pub struct Gap {
     /// about particular files.
     pub paths: Vec<String>,
     pub cause: GapCause,
-    /// The commit that the answer is about, which a search in the remedy must name too.
-    pub commit: Option<String>,
+    /// The revision that the answer is about, which a search in the remedy must name too.
+    pub revision: Option<String>,
 }
 
 /// Why an answer has a gap.
@@ -47,6 +46,12 @@ pub enum GapCause {
     MainCheckout { provider: String },
     /// The gap's paths are repositories inside the checkout, which have their own indexes.
     NestedRepositories,
+    /// The gap's paths are files and folders of a workspace that are in no repository.
+    OutsideRepositories,
+    /// The gap's paths are further worktrees of repositories that the answer covers.
+    OtherWorktrees,
+    /// The gap's paths are folders that are, or may hold, repositories which were not asked.
+    Repositories { reason: String },
     /// The gap's paths are submodules that have not been checked out.
     AbsentSubmodules,
     /// The gap's paths are submodules whose files are unknown at the commit that was asked about.
@@ -71,6 +76,14 @@ pub enum GapCause {
         /// The word that the query asked for, if each of the files contains it.
         word: Option<String>,
     },
+}
+
+impl GapCause {
+    pub fn repositories(reason: &str) -> Self {
+        Self::Repositories {
+            reason: reason.into(),
+        }
+    }
 }
 
 /// The kinds of gap that a plugin can report.
@@ -183,7 +196,7 @@ impl Gap {
             project: project.into(),
             paths,
             cause,
-            commit: None,
+            revision: None,
         }
     }
 
@@ -195,6 +208,38 @@ impl Gap {
             word: None,
         };
         Self::new(project, paths, cause)
+    }
+
+    /// Creates the gap for one repository among several, whose folder is `top`.
+    pub fn for_repository(top: &Utf8Path, reason: &str) -> Self {
+        let path_from_root = top.as_str().trim_start_matches('/').to_owned();
+        Self::new(
+            "/".as_ref(),
+            vec![path_from_root],
+            GapCause::repositories(reason),
+        )
+    }
+
+    pub fn for_failed_repository(top: &Utf8Path, failure: &anyhow::Error) -> Self {
+        Self::for_repository(top, &error::format_with_remedy(failure))
+    }
+
+    /// Adds this gap to `gaps`. If one of those differs only in its paths, the two become one.
+    pub fn merge_into(self, gaps: &mut Vec<Self>) {
+        let similar = gaps
+            .iter_mut()
+            .find(|gap| gap.cause == self.cause && gap.project == self.project);
+        let Some(similar) = similar else {
+            gaps.push(self);
+            return;
+        };
+        similar.paths.extend(self.paths);
+        similar.paths.sort();
+        similar.paths.dedup();
+    }
+
+    pub fn is_for_unusable_repository(&self) -> bool {
+        matches!(self.cause, GapCause::Repositories { .. })
     }
 
     /// Returns whether files changed while they were read, so that a retry may give a complete
@@ -239,11 +284,15 @@ impl Gap {
             GapCause::LeftOut { .. }
             | GapCause::UntrackedInHome { .. }
             | GapCause::HistoryInIgnoredFile { .. }
+            | GapCause::OutsideRepositories
             | GapCause::AbsentSubmodules
             | GapCause::SubmodulesWithoutCommit
             | GapCause::SymlinksToday
             | GapCause::OutsideSparseCheckout => FileGap::NotRead.name(),
-            GapCause::MainCheckout { .. } | GapCause::NestedRepositories => "other-checkout",
+            GapCause::MainCheckout { .. }
+            | GapCause::NestedRepositories
+            | GapCause::OtherWorktrees
+            | GapCause::Repositories { .. } => "other-checkout",
             GapCause::HistoryEnds { .. } => "history",
             GapCause::Files { kind, .. } => kind.name(),
         }
@@ -296,6 +345,16 @@ impl Gap {
             GapCause::NestedRepositories => {
                 format!("repositories inside this one are not covered: {file_list}")
             }
+            GapCause::OutsideRepositories => {
+                format!("files that are in no repository are not covered: {file_list}")
+            }
+            GapCause::OtherWorktrees => {
+                format!(
+                    "further worktrees are left out, so that nothing is reported twice: {file_list}"
+                )
+            }
+            GapCause::Repositories { reason } if display_paths.is_empty() => reason.clone(),
+            GapCause::Repositories { reason } => format!("not covered: {file_list} ({reason})"),
             GapCause::Files {
                 kind: FileGap::Prose,
                 word,
@@ -331,7 +390,8 @@ impl Gap {
             GapCause::HistoryEnds { .. } => {
                 Some(self.git_remedy(audience, "fetch --refetch --no-filter"))
             }
-            GapCause::NestedRepositories => match audience {
+            GapCause::OutsideRepositories => Some("`search` reads them".into()),
+            GapCause::NestedRepositories | GapCause::OtherWorktrees => match audience {
                 GapAudience::Shell(_) => Some("ask in there".into()),
                 GapAudience::Agent { .. } => Some("pass one as `project` to ask in there".into()),
             },
@@ -355,6 +415,7 @@ impl Gap {
             | GapCause::HistoryInIgnoredFile { .. }
             | GapCause::SubmodulesWithoutCommit
             | GapCause::SymlinksToday
+            | GapCause::Repositories { .. }
             | GapCause::UntrackedInHome { .. } => None,
         }
     }
@@ -439,7 +500,7 @@ impl Gap {
             is_whole_word: !may_be_in_string,
             paths: search_paths,
             glob,
-            revision: self.commit.as_deref().map(short_id),
+            revision: self.revision.as_deref(),
         }
     }
 }
@@ -459,7 +520,7 @@ impl SuggestedSearch<'_> {
         let flags = if self.is_whole_word { "-wF" } else { "-F" };
         let mut command = format!("codeindex-sync search {flags} {}", shell_quote(self.word));
         if let Some(revision) = self.revision {
-            command += &format!(" --rev {revision}");
+            command += &format!(" --rev {}", shell_quote(revision));
         }
         if let Some(glob) = &self.glob {
             command += &format!(" -g {}", shell_quote(glob));

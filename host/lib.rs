@@ -37,6 +37,7 @@ mod track;
 // The config, the state folder, a project's files, git and the log.
 mod config;
 mod state;
+mod workspace;
 mod gap;
 mod checkout;
 mod git;
@@ -47,6 +48,7 @@ mod model;
 mod language_table;
 mod built_in;
 mod events;
+mod parallel;
 mod clock;
 mod net;
 mod checksum;

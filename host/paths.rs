@@ -80,11 +80,16 @@ pub fn resolve_possibly_missing(
     path: &Utf8Path,
 ) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
     let full_path = absolute(&base.join(path))?;
-    let folder = full_path.ancestors().find(|ancestor| ancestor.is_dir());
-    let folder = folder.unwrap_or(Utf8Path::new("/"));
+    let folder = nearest_folder(&full_path);
     let real_folder = resolve_symlinks(folder);
     let real_path = normalize(&real_folder.join(full_path.strip_prefix(folder)?));
     Ok((real_path, real_folder))
+}
+
+/// Returns the innermost folder on disk at or above the absolute `path`.
+pub fn nearest_folder(path: &Utf8Path) -> &Utf8Path {
+    let folder = path.ancestors().find(|ancestor| ancestor.is_dir());
+    folder.unwrap_or(Utf8Path::new("/"))
 }
 
 /// Simplifies a path without accessing the disk: `./a/b/../c/` becomes `a/c`. A `..` with no name
@@ -166,4 +171,16 @@ pub fn relative_to(path: &Utf8Path, base: &Utf8Path) -> Utf8PathBuf {
         relative_path.push(component);
     }
     relative_path
+}
+
+/// Returns the innermost folder that contains all the absolute `folders`, or `/` if there are none.
+pub fn common_ancestor(folders: &[&Utf8Path]) -> Utf8PathBuf {
+    if let Some(first) = folders.first() {
+        for ancestor in first.ancestors() {
+            if folders.iter().all(|folder| folder.starts_with(ancestor)) {
+                return ancestor.into();
+            }
+        }
+    }
+    "/".into()
 }

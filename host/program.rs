@@ -1,5 +1,5 @@
-//! This program's own executable: how to start it again, and which path to write into hooks and
-//! timers.
+//! This program's own executable and process: how to start it again, which path to write into hooks
+//! and timers, and its limits.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -7,11 +7,16 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
+use rustix::process::{Resource, Rlimit};
 
 use crate::paths;
 
 pub const NAME: &str = env!("CARGO_PKG_NAME");
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The limit on open files that the process asks for. It has room for several guests at their handle
+/// limit, and for the sockets or indexes of the most repositories that a folder may have.
+const OPEN_FILES_LIMIT: u64 = 10_240;
 
 /// Returns a command that starts this program again. On Linux it starts the running version, even
 /// if an upgrade has replaced the executable.
@@ -79,4 +84,21 @@ pub fn is_suspended(pid: i32) -> bool {
     };
     // The state is `T` after a stop signal, and `t` under a debugger.
     after_name.starts_with(['T', 't'])
+}
+
+/// Raises the soft limit on open files to `OPEN_FILES_LIMIT`, or as far as the hard limit allows.
+pub fn raise_open_files_limit() {
+    // In an `Rlimit`, `None` means unlimited.
+    let limit = rustix::process::getrlimit(Resource::Nofile);
+    if let Some(soft_limit) = limit.current
+        && soft_limit < OPEN_FILES_LIMIT
+    {
+        let hard_limit = limit.maximum.unwrap_or(u64::MAX);
+        let raised = Rlimit {
+            current: Some(OPEN_FILES_LIMIT.min(hard_limit)),
+            maximum: limit.maximum,
+        };
+        // A failure is ignored, since most work fits under the lower limit.
+        let _ = rustix::process::setrlimit(Resource::Nofile, raised);
+    }
 }

@@ -6,4 +6,4 @@ pub mod text;
 mod tree;
 
 pub use ignore::Ignore;
-pub use tree::{Tree, is_in_git_folder};
+pub use tree::{OpenFile, Tree, is_in_git_folder};

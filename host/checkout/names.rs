@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The code point of the placeholder for the byte 0.
 const FIRST_PLACEHOLDER: u32 = 0x10FF00;
@@ -88,6 +88,12 @@ pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
         }
     }
     Cow::Owned(name)
+}
+
+/// Returns the text form of `path` relative to `folder`, or of all of it if it is outside that folder.
+pub fn relative_text(folder: impl AsRef<Path>, path: &Path) -> String {
+    let relative_path = path.strip_prefix(folder).unwrap_or(path);
+    to_text(relative_path.as_os_str().as_encoded_bytes())
 }
 
 /// Converts the text form of a file name to a path that can be opened.

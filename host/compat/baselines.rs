@@ -240,7 +240,9 @@ mod tests {
 
         assert!(!migrate(&scratch.state, queue).unwrap());
         drop(locked);
-        assert!(migrate(&scratch.state, queue).unwrap());
+        // A child that another test is just starting shares the lock for a moment.
+        let has_migrated = (0..100_000).any(|_| migrate(&scratch.state, queue).unwrap());
+        assert!(has_migrated);
 
         let stored = IndexDir::new(&scratch.state, &target)
             .load_baseline()

@@ -235,7 +235,7 @@ impl ProviderEntry {
 
     /// Returns whether the provider answers commands such as `search` and `def`, which need an
     /// index of the current working tree, uncommitted edits included.
-    fn follows_working_tree(&self) -> bool {
+    pub fn follows_working_tree(&self) -> bool {
         self.is_exact_search || self.has_built_in_tools()
     }
 

@@ -63,8 +63,12 @@ impl Config {
                 return entry;
             }
         }
-        // No provider claims the project, so the search reads every file. The first provider only
-        // supplies the `ignore` globs, which hide files from the search.
+        self.first_search_provider()
+    }
+
+    /// Returns the provider for files that none claims. A search reads all of them, so the provider only
+    /// supplies the `ignore` globs, which hide files from the search.
+    pub fn first_search_provider(&self) -> &ProviderEntry {
         self.exact_search_providers()
             .next()
             .expect("`resolve_plugins` adds an exact search if no entry has one")

@@ -29,4 +29,4 @@ pub use changes::empty_tree_id;
 pub use command::{Git, check_version, remove_hook_variables};
 pub use config::GitConfig;
 pub use remote::Remote;
-pub use repository::{Lineage, Repository, has_repository, is_in_home_checkout};
+pub use repository::{Lineage, Repository, has_git_dir, has_repository, is_in_home_checkout};

@@ -24,6 +24,8 @@ const MIN_COMMIT_ID_LENGTH: usize = 40;
 /// commit, since that takes seconds in a long history.
 const MAX_LINEAGE_DEPTH: u32 = 1000;
 
+const NAME_CHECKOUT_REMEDY: &str = "run this inside a git checkout, or name one";
+
 /// A checkout: one working tree of a git repository. All of its paths have their symlinks resolved.
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -52,16 +54,23 @@ impl Repository {
     /// Finds the checkout that contains a folder that the user named. Returns the checkout, and the
     /// folder's path with its symlinks resolved.
     pub fn find_for_user_path(dir: &Utf8Path) -> Result<(Self, Utf8PathBuf)> {
-        let remedy = "run this inside a git checkout, or name one";
-        let real_dir = match dir.canonicalize() {
-            Ok(real_dir) => paths::to_utf8(real_dir)?,
-            Err(error) => return Err(problem(format!("cannot open {dir}: {error}"), remedy)),
-        };
+        let real_dir = Self::resolve_user_path(dir)?;
         match Self::find(&real_dir) {
             Some(repository) => Ok((repository, real_dir)),
             None => Err(problem(
                 format!("{real_dir} is not in a git repository"),
-                remedy,
+                NAME_CHECKOUT_REMEDY,
+            )),
+        }
+    }
+
+    /// Makes a path that the user named absolute, and resolves its symlinks.
+    pub fn resolve_user_path(path: &Utf8Path) -> Result<Utf8PathBuf> {
+        match path.canonicalize() {
+            Ok(real_path) => paths::to_utf8(real_path),
+            Err(error) => Err(problem(
+                format!("cannot open {path}: {error}"),
+                NAME_CHECKOUT_REMEDY,
             )),
         }
     }
@@ -367,6 +376,11 @@ pub fn is_in_home_checkout(project: &Utf8Path) -> bool {
 /// is a file.
 pub fn has_repository(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
+}
+
+/// Returns whether `top/.git` is a git folder or leads to one, which may be bare.
+pub fn has_git_dir(top: &Utf8Path) -> bool {
+    find_git_dir(top).is_some_and(|git_dir| git_dir.join("HEAD").exists())
 }
 
 /// Returns the git folder that `top/.git` is, or points to. Returns `None` if there is no valid

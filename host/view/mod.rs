@@ -409,6 +409,19 @@ impl View {
         Some(Gap::new(&self.target.project, nested_folders, cause))
     }
 
+    /// Returns the checkouts among the nested repositories that overlap `requested_paths`.
+    pub fn nested_checkouts(&self, requested_paths: &[String]) -> Vec<Repository> {
+        let mut checkouts = Vec::new();
+        for folder in &self.diff.working_tree.nested {
+            if paths::overlaps_any(folder, requested_paths)
+                && let Some(path) = Utf8Path::from_path(&names::to_path(folder))
+            {
+                checkouts.extend(Repository::open(&self.target.project.join(path)));
+            }
+        }
+        checkouts
+    }
+
     fn is_worktree_of_own_repository(&self, folder: &str) -> bool {
         let project = &self.target.project;
         let Some(nested_repository) = Repository::open(&project.join(folder)) else {

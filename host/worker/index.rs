@@ -282,7 +282,7 @@ fn run_plugin(
     let checkout_view = CheckoutView::new(project, working_tree.snapshot, changes, Some(journal))?;
     let checkout_view = Arc::new(checkout_view);
     let mut call = PluginCall {
-        head: checkout_view.snapshot.head.clone(),
+        head: checkout_view.files.only_snapshot().head.clone(),
         trigger: options.trigger.clone(),
         start_over,
         full: strategy == Strategy::FullRebuild,
@@ -355,7 +355,7 @@ fn baseline_after_success(
     unread.extend(checkout_view.unread_paths());
     let mut baseline = Baseline {
         index_config: validity::index_config(provider),
-        snapshot: checkout_view.snapshot.clone(),
+        snapshot: checkout_view.files.only_snapshot().clone(),
         dirty: checkout_view.dirty_paths(),
         unread,
         index_files: current_index_files(provider, index_dir, &carried_over.index_files),

@@ -26,6 +26,7 @@ pub mod foreground;
 pub mod index;
 pub mod on_save;
 pub mod refresh;
+pub mod refresh_all;
 pub mod removal;
 mod sibling_index;
 pub mod watching;

@@ -22,7 +22,7 @@ use crate::{events, log};
 
 /// If there is no terminal for a progress bar, a job or a backend that takes this long gets a
 /// message that explains the wait.
-const EXPLAIN_WAIT_AFTER: Duration = Duration::from_secs(10);
+pub(super) const EXPLAIN_WAIT_AFTER: Duration = Duration::from_secs(10);
 
 /// When a query runs its index's job.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +37,7 @@ pub enum RefreshPolicy {
 
 /// The error for a client whose deadline does not leave time for the job that updates the index.
 #[derive(Debug)]
-pub struct StillIndexing(String);
+pub struct StillIndexing(pub String);
 
 impl std::fmt::Display for StillIndexing {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -54,6 +54,8 @@ pub struct OpenIndex<'a> {
     app: &'a App,
     check: ChangeCheck,
     policy: RefreshPolicy,
+    /// Set once `replace_damaged` has run a rebuild, so that it does not rebuild in a loop.
+    has_tried_rebuilding: bool,
     /// The paths that were passed to `add_untracked_files`.
     untracked_paths: Vec<String>,
     /// What was passed to `select_versions`.
@@ -70,40 +72,49 @@ impl<'a> OpenIndex<'a> {
         check: ChangeCheck,
         policy: RefreshPolicy,
     ) -> Result<Self> {
-        let entry = app.config.require_provider(&target.provider)?;
-        if let Err(failure) = app.state.prepare() {
-            let provider = app.loader.load(entry)?;
-            let ignore = provider.ignored_files(&target.project)?;
-            let reason_for_no_index = "it cannot be opened";
-            let mut view = View::without_index(target, &ignore, reason_for_no_index)?;
-            view.job_failure = Some(failure);
-            return Ok(Self {
-                provider,
-                view,
-                app,
-                check,
-                // No job can run without the state folder.
-                policy: RefreshPolicy::Never,
-                untracked_paths: Vec::new(),
-                versions: Versions::default(),
-            });
+        let state_failure = app.state.prepare().err();
+        let is_state_usable = state_failure.is_none();
+        let mut index = Self::open_as_it_is(app, target, check, policy, state_failure)?;
+        if index.should_run_job() {
+            index.run_job(Extent::Changes)?;
         }
+        if is_state_usable {
+            watching::start_if_wanted(&app.state, &app.config, target);
+        }
+        Ok(index)
+    }
 
-        let view = View::open(app, target, check, WatcherReliance::Trust)?;
-        let mut index = Self {
+    /// Like `open`, but runs no job and starts no watcher. `state_failure` says why the state folder is
+    /// unusable, if it is.
+    pub(super) fn open_as_it_is(
+        app: &'a App,
+        target: &Target,
+        check: ChangeCheck,
+        mut policy: RefreshPolicy,
+        state_failure: Option<anyhow::Error>,
+    ) -> Result<Self> {
+        let entry = app.config.require_provider(&target.provider)?;
+        let view = match state_failure {
+            None => View::open(app, target, check, WatcherReliance::Trust)?,
+            Some(failure) => {
+                // No job can run without the state folder.
+                policy = RefreshPolicy::Never;
+                let ignore = entry.ignored_files(&target.project, app.state.dir())?;
+                let mut view = View::without_index(target, &ignore, "it cannot be opened")?;
+                view.job_failure = Some(failure);
+                view
+            }
+        };
+        Ok(Self {
             provider: app.loader.load(entry)?,
             view,
             app,
             check,
             policy,
+            has_tried_rebuilding: false,
             untracked_paths: Vec::new(),
             versions: Versions::default(),
-        };
-        if index.should_run_job() {
-            index.run_job(Extent::Changes)?;
-        }
-        watching::start_if_wanted(&app.state, &app.config, target);
-        Ok(index)
+        })
     }
 
     /// Calls `View::add_untracked_files` on the current view, and on each view that later replaces
@@ -135,54 +146,42 @@ impl<'a> OpenIndex<'a> {
         &mut self,
         query: impl Fn(&Provider, &View) -> Result<T, PluginError>,
     ) -> Result<Result<T, PluginError>> {
-        let target = self.view.target.clone();
-        let mut may_rebuild = self.may_run_job();
         loop {
             // A view without an index is the last resort, so any result with it ends the loop.
             let has_index = self.view.unusable_reason.is_none();
-            let reason = match self.run_query_once(&query) {
-                Err(PluginError::Damaged(reason)) if has_index => reason,
+            match explain_wait_for_backend(&self.provider, || query(&self.provider, &self.view)) {
+                Err(PluginError::Damaged(reason)) if has_index => self.replace_damaged(&reason)?,
                 result => return Ok(result),
-            };
-            let message = format!(
-                "{} — the index of {} is damaged: {reason}",
-                target.project, target.provider
-            );
-            log::event("index", message);
-
-            if may_rebuild {
-                may_rebuild = false;
-                let was_rebuilt = self.run_job(Extent::Everything)?;
-                if was_rebuilt {
-                    continue;
-                }
             }
-
-            let ignore = self.provider.ignored_files(&target.project)?;
-            let mut view = View::without_index(&target, &ignore, "it is damaged")?;
-            view.job_failure = self.view.job_failure.take();
-            self.replace_view(view)?;
         }
     }
 
-    /// Runs `query`. If the provider calls a host or a server and that is slow, explains the wait
-    /// to the user.
-    fn run_query_once<T>(&self, query: impl Fn(&Provider, &View) -> T) -> T {
-        // "Cheap to update" means that the provider reaches no host and no server.
-        let is_local_only = self.provider.is_cheap_to_update();
-        if is_local_only {
-            return query(&self.provider, &self.view);
+    /// Rebuilds an index that a query has found damaged. If that is not allowed, fails or has not helped
+    /// before, switches to a view without an index.
+    pub fn replace_damaged(&mut self, reason: &str) -> Result<()> {
+        let target = self.view.target.clone();
+        let message = format!(
+            "{} — the index of {} is damaged: {reason}",
+            target.project, target.provider
+        );
+        log::event("index", message);
+
+        if self.may_run_job() && !self.has_tried_rebuilding {
+            self.has_tried_rebuilding = true;
+            let was_rebuilt = self.run_job(Extent::Everything)?;
+            if was_rebuilt {
+                return Ok(());
+            }
         }
-        let name = self.provider.name();
-        events::explain_if_slow(
-            EXPLAIN_WAIT_AFTER,
-            || format!("waiting for {name} to answer"),
-            || query(&self.provider, &self.view),
-        )
+
+        let ignore = self.provider.ignored_files(&target.project)?;
+        let mut view = View::without_index(&target, &ignore, "it is damaged")?;
+        view.job_failure = self.view.job_failure.take();
+        self.replace_view(view)
     }
 
     /// Returns whether the index needs its job before the first query.
-    fn should_run_job(&self) -> bool {
+    pub(super) fn should_run_job(&self) -> bool {
         if !self.may_run_job() {
             return false;
         }
@@ -276,6 +275,18 @@ impl<'a> OpenIndex<'a> {
         }
         self.replace_view(view)
     }
+}
+
+/// Runs `query`. If the provider calls a host or a server and that is slow, explains the wait to the user.
+pub fn explain_wait_for_backend<T>(provider: &Provider, query: impl FnOnce() -> T) -> T {
+    // "Cheap to update" means that the provider reaches no host and no server.
+    let is_local_only = provider.is_cheap_to_update();
+    if is_local_only {
+        return query();
+    }
+    let name = provider.name();
+    let describe = || format!("waiting for {name} to answer");
+    events::explain_if_slow(EXPLAIN_WAIT_AFTER, describe, query)
 }
 
 /// A job that a query runs. It owns its data, because it may run on a thread that outlives the

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::app::App;
 use crate::error::problem;
-use crate::search::{Scope, ScopeResolver, Search, SearchOutcome};
+use crate::search::{RequestedScope, ScopeResolver, Search, SearchOutcome};
 
 pub struct SearchRequest<'a> {
     pub search: Search,
@@ -32,7 +32,7 @@ pub struct PreparedSearch {
     pub unsearchable: Vec<anyhow::Error>,
     pub search: Search,
     /// The files and folders to search, each with its project and provider.
-    scopes: Vec<Scope>,
+    scopes: Vec<RequestedScope>,
 }
 
 /// Works out which provider and project answer for each path. This works even if our state
@@ -60,12 +60,12 @@ pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
         SearchArea::EveryIndexedProject => {
             let project_scopes = resolver.resolve_indexed_projects()?;
             if project_scopes.is_empty() {
-                return Err(problem(
-                    "no project is indexed yet",
-                    "run `codeindex-sync sync` in each repository",
-                ));
+                return Err(nothing_indexed_error());
             }
-            project_scopes
+            let scopes = project_scopes.into_iter();
+            scopes
+                .map(|scope| scope.map(RequestedScope::InProject))
+                .collect()
         }
     };
 
@@ -83,16 +83,25 @@ pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
     Ok(prepared)
 }
 
+pub(super) fn nothing_indexed_error() -> anyhow::Error {
+    problem(
+        "no project is indexed yet",
+        "run `codeindex-sync sync` in each repository",
+    )
+}
+
 impl PreparedSearch {
     /// Returns the project of each path that will be searched.
     pub fn projects(&self) -> impl Iterator<Item = &Utf8Path> {
         self.scopes
             .iter()
+            .flat_map(RequestedScope::project_scopes)
             .map(|scope| scope.target.project.as_path())
     }
 
     pub fn is_one_file(&self) -> bool {
-        self.unsearchable.is_empty() && matches!(&self.scopes[..], [scope] if !scope.is_folder)
+        self.unsearchable.is_empty()
+            && matches!(&self.scopes[..], [RequestedScope::InProject(scope)] if !scope.is_folder)
     }
 
     /// Prints the results to `out` as they are found.

@@ -141,18 +141,26 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// Queries the target's index, which `open_index` may build first. If that fails, an exact
-    /// search falls back to reading every file.
+    /// Queries the target's index, which `open_index` may build first unless the caller has tried to open
+    /// it already. If that fails, an exact search falls back to reading every file.
     pub fn run(
         app: &App,
         target: &Target,
         requested: &RequestedPaths,
         query: &SearchQuery,
         mode: SearchMode,
+        mut opened_index: Option<Result<OpenIndex>>,
     ) -> Result<Self> {
         let entry = app.config.require_provider(&target.provider)?;
-        let result =
-            retry_if_damaged(|| Self::with_index(app, entry, target, requested, query, mode));
+        let result = retry_if_damaged(|| match opened_index.take() {
+            Some(index) => Self::with_index(index?, entry, requested, query),
+            None => Self::with_index(
+                open_index(app, entry, target, mode)?,
+                entry,
+                requested,
+                query,
+            ),
+        });
         match result {
             Ok(lookup) => Ok(lookup),
             Err(failure) if entry.is_exact_search => {
@@ -198,14 +206,11 @@ impl Lookup {
     }
 
     fn with_index(
-        app: &App,
+        mut index: OpenIndex,
         entry: &ProviderEntry,
-        target: &Target,
         requested: &RequestedPaths,
         query: &SearchQuery,
-        mode: SearchMode,
     ) -> Result<Self> {
-        let mut index = open_index(app, entry, target, mode)?;
         index.select_versions(&requested.versions)?;
         // The `?` is for a failure to replace a damaged index. `search_result` holds the
         // provider's own error. If the index is damaged, `run_query` also replaces `index.view`.
@@ -215,7 +220,7 @@ impl Lookup {
             if entry.is_exact_search && view.unusable_reason.is_some() {
                 return Ok(SearchAnswer::Candidates(Vec::new()));
             }
-            provider.search(&target.project, query)
+            provider.search(&view.target.project, query)
         })?;
 
         // The host reads no files for ranked hits, so it has no use for the untracked files then.
@@ -294,14 +299,18 @@ fn open_index<'a>(
         }
     }
 
-    let check = match mode {
+    let check = change_check(mode, is_exact_search);
+    OpenIndex::open(app, target, check, RefreshPolicy::IfUnusable)
+}
+
+pub fn change_check(mode: SearchMode, is_exact_search: bool) -> ChangeCheck {
+    match mode {
         SearchMode::Cached => ChangeCheck::Nothing,
         // An exact search reads the changed files itself, so it is enough to compare each file's
         // stamp: its size, times and inode.
         SearchMode::Fresh if is_exact_search => ChangeCheck::Stamps,
         SearchMode::Fresh => ChangeCheck::Content,
-    };
-    OpenIndex::open(app, target, check, RefreshPolicy::IfUnusable)
+    }
 }
 
 /// Returns the files to read when the `view` has not scanned the project, and so knows only the

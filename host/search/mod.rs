@@ -10,18 +10,24 @@ mod executor;
 mod filter;
 pub mod fuzzy;
 mod lookup;
+mod loose_files;
 mod ranked;
 pub mod ripgrep;
 mod run;
 mod scope;
+mod scope_resolver;
 mod select;
 pub mod spec;
 mod walk;
+mod workspace_search;
 
 pub use executor::{SearchProblem, SearchTotals};
 pub use lookup::SearchMode;
+pub use loose_files::{paths_open_to_agent, without_paths_closed_to_agent};
 pub use run::{Search, SearchOutcome};
-pub use scope::{Scope, ScopeResolver};
+pub use scope::RequestedScope;
+use scope::Scope;
+pub use scope_resolver::ScopeResolver;
 pub use select::IgnoredFilePolicy;
 // The submodules import this as `super::FileRules`.
 use spec::FileRules;

@@ -1,4 +1,4 @@
-//! Runs the `search` command. For each project in turn, it queries the provider, and passes the
+//! Runs the `search` command. For each project or workspace in turn, it queries the provider, and passes the
 //! provider's answer to the executor, which reads files and prints results.
 //!
 //! A *scope* is one file or folder that the search covers.
@@ -12,8 +12,9 @@ use anyhow::Result;
 use camino::Utf8Path;
 use grep_regex::RegexMatcher;
 
-use super::executor::{self, Executor, SearchProblem, SearchTotals};
+use super::executor::{self, Candidate, Executor, SearchProblem, SearchTotals};
 use super::lookup::{CandidateFiles, Lookup, LookupAnswer, RequestedPaths};
+use super::scope::{RequestedScope, WorkspaceScope};
 use super::select::{FileSelection, IgnoredFilePolicy};
 use super::spec::SearchSpec;
 use super::{Scope, SearchMode, ranked};
@@ -26,6 +27,7 @@ use crate::git::revision::Versions;
 use crate::model::Hit;
 use crate::sandbox::{SearchAnswer, SearchQuery};
 use crate::track::{Snapshot, Tracker};
+use crate::worker::refresh::OpenIndex;
 
 const DEFAULT_MAX_HITS: u32 = 10;
 
@@ -51,9 +53,9 @@ pub struct SearchOutcome {
 
 /// The messages that a search collects as it goes through its projects.
 #[derive(Default)]
-struct Notes {
-    gaps: Vec<Gap>,
-    warnings: Vec<String>,
+pub(super) struct Notes {
+    pub gaps: Vec<Gap>,
+    pub warnings: Vec<String>,
     /// Warnings that matter only if the whole search finds nothing.
     warnings_if_no_match: Vec<String>,
 }
@@ -64,7 +66,7 @@ impl Search {
     pub fn run(
         &self,
         app: &App,
-        scopes: &[Scope],
+        scopes: &[RequestedScope],
         out: impl Write + Send,
     ) -> Result<SearchOutcome> {
         let errors = Mutex::new(Vec::new());
@@ -117,16 +119,27 @@ impl Search {
     }
 }
 
-/// Groups the scopes by project, in the order in which each project is first named.
-fn group_by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
-    let mut groups: Vec<Vec<&Scope>> = Vec::new();
+/// What is searched in one step.
+enum ScopeGroup<'a> {
+    Project(Vec<&'a Scope>),
+    Workspace(&'a WorkspaceScope),
+}
+
+/// Groups the scopes by project, in the order in which each project or workspace is first named.
+fn group_by_project(scopes: &[RequestedScope]) -> Vec<ScopeGroup<'_>> {
+    let mut groups = Vec::new();
     let mut group_index_by_target: HashMap<_, usize> = HashMap::new();
-    for scope in scopes {
-        match group_index_by_target.get(&scope.target) {
-            Some(&index) => groups[index].push(scope),
-            None => {
-                group_index_by_target.insert(&scope.target, groups.len());
-                groups.push(vec![scope]);
+    for requested in scopes {
+        match requested {
+            RequestedScope::Workspace(workspace) => groups.push(ScopeGroup::Workspace(workspace)),
+            RequestedScope::InProject(scope) => {
+                let index = *group_index_by_target
+                    .entry(&scope.target)
+                    .or_insert(groups.len());
+                match groups.get_mut(index) {
+                    Some(ScopeGroup::Project(project_scopes)) => project_scopes.push(scope),
+                    _ => groups.push(ScopeGroup::Project(vec![scope])),
+                }
             }
         }
     }
@@ -144,10 +157,10 @@ fn paths_of(scopes: &[&Scope]) -> Vec<String> {
 ///
 /// Except in `search_projects`, a `scopes` argument is never empty, and all of its scopes are in
 /// one project. A method returns `Break` to end the whole search.
-struct RunningSearch<'a, 'e> {
-    search: &'a Search,
-    app: &'a App,
-    executor: &'a Executor<'e>,
+pub(super) struct RunningSearch<'a, 'e> {
+    pub search: &'a Search,
+    pub app: &'a App,
+    pub executor: &'a Executor<'e>,
     /// The compiled regex. An error is reported only when files are to be read, because a provider
     /// that ranks hits accepts text that is not a valid regex.
     matcher: OnceLock<Result<RegexMatcher, grep_regex::Error>>,
@@ -156,13 +169,19 @@ struct RunningSearch<'a, 'e> {
 }
 
 impl RunningSearch<'_, '_> {
-    fn search_projects(&self, scopes: &[Scope], notes: &mut Notes) -> Result<()> {
+    fn search_projects(&self, scopes: &[RequestedScope], notes: &mut Notes) -> Result<()> {
         let scopes_by_project = group_by_project(scopes);
         std::thread::scope(|threads| {
             // Another thread compiles the regex while this thread queries the first index.
             threads.spawn(|| self.compile_matcher_once());
-            for project_scopes in &scopes_by_project {
-                match self.search_project(project_scopes, notes) {
+            for group in &scopes_by_project {
+                let result = match group {
+                    ScopeGroup::Project(project_scopes) => {
+                        self.search_project(project_scopes, notes)
+                    }
+                    ScopeGroup::Workspace(workspace) => self.search_workspace(workspace, notes),
+                };
+                match result {
                     Ok(ControlFlow::Continue(())) => {}
                     Ok(ControlFlow::Break(())) => break,
                     Err(failure) if scopes_by_project.len() == 1 => return Err(failure),
@@ -180,14 +199,22 @@ impl RunningSearch<'_, '_> {
             .get_or_init(|| spec.pattern.build_matcher(&spec.input))
     }
 
-    fn report_error(&self, message: String) {
+    pub fn matcher(&self) -> Result<&RegexMatcher> {
+        match self.compile_matcher_once() {
+            Ok(matcher) => Ok(matcher),
+            Err(error) => Err(self.search.spec.pattern.explain_regex_error(error)),
+        }
+    }
+
+    pub fn report_error(&self, message: String) {
         self.executor.report(SearchProblem::Error(message));
     }
 
-    fn search_project(&self, scopes: &[&Scope], notes: &mut Notes) -> Result<ControlFlow<()>> {
+    pub fn search_project(&self, scopes: &[&Scope], notes: &mut Notes) -> Result<ControlFlow<()>> {
         let target = &scopes[0].target;
         let entry = self.app.config.require_provider(&target.provider)?;
-        let lookup = self.look_up(entry, scopes)?;
+        let not_opened_yet = None;
+        let lookup = self.look_up(entry, scopes, not_opened_yet)?;
         if let Some(warning) = lookup.warning {
             notes.warnings.push(warning);
         }
@@ -209,7 +236,12 @@ impl RunningSearch<'_, '_> {
     }
 
     /// Finds out which files to read, or gets the provider's ranked hits.
-    fn look_up(&self, entry: &ProviderEntry, scopes: &[&Scope]) -> Result<Lookup> {
+    pub fn look_up(
+        &self,
+        entry: &ProviderEntry,
+        scopes: &[&Scope],
+        opened_index: Option<Result<OpenIndex>>,
+    ) -> Result<Lookup> {
         let search = self.search;
         // A file that the user has named is read whatever the index or git says, so a search of
         // only such files needs no lookup.
@@ -236,14 +268,59 @@ impl RunningSearch<'_, '_> {
                 "leave out the provider, to use the exact search",
             ));
         }
-        // No index holds the text that `--search-zip` or `--pre` produces.
-        let converts_files = search.spec.input.conversion.is_some();
-        let can_index_help = search.spec.allows_pruning() && !converts_files;
-        if !scopes[0].uses_index || !can_index_help {
+        if !self.wants_index(scopes[0]) {
             return Lookup::without_index(self.app, entry, target, &requested);
         }
         let query = search.query(scopes, search.max_hits());
-        Lookup::run(self.app, target, &requested, &query, search.mode)
+        Lookup::run(
+            self.app,
+            target,
+            &requested,
+            &query,
+            search.mode,
+            opened_index,
+        )
+    }
+
+    pub fn wants_index(&self, scope: &Scope) -> bool {
+        let spec = &self.search.spec;
+        // No index holds the text that `--search-zip` or `--pre` produces.
+        let converts_files = spec.input.conversion.is_some();
+        scope.uses_index && spec.allows_pruning() && !converts_files
+    }
+
+    pub fn select_files<'s>(
+        &self,
+        entry: &ProviderEntry,
+        scopes: &[&'s Scope],
+        files: &CandidateFiles,
+    ) -> Result<FileSelection<'s>> {
+        let ignore = entry.ignored_files(&scopes[0].target.project, self.app.state.dir())?;
+        let search = self.search;
+        FileSelection::new(
+            scopes,
+            files,
+            &ignore,
+            search.ignored_files,
+            &search.spec.files,
+        )
+    }
+
+    /// Searches the `candidates`, which were selected from `files`, and prints their matches.
+    pub fn read_candidates(
+        &self,
+        project: &Utf8Path,
+        candidates: &[Candidate],
+        files: &CandidateFiles,
+    ) -> Result<ControlFlow<()>> {
+        executor::search_candidates(
+            self.executor,
+            self.matcher()?,
+            project,
+            candidates,
+            files.commit_files.as_deref(),
+            &|| self.app.events.is_cancelled(),
+        )
     }
 
     /// Selects the files to read, searches them, and prints their matches. Also reports what was
@@ -255,29 +332,9 @@ impl RunningSearch<'_, '_> {
         files: &CandidateFiles,
         notes: &mut Notes,
     ) -> Result<ControlFlow<()>> {
-        let spec = &self.search.spec;
         let target = &scopes[0].target;
-        let ignore = entry.ignored_files(&target.project, self.app.state.dir())?;
-        let selection = FileSelection::new(
-            scopes,
-            files,
-            &ignore,
-            self.search.ignored_files,
-            &spec.files,
-        )?;
-        let matcher = match self.compile_matcher_once() {
-            Ok(matcher) => matcher,
-            Err(error) => return Err(spec.pattern.explain_regex_error(error)),
-        };
-
-        let flow = executor::search_candidates(
-            self.executor,
-            matcher,
-            &target.project,
-            &selection.candidates,
-            files.commit_files.as_deref(),
-            &|| self.app.events.is_cancelled(),
-        )?;
+        let selection = self.select_files(entry, scopes, files)?;
+        let flow = self.read_candidates(&target.project, &selection.candidates, files)?;
 
         if flow.is_continue() && !self.executor.has_match() {
             let load_listed_files = || files.listed_or_last_synced_files(&self.app.state, target);
@@ -293,7 +350,7 @@ impl RunningSearch<'_, '_> {
 
     /// Reports the likely reasons why a project had no match. `explanations` has a message for each
     /// scope that had no file to search.
-    fn report_no_match(
+    pub fn report_no_match(
         &self,
         entry: &ProviderEntry,
         scopes: &[&Scope],

@@ -145,15 +145,7 @@ impl<'a> UnlistedFiles<'a> {
         rules: &FileRules,
         listed_files: Option<&Snapshot>,
     ) {
-        let mut walk_rules = rules.clone();
-        // A glob can include a file that these three rules exclude, and the walker does not know
-        // the globs. So leave these rules to the scope's filter, which applies the globs too.
-        if walk_rules.globs.has_include_glob() {
-            walk_rules.types = Types::empty();
-            walk_rules.includes_hidden = true;
-            walk_rules.extra_ignore_files = Vec::new();
-        }
-
+        let walk_rules = rules_for_walker(rules);
         let current_dir = self.project.as_std_path();
         // `FileFilter::new` has already reported any error in the extra ignore files.
         let (mut walker, _ignore_file_errors) = walk_rules.walk_builder(current_dir);
@@ -190,9 +182,7 @@ impl<'a> UnlistedFiles<'a> {
     }
 
     fn add_file(&mut self, path: &Path) {
-        let path_in_project = path.strip_prefix(self.project).unwrap_or(path);
-        self.paths
-            .push(names::to_text(path_in_project.as_os_str().as_bytes()));
+        self.paths.push(names::relative_text(self.project, path));
     }
 
     /// Returns whether `folder` is a nested checkout whose files would be duplicates. Either it is
@@ -208,9 +198,22 @@ impl<'a> UnlistedFiles<'a> {
     }
 }
 
+/// Returns the `rules` that a walker can apply before the scope's filter does the rest.
+pub(super) fn rules_for_walker(rules: &FileRules) -> FileRules {
+    let mut walk_rules = rules.clone();
+    // A glob can include a file that these three rules exclude, and the walker does not know
+    // the globs. So leave these rules to the scope's filter, which applies the globs too.
+    if walk_rules.globs.has_include_glob() {
+        walk_rules.types = Types::empty();
+        walk_rules.includes_hidden = true;
+        walk_rules.extra_ignore_files = Vec::new();
+    }
+    walk_rules
+}
+
 /// Returns whether the walk may have missed files because of `error`. A dangling symlink counts as
 /// such an error. A file that was just deleted does not, nor does a bad line in an ignore file.
-fn may_hide_files(error: &ignore::Error) -> bool {
+pub(super) fn may_hide_files(error: &ignore::Error) -> bool {
     match error {
         ignore::Error::Loop { .. } => true,
         ignore::Error::WithPath { path, err } => {

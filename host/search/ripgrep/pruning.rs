@@ -13,7 +13,7 @@
 //! nothing in that project.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,12 +27,13 @@ use crate::app::App;
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
 use crate::model::Target;
-use crate::paths::{folder_prefix, parent_folders};
+use crate::parallel;
+use crate::paths::{folder_prefix, is_home_or_above, parent_folders};
 use crate::sandbox::SearchAnswer;
 use crate::search::lookup::CandidateFiles;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
 use crate::track::watch::WalkDifferences;
-use crate::track::{Baseline, IndexDir, Snapshot, StoredBaseline, WatcherReliance};
+use crate::track::{Baseline, IndexDir, Snapshot, StoredBaseline, WatcherReliance, inventory};
 use crate::view::{ChangeCheck, View};
 use crate::worker::watching;
 
@@ -49,37 +50,72 @@ pub fn build_walk_filter(
     paths: &[PathBuf],
 ) -> WalkFilter {
     let mut roots_by_target: HashMap<Target, Vec<WalkRoot>> = HashMap::new();
+    let mut walk_filter = WalkFilter::default();
     for path in paths {
         if let Some((target, root)) = resolve_root(app, current_dir, path) {
             roots_by_target.entry(target).or_default().push(root);
+            continue;
+        }
+        for project_path in indexed_projects_under(app, path) {
+            if let Some((target, root)) = resolve_root(app, current_dir, &project_path) {
+                roots_by_target.entry(target).or_default().push(root);
+                walk_filter.has_roots_inside_walk = true;
+            }
         }
     }
 
-    let mut walk_filter = WalkFilter::default();
-    for (target, roots) in roots_by_target {
+    let mut targets: Vec<Target> = roots_by_target.keys().cloned().collect();
+    targets.sort();
+    let prune = |target: &Target| {
         let pruner = ProjectPruner {
             app,
             spec,
             current_dir,
-            index_dir: app.index_dir(&target),
-            roots: &roots,
+            index_dir: app.index_dir(target),
+            roots: &roots_by_target[target],
         };
-        if let Ok(Some(paths_to_visit)) = pruner.find_paths_to_visit() {
+        pruner.find_paths_to_visit()
+    };
+    for (target, result) in targets
+        .iter()
+        .zip(parallel::map(targets.iter().collect(), prune))
+    {
+        if let Ok(Some(paths_to_visit)) = result {
             let paths_to_visit = Arc::new(paths_to_visit);
-            for root in &roots {
+            for root in &roots_by_target[target] {
                 let prefix = folder_prefix(&root.path_in_project);
-                walk_filter.add_root(root.typed_path, prefix, Arc::clone(&paths_to_visit));
+                walk_filter.add_root(&root.typed_path, prefix, Arc::clone(&paths_to_visit));
             }
         }
-        watching::start_if_wanted(&app.state, &app.config, &target);
     }
+    watching::start_for_all_if_wanted(&app.state, &app.config, &targets);
     walk_filter
 }
 
-/// A folder in an indexed project that the walk starts from.
-struct WalkRoot<'a> {
+/// If `typed_path` is a workspace, returns the indexed projects in it, spelled as the walk will spell them.
+/// This lists the stored indexes instead of calling `Workspace::find`, because ripgrep is about to walk the
+/// workspace anyway.
+fn indexed_projects_under(app: &App, typed_path: &Path) -> BTreeSet<PathBuf> {
+    let mut projects = BTreeSet::new();
+    let Some(Ok(real_path)) = typed_path.canonicalize().ok().map(Utf8PathBuf::try_from) else {
+        return projects;
+    };
+    if !real_path.is_dir() || is_home_or_above(&real_path) || Repository::find(&real_path).is_some()
+    {
+        return projects;
+    }
+    for target in inventory::all_targets(&app.state).unwrap_or_default() {
+        if let Ok(relative_path) = target.project.strip_prefix(&real_path) {
+            projects.insert(typed_path.join(relative_path));
+        }
+    }
+    projects
+}
+
+/// A folder in an indexed project that the walk starts from, or at which it enters that project.
+struct WalkRoot {
     /// The folder as the user typed it.
-    typed_path: &'a Path,
+    typed_path: PathBuf,
     /// The folder, relative to the project. It is empty for the project's top folder.
     path_in_project: String,
     /// Whether `typed_path` is free of `..`, symlinks and doubled slashes. Any of these can keep
@@ -89,11 +125,7 @@ struct WalkRoot<'a> {
 
 /// Returns the root for `typed_path`, and the target whose index covers it. Returns `None` if the
 /// path is not a folder in an indexed project.
-fn resolve_root<'a>(
-    app: &App,
-    current_dir: &Path,
-    typed_path: &'a Path,
-) -> Option<(Target, WalkRoot<'a>)> {
+fn resolve_root(app: &App, current_dir: &Path, typed_path: &Path) -> Option<(Target, WalkRoot)> {
     if !typed_path.is_dir() {
         return None;
     }
@@ -102,7 +134,7 @@ fn resolve_root<'a>(
 
     let path_in_project = real_path.strip_prefix(&target.project).ok()?;
     let root = WalkRoot {
-        typed_path,
+        typed_path: typed_path.into(),
         path_in_project: names::to_text(path_in_project.as_str().as_bytes()),
         is_typed_canonically: is_canonical_spelling(typed_path, &real_path, current_dir),
     };
@@ -151,7 +183,7 @@ struct ProjectPruner<'a> {
     current_dir: &'a Path,
     index_dir: IndexDir,
     /// The roots that are in this project.
-    roots: &'a [WalkRoot<'a>],
+    roots: &'a [WalkRoot],
 }
 
 impl ProjectPruner<'_> {

@@ -65,6 +65,8 @@ pub struct WalkFilter {
     /// The key is the root as the walker was given it, with a trailing slash. The path of each
     /// entry under the root starts with these bytes.
     filters_by_root: HashMap<Vec<u8>, RootFilter>,
+    /// Whether a root may be below a folder that the walk starts from, as the repositories of a workspace are.
+    pub has_roots_inside_walk: bool,
     has_skipped_any: AtomicBool,
 }
 
@@ -100,8 +102,7 @@ impl WalkFilter {
         if self.filters_by_root.is_empty() {
             return true;
         }
-        let (root, path_in_root) = split_after_root(entry);
-        let Some(root_filter) = self.filters_by_root.get(root) else {
+        let Some((root_filter, path_in_root)) = self.find_root(entry) else {
             return true;
         };
 
@@ -120,18 +121,32 @@ impl WalkFilter {
         }
         false
     }
+
+    /// Returns the filter of the outermost root above `entry`, and the entry's path from that root.
+    fn find_root<'a>(&self, entry: &'a DirEntry) -> Option<(&RootFilter, &'a [u8])> {
+        let path = entry.path().as_os_str().as_bytes();
+        let mut root_length = start_folder_length(entry);
+        loop {
+            let (root, path_in_root) = path.split_at(root_length);
+            if let Some(root_filter) = self.filters_by_root.get(root) {
+                return Some((root_filter, path_in_root));
+            }
+            if !self.has_roots_inside_walk {
+                return None;
+            }
+            root_length += memchr::memchr(b'/', path_in_root)? + 1;
+        }
+    }
 }
 
-/// Splits the entry's path into its root, with the trailing slash, and the path relative to that
-/// root.
-fn split_after_root(entry: &DirEntry) -> (&[u8], &[u8]) {
+/// Returns the length in the entry's path of the folder that the walk started from, with its trailing slash.
+fn start_folder_length(entry: &DirEntry) -> usize {
     let path = entry.path().as_os_str().as_bytes();
     // The relative path has `depth` components, with one slash fewer between them. Counting from
     // the end, the next slash is the one that ends the root.
     let slashes_below_root = entry.depth().saturating_sub(1);
-    let root_length = match memchr::memrchr_iter(b'/', path).nth(slashes_below_root) {
+    match memchr::memrchr_iter(b'/', path).nth(slashes_below_root) {
         Some(slash_index) => slash_index + 1,
         None => 0,
-    };
-    path.split_at(root_length)
+    }
 }

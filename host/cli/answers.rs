@@ -39,6 +39,13 @@ pub struct RevisionArgs {
     pub rev: Option<String>,
 }
 
+#[derive(clap::Args)]
+pub struct AllProjectsArg {
+    /// Look in every indexed project
+    #[arg(long, conflicts_with = "paths")]
+    pub all: bool,
+}
+
 /// Prints a note on stderr if fewer hits were shown than exist.
 pub fn print_note_if_truncated(shown: u64, total: u64) {
     if shown < total {

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use super::answers::AnswerPrinter;
-use super::context::{current_folder, open_app_for_questions};
+use super::context::{area_of, open_app_for_questions};
 use super::{exit_code, ui};
 use crate::error::{problem, shell_quote};
 use crate::ops::call::{self, CallRequest};
@@ -34,9 +34,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app_for_questions()?;
-    let folder = current_folder()?;
+    let area = area_of(&[])?;
     let entry = app.config.require_provider(&args.provider)?;
-    let tool = tools::find(&app, entry, &folder, &args.tool)?;
+    let tool = tools::find(&app, entry, area.folders().first(), &args.tool)?;
 
     let request = CallRequest {
         provider: &args.provider,
@@ -45,12 +45,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         // No paths means the whole project.
         paths: &[],
     };
-    let answer = call::run(&app, &folder, request)?;
+    let answer = call::run(&app, &area, request)?;
     // A tool that changes things may succeed with an empty answer, so only a read-only tool can
     // find nothing.
     let found_nothing = tool.is_read_only && answer.is_empty();
 
-    let project = call::target_for_folder(&app, entry, &folder)?.project;
+    let project = area.root_for(&app, entry)?;
     print_answer(answer, &project, args.json)?;
     Ok(exit_code(!found_nothing))
 }

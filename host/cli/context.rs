@@ -10,7 +10,7 @@ use super::ui::{self, Mark, TerminalEvents};
 use crate::app::{self, App};
 use crate::config::Config;
 use crate::locations::Locations;
-use crate::ops::Folder;
+use crate::ops::{Area, Folder};
 use crate::paths;
 use crate::provider::Loader;
 use crate::state::State;
@@ -68,9 +68,15 @@ fn warn_if_config_is_missing(config: &Config) {
     }
 }
 
-/// Returns the current folder. Fails if it is not in a checkout.
-pub fn current_folder() -> Result<Folder> {
-    Folder::from_path(".".as_ref())
+/// Returns the area of the `folders` as they were typed, or without any, that of the current folder.
+pub fn area_of(folders: &[Utf8PathBuf]) -> Result<Area> {
+    if folders.is_empty() {
+        return Area::at(".".as_ref());
+    }
+    let expanded = folders
+        .iter()
+        .map(|path| paths::expand_tilde(path.as_str()));
+    Area::of_typed_paths(&Vec::from_iter(expanded))
 }
 
 // The optional `REPO` argument that many commands take.

@@ -40,9 +40,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app_for_questions()?;
     let revision = args.revision.rev.as_deref();
-    let (folder, name) = question::locate_name(&app, &args.name, revision)?;
+    let (area, name) = question::locate_name(&app, &args.name, revision)?;
     let request = HistoryRequest {
-        folder: &folder,
+        area: &area,
         name: &name,
         revision,
         wants_patches: args.patch,

@@ -303,7 +303,7 @@ fn error_exit_code_for(command_name: &OsStr) -> ExitCode {
     match command_name.to_str() {
         // Like `search`, these commands exit with 1 if nothing was found, so an error must differ.
         Some(
-            "ask" | "find" | "def" | "refs" | "callers" | "callees" | "outline" | "impact"
+            "ask" | "find" | "def" | "refs" | "callers" | "callees" | "outline" | "map" | "impact"
             | "history" | "call",
         ) => ExitCode::from(search_flags::ERROR_EXIT_CODE),
         _ => ExitCode::FAILURE,

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 
-use super::answers::{self, AnswerPrinter, OutputArgs, RevisionArgs};
+use super::answers::{self, AllProjectsArg, AnswerPrinter, OutputArgs, RevisionArgs};
 use super::context::open_app_for_questions;
 use super::exit_code;
 use crate::error::problem;
@@ -25,6 +25,9 @@ pub struct AskArgs {
     /// Look only in these files or folders
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<Utf8PathBuf>,
+
+    #[command(flatten)]
+    all_projects: AllProjectsArg,
 
     /// Show this many passages
     #[arg(short, long, value_name = "NUM", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
@@ -56,6 +59,7 @@ pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
     let request = QuestionRequest {
         question: Question::Ask(&question),
         paths: &args.paths,
+        covers_all_projects: args.all_projects.all,
         max_hits: Some(args.max_count),
         revision,
     };
@@ -101,8 +105,12 @@ pub struct DefArgs {
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: String,
 
-    /// Look only in this file or folder [default: the whole project]
-    path: Option<Utf8PathBuf>,
+    /// Look only in these files or folders [default: the whole project]
+    #[arg(value_name = "PATH")]
+    paths: Vec<Utf8PathBuf>,
+
+    #[command(flatten)]
+    all_projects: AllProjectsArg,
 
     /// Also print the source of each definition
     #[arg(long)]
@@ -122,7 +130,7 @@ pub fn run_def(args: DefArgs) -> Result<ExitCode> {
         with_body: args.body,
         wants_implementations: args.implementations,
     };
-    run_symbol_question(question, args.path.as_slice(), &args.output)
+    run_symbol_question(question, &args.paths, &args.all_projects, &args.output)
 }
 
 /// Show the lines of code that use a definition
@@ -132,8 +140,12 @@ pub struct RefsArgs {
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: String,
 
-    /// Look only in this file or folder [default: the whole project]
-    path: Option<Utf8PathBuf>,
+    /// Look only in these files or folders [default: the whole project]
+    #[arg(value_name = "PATH")]
+    paths: Vec<Utf8PathBuf>,
+
+    #[command(flatten)]
+    all_projects: AllProjectsArg,
 
     /// Look only in the files that match, or with ! in those that do not
     #[arg(short, long = "glob", value_name = "GLOB", value_parser = parse_glob)]
@@ -168,7 +180,7 @@ pub fn run_refs(args: RefsArgs) -> Result<ExitCode> {
         with_declarations: args.declarations,
         by_name: args.by_name,
     };
-    run_symbol_question(question, args.path.as_slice(), &args.output)
+    run_symbol_question(question, &args.paths, &args.all_projects, &args.output)
 }
 
 // The arguments of both `callers` and `callees`.
@@ -177,6 +189,13 @@ pub struct CallsArgs {
     /// Such as total, Cart.total, or PATH:LINE[:COLUMN]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: String,
+
+    /// Look in the repositories at these folders [default: the current one]
+    #[arg(value_name = "REPO", value_hint = clap::ValueHint::DirPath)]
+    paths: Vec<Utf8PathBuf>,
+
+    #[command(flatten)]
+    all_projects: AllProjectsArg,
 
     /// How many levels of calls to follow
     #[arg(long, value_name = "NUM", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=10))]
@@ -193,29 +212,41 @@ pub fn run_calls(args: CallsArgs, direction: &'static str) -> Result<ExitCode> {
         direction,
         depth: args.depth,
     };
-    run_symbol_question(question, &[], &args.output)
+    run_symbol_question(question, &args.paths, &args.all_projects, &args.output)
 }
 
 /// Show the symbols of a file, nested
 #[derive(clap::Args)]
 pub struct OutlineArgs {
     /// A file, a folder for each file in it, or PATH:LINE for the symbols around that line
-    path: Utf8PathBuf,
+    #[arg(value_name = "PATH", required_unless_present = "all")]
+    paths: Vec<Utf8PathBuf>,
+
+    #[command(flatten)]
+    all_projects: AllProjectsArg,
 
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub fn run_outline(args: OutlineArgs) -> Result<ExitCode> {
-    run_symbol_question(Question::Outline, &[args.path], &args.output)
+    run_symbol_question(
+        Question::Outline,
+        &args.paths,
+        &args.all_projects,
+        &args.output,
+    )
 }
 
 /// Give an overview: the folders, the entry points and the most used definitions
 #[derive(clap::Args)]
 pub struct MapArgs {
-    /// The folder to describe
-    #[arg(default_value = ".")]
-    folder: Utf8PathBuf,
+    /// The folders to describe
+    #[arg(value_name = "FOLDER", default_value = ".")]
+    paths: Vec<Utf8PathBuf>,
+
+    #[command(flatten)]
+    all_projects: AllProjectsArg,
 
     /// Keep the answer within about this many of a language model's tokens
     #[arg(long, value_name = "NUM", default_value_t = 1500, value_parser = clap::value_parser!(u32).range(100..=100_000))]
@@ -230,11 +261,18 @@ pub struct MapArgs {
 }
 
 pub fn run_map(args: MapArgs) -> Result<ExitCode> {
+    if let Some(file) = args.paths.iter().find(|path| path.is_file()) {
+        return Err(problem(
+            format!("{file} is not a folder"),
+            "for the symbols of a file, use `codeindex-sync outline`",
+        ));
+    }
     let request = QuestionRequest {
         question: Question::Map {
             tokens: args.tokens,
         },
-        paths: &[args.folder],
+        paths: &args.paths,
+        covers_all_projects: args.all_projects.all,
         max_hits: None,
         revision: args.revision.rev.as_deref(),
     };
@@ -248,6 +286,13 @@ pub struct ImpactArgs {
     /// A commit, A..B or A...B [default: all that is not committed]
     #[arg(value_name = "REV")]
     change: Option<String>,
+
+    /// Look in the repositories at this folder. Repeat it for several [default: the current one]
+    #[arg(long = "in", value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    paths: Vec<Utf8PathBuf>,
+
+    #[command(flatten)]
+    all_projects: AllProjectsArg,
 
     /// How many levels of uses to follow
     #[arg(long, value_name = "NUM", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=10))]
@@ -272,7 +317,8 @@ pub fn run_impact(args: ImpactArgs) -> Result<ExitCode> {
             depth: args.depth,
             tests_only: args.tests,
         },
-        paths: &[],
+        paths: &args.paths,
+        covers_all_projects: args.all_projects.all,
         max_hits: Some(args.max_count),
         revision: args.change.as_deref(),
     };
@@ -284,11 +330,13 @@ pub fn run_impact(args: ImpactArgs) -> Result<ExitCode> {
 fn run_symbol_question(
     question: Question,
     paths: &[Utf8PathBuf],
+    all_projects: &AllProjectsArg,
     output: &OutputArgs,
 ) -> Result<ExitCode> {
     let request = QuestionRequest {
         question,
         paths,
+        covers_all_projects: all_projects.all,
         max_hits: output.max_count,
         revision: output.revision.rev.as_deref(),
     };

@@ -5,12 +5,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::{current_folder, open_app, open_state};
+use super::context::{area_of, open_app, open_state};
 use super::exit_code;
 use super::ui::{self, Mark};
 use super::watch::print_watch_status;
 use crate::app::App;
 use crate::formatting;
+use crate::gap::GapAudience;
+use crate::ops::Area;
 use crate::ops::status::{
     self, Freshness, IndexSummary, JobSummary, QueueStatus, StatusReport, WorkerStatus,
 };
@@ -32,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Exit with 1 unless every index of the current project is fresh
+    /// Exit with 1 unless every index of the current project, or folder of them, is fresh
     #[arg(long)]
     check: bool,
 }
@@ -70,8 +72,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Implements `--check`: prints each reason why the current project's indexes are not fresh.
 fn check_current_project(app: &App, report: &StatusReport) -> Result<ExitCode> {
-    let folder = current_folder()?;
-    let problems = report.freshness_problems(app, &folder)?;
+    let area = area_of(&[])?;
+    let mut problems = Vec::new();
+    for folder in area.folders() {
+        problems.extend(report.freshness_problems(app, folder)?);
+    }
+    if let Area::Repositories(group) = &area {
+        for gap in &group.repository_gaps {
+            if gap.is_for_unusable_repository() {
+                problems.push(gap.describe(GapAudience::Shell(&group.root)).to_string());
+            }
+        }
+    }
     for problem in &problems {
         ui::eprint_item(Mark::Bad, problem);
     }

@@ -4,8 +4,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use camino::Utf8PathBuf;
 
-use super::context::{RepoArg, open_app};
+use super::answers::print_gaps;
+use super::context::{area_of, open_app};
 use super::drain::print_drain_summary;
 use super::exit_code;
 use super::ui::{self, Mark};
@@ -17,8 +19,9 @@ use crate::worker::foreground::Attempts;
 /// Bring a repository's indexes up to date, and follow it from now on
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    repo: RepoArg,
+    /// A folder in the repository, or a folder of repositories [default: the current one]
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    repo: Vec<Utf8PathBuf>,
 
     /// Discard the index and build it again
     #[arg(long)]
@@ -41,12 +44,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.all {
         sync_all_projects(&app, &args)
     } else {
-        sync_one_project(&app, &args)
+        sync_named_projects(&app, &args)
     }
 }
 
-fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
-    let folder = args.repo.folder()?;
+fn sync_named_projects(app: &App, args: &Args) -> Result<ExitCode> {
+    let area = area_of(&args.repo)?;
     let request = SyncRequest {
         provider: args.provider.as_deref(),
         extent: Extent::from(args.full),
@@ -55,7 +58,8 @@ fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
         // Unlike an agent's sync, this one may add the project to a shared server.
         is_from_user: true,
     };
-    let report = sync::run(app, &folder, request)?;
+    let report = sync::run(app, &area, request)?;
+    print_gaps(&report.gaps)?;
     Ok(exit_code(report.is_success()))
 }
 

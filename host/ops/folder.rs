@@ -30,6 +30,11 @@ impl Folder {
         })
     }
 
+    pub fn at_top(checkout: Repository) -> Self {
+        let path = checkout.top.clone();
+        Self { checkout, path }
+    }
+
     /// Returns the current folder, or `None` if it is not in a checkout.
     pub fn current() -> Option<Self> {
         Self::from_path(Utf8Path::new(".")).ok()
@@ -47,6 +52,12 @@ impl Folder {
     /// Returns the project that this folder belongs to for the provider `entry`.
     pub(super) fn project_for(&self, config: &Config, entry: &ProviderEntry) -> Utf8PathBuf {
         config.project_for(entry, &self.checkout, &self.path)
+    }
+
+    /// Returns the target whose index answers the provider's tools here. Fails if the provider does not
+    /// claim the project.
+    pub(super) fn target_for(&self, config: &Config, entry: &ProviderEntry) -> Result<Target> {
+        entry.target_in(&self.project_for(config, entry))
     }
 
     /// Returns a target (a project and a provider) for each configured provider that indexes this

@@ -18,19 +18,18 @@ use crate::git::revision::{find_commit, short_id};
 use crate::history::{
     self, DefinitionVersion, EndCause, HistoryEntry, HistoryWalk, RepositoryFiles,
 };
-use crate::ops::Folder;
 use crate::ops::call::{self, CallRequest};
 use crate::ops::place::split_position;
 use crate::ops::question::Question;
 use crate::ops::tools;
+use crate::ops::{Area, Folder};
 use crate::sandbox::{ToolAnswer, ToolHit};
 use crate::track::ignored::{self, OuterRules};
 use crate::{formatting, paths};
 
 pub struct HistoryRequest<'a> {
-    /// A folder in the project.
-    pub folder: &'a Folder,
-    /// A name, or a position whose path is relative to the project.
+    pub area: &'a Area,
+    /// A name, or a position whose path is relative to the area's root.
     pub name: &'a str,
     /// The commit to start from, as the user has typed it. `None` for the working tree.
     pub revision: Option<&'a str>,
@@ -77,14 +76,15 @@ pub fn run(
     on_commit: &mut dyn FnMut(DefinitionCommit) -> ControlFlow<()>,
 ) -> Result<HistoryReport> {
     let entry = Question::Outline.provider_entry(app)?;
-    let project = call::target_for_folder(app, entry, request.folder)?.project;
     let mut report = HistoryReport::default();
     let Some(hit) = find_subject(app, request, &mut report)? else {
         return Ok(report);
     };
 
-    // A file in a submodule has its history there.
-    let absolute_path = project.join(&hit.path);
+    let absolute_path = request.area.root_for(app, entry)?.join(&hit.path);
+    let folder = folder_of_file(request.area, &absolute_path);
+    let project = folder.target_for(&app.config, entry)?.project;
+    // A file in a submodule or a clone has its history there.
     let mut repository = Repository::find(&project).context("the repository is gone")?;
     if request.revision.is_none() {
         repository = Repository::find(&absolute_path).unwrap_or(repository);
@@ -154,6 +154,17 @@ pub fn run(
     Ok(report)
 }
 
+/// Returns the innermost folder of `area` whose checkout has the file.
+fn folder_of_file<'a>(area: &'a Area, file: &Utf8Path) -> &'a Folder {
+    let folders = area.folders();
+    let enclosing = folders
+        .iter()
+        .filter(|folder| file.starts_with(&folder.checkout.top));
+    enclosing
+        .max_by_key(|folder| &folder.checkout.top)
+        .unwrap_or(&folders[0])
+}
+
 /// Returns the definition that the request names, as `def` gives it. Adds a note if there is a choice.
 fn find_subject(
     app: &App,
@@ -205,6 +216,9 @@ fn find_subject(
         return Ok(None);
     }
 
+    // A repository that was not asked may have the definition that is meant.
+    report.gaps = answer.gaps;
+    report.gaps.retain(Gap::is_for_unusable_repository);
     let subject = hits.remove(0);
     // A class's constructors have its name, and are a part of it.
     hits.retain(|hit| {
@@ -244,11 +258,11 @@ fn call_tool(
     arguments[call::REVISION_ARGUMENT] = request.revision.into();
     let call_request = CallRequest {
         provider: &entry.name,
-        tool: &tools::find(app, entry, request.folder, tool_name)?,
+        tool: &tools::find(app, entry, None, tool_name)?,
         arguments: serde_json::from_value(arguments)?,
         paths: &[],
     };
-    call::run(app, request.folder, call_request)
+    call::run(app, request.area, call_request)
 }
 
 /// Starts the walk at the request's commit, or else at HEAD. `hit` is the definition in the file at `path`.
@@ -262,7 +276,9 @@ fn start_walk(
 ) -> Result<()> {
     let mut commit = None;
     if let Some(revision) = request.revision {
-        commit = Some(find_commit(&request.folder.checkout, revision)?.id);
+        // `repository` may be the main checkout, whose HEAD is not that of the user's worktree.
+        let folder = folder_of_file(request.area, &repository.top.join(path));
+        commit = Some(find_commit(&folder.checkout, revision)?.id);
     }
     let name = hit.fields["name"].as_str().unwrap_or_default();
     let Some(version) = walk.find_definition(commit.as_deref(), path, hit.line, name)? else {

@@ -64,6 +64,7 @@ pub fn run(app: &App, folder: Option<&Folder>) -> Result<LanguagesReport> {
     let request = QuestionRequest {
         question: Question::Outline,
         paths: &[],
+        covers_all_projects: false,
         max_hits: Some(1),
         revision: None,
     };

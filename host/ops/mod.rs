@@ -5,7 +5,11 @@
 //! operation is a list of *steps*: the things that it did or found, such as a worktree that it
 //! removed. See `StepRecorder`.
 
+mod area;
+mod clones;
+mod covered_projects;
 mod folder;
+mod tool_caller;
 
 pub mod call;
 pub mod claim;
@@ -43,6 +47,8 @@ pub mod verify;
 pub mod watch;
 pub mod worktrees;
 
+pub use area::{Area, NamedPaths};
+pub use clones::is_unignored_clone_in;
 pub use folder::Folder;
 
 /// Whether an operation that looks for things to remove also removes them.

@@ -2,12 +2,44 @@
 //! it, perhaps with a line and a column.
 
 use anyhow::Result;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
-use super::{Folder, find};
+use super::{Area, Folder, find};
 use crate::app::App;
 use crate::error::problem;
-use crate::formatting;
+use crate::{formatting, paths};
+
+/// The folders that hold installed libraries.
+const LIBRARY_FOLDERS: [&str; 7] = [
+    "dist-packages",
+    "gems",
+    "include",
+    "lib",
+    "node_modules",
+    "site-packages",
+    "vendor",
+];
+
+/// How much of its end a file's path has in common with a place's. More sorts later.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Overlap {
+    /// The number of names in common, the file's own included.
+    shared_parts: usize,
+    /// Whether those are all of the file's path.
+    covers_file_path: bool,
+}
+
+impl Overlap {
+    /// `wanted_parts` has the names in the place's path, the last first.
+    fn between(file: &str, wanted_parts: &[&str]) -> Self {
+        let pairs = file.rsplit('/').zip(wanted_parts);
+        let shared_parts = pairs.take_while(|(part, wanted)| part == *wanted).count();
+        Self {
+            shared_parts,
+            covers_file_path: shared_parts == file.split('/').count(),
+        }
+    }
+}
 
 pub struct Place {
     pub path: String,
@@ -44,52 +76,62 @@ impl Place {
         self.path.starts_with(['/', '\\']) || self.path.contains(":\\") || self.path.contains(":/")
     }
 
-    /// Returns the `files` whose paths end most like this place's. Those that share only their name with
-    /// it count if one of the two paths has no folder.
-    pub fn best_matches(&self, files: &[String]) -> Vec<String> {
-        let mut wanted: Vec<&str> = self.path.rsplit(['/', '\\']).collect();
-        wanted.retain(|part| !matches!(*part, "" | "." | ".."));
+    /// Returns the `files` whose paths end most like this place's. `repository_folders` are the folders of
+    /// several repositories among the `files`, which may have any name on another machine.
+    pub fn best_matches(&self, files: &[String], repository_folders: &[String]) -> Vec<String> {
+        let mut wanted_parts: Vec<&str> = self.path.rsplit(['/', '\\']).collect();
+        wanted_parts.retain(|part| !matches!(*part, "" | "." | ".."));
 
-        let mut best = Vec::new();
-        let mut best_fit = (0, false);
+        let mut best_files = Vec::new();
+        let mut best_overlap = None;
         for file in files {
-            let shared_parts = file
-                .rsplit('/')
-                .zip(&wanted)
-                .take_while(|(a, b)| a == *b)
-                .count();
-            if shared_parts == 0 {
+            let mut overlap = Overlap::between(file, &wanted_parts);
+            if overlap.shared_parts > 0 && !overlap.covers_file_path {
+                let file_parts: Vec<&str> = file.split('/').collect();
+                let unshared = file_parts[..file_parts.len() - overlap.shared_parts].join("/");
+                let mut folders = repository_folders.iter();
+                overlap.covers_file_path =
+                    folders.any(|folder| paths::is_within(folder, &unshared));
+            }
+            if !self.may_mean(overlap, &wanted_parts) || Some(overlap) < best_overlap {
                 continue;
             }
-            let is_whole_file_path = shared_parts == file.split('/').count();
-            let is_whole = is_whole_file_path || shared_parts == wanted.len();
-            // A path that was typed for this checkout must fit in full.
-            let fits = if self.is_absolute() {
-                is_whole || shared_parts > 1
-            } else {
-                shared_parts == wanted.len() || (is_whole && shared_parts > 1)
-            };
-            let fit = (shared_parts, is_whole_file_path);
-            if !fits || fit < best_fit {
-                continue;
+            if Some(overlap) > best_overlap {
+                best_overlap = Some(overlap);
+                best_files.clear();
             }
-            if fit > best_fit {
-                best_fit = fit;
-                best.clear();
-            }
-            best.push(file.clone());
+            best_files.push(file.clone());
         }
-        best
+        best_files
     }
 
-    /// Replaces the path with that of the file in `folder` which it stands for, if there is one. Fails if
+    /// Returns whether a file has enough in common with this place to be the one that is meant.
+    fn may_mean(&self, overlap: Overlap, wanted_parts: &[&str]) -> bool {
+        if overlap.shared_parts == 0 {
+            return false;
+        }
+        if overlap.shared_parts == wanted_parts.len() {
+            return true;
+        }
+        let shares_folder = overlap.shared_parts > 1;
+        if !self.is_absolute() {
+            return shares_folder && overlap.covers_file_path;
+        }
+        // `/app/main.py` may be the project's `main.py`, but a library's file of that name is not.
+        let is_in_library = wanted_parts
+            .iter()
+            .any(|part| LIBRARY_FOLDERS.contains(part));
+        shares_folder || (overlap.covers_file_path && !is_in_library)
+    }
+
+    /// Replaces the path with that of the file in `area` which it stands for, if there is one. Fails if
     /// several fit equally.
-    pub fn locate_in(&mut self, app: &App, folder: &Folder, revision: Option<&str>) -> Result<()> {
-        let files = find::list_files(app, folder, revision)?.paths;
-        match &self.best_matches(&files)[..] {
+    pub fn locate_in(&mut self, app: &App, area: &Area, revision: Option<&str>) -> Result<()> {
+        let files = find::list_files(app, area, revision)?;
+        match &self.best_matches(&files.paths, &files.repository_folders)[..] {
             [] => Ok(()),
             [file] => {
-                self.path = folder.path.join(file).into_string();
+                self.path = files.root.join(file).into_string();
                 Ok(())
             }
             several => Err(problem(
@@ -105,7 +147,7 @@ impl Place {
 }
 
 /// Parses a place that was typed in a shell. A path that does not exist from the current folder is looked
-/// for in the whole checkout.
+/// for in the whole checkout or workspace.
 pub fn locate(app: &App, text: &str, revision: Option<&str>) -> Result<Place> {
     if Utf8Path::new(text).exists() {
         return Ok(Place {
@@ -118,11 +160,12 @@ pub fn locate(app: &App, text: &str, revision: Option<&str>) -> Result<Place> {
     let may_be_at_revision = revision.is_some() && place.line().is_none() && !place.is_absolute();
     if !Utf8Path::new(&place.path).exists()
         && !may_be_at_revision
-        && let Some(current) = Folder::current()
+        && let Ok(mut area) = Area::at(".".as_ref())
     {
-        let path: Utf8PathBuf = current.checkout.top.clone();
-        let top = Folder { path, ..current };
-        place.locate_in(app, &top, revision)?;
+        if let Area::Project(folder) = &mut area {
+            *folder = Folder::at_top(folder.checkout.clone());
+        }
+        place.locate_in(app, &area, revision)?;
     }
     Ok(place)
 }
@@ -178,10 +221,12 @@ mod tests {
             ("/ci/lua/util.c", "deps/lua/util.c"),
             (r#"  File "/ci/setup.py", line 3, in f"#, "setup.py"),
             ("/usr/include/db.c", ""),
+            ("/usr/include/db.h", ""),
+            ("/venv/site-packages/six/setup.py", ""),
             ("tests/db.h", ""),
         ] {
             assert_eq!(
-                Place::parse(text).best_matches(&files).join(" "),
+                Place::parse(text).best_matches(&files, &[]).join(" "),
                 expected,
                 "{text}"
             );

@@ -5,11 +5,12 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::call::{self, CallScope, MAX_RETRIES, ToolCaller};
+use super::call::{self, MAX_RETRIES};
+use super::covered_projects::CallScope;
 use super::place::{self, split_position};
-use super::{Folder, tools};
+use super::tool_caller::ToolCaller;
+use super::{Area, NamedPaths, tools};
 use crate::app::App;
-use crate::checkout::names;
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::gap::Gap;
@@ -93,14 +94,14 @@ impl Question<'_> {
         Some(name)
     }
 
-    /// Returns the tool's arguments, except for `limit` and `cursor`. `current_folder` is relative to the
-    /// project.
-    fn tool_arguments(&self, paths_in_project: &[String], current_folder: &str) -> Value {
-        // Only `ask` takes several paths. For the other tools, "" is the whole project.
-        let path = match paths_in_project.first() {
-            Some(path) => path.as_str(),
-            None => "",
-        };
+    /// Returns whether the question's paths limit its answer. Otherwise they only choose repositories.
+    fn is_limited_by_paths(&self) -> bool {
+        !matches!(self, Self::Calls { .. } | Self::Impact { .. })
+    }
+
+    /// Returns the tool's arguments, except for `limit` and `cursor`. The files and folders in `path`, and
+    /// `current_folder`, are relative to the area's root.
+    fn tool_arguments(&self, path: &[String], current_folder: &str) -> Value {
         match self {
             Self::Definition {
                 name,
@@ -137,7 +138,7 @@ impl Question<'_> {
             Self::Outline => json!({"path": path}),
             Self::Map { tokens } => json!({"path": path, "tokens": tokens}),
             Self::Impact { depth, tests_only } => json!({"depth": depth, "testsOnly": tests_only}),
-            Self::Ask(question) => json!({"question": question, "path": paths_in_project}),
+            Self::Ask(question) => json!({"question": question, "path": path}),
         }
     }
 }
@@ -156,9 +157,10 @@ fn glob_in_project(glob: &str, current_folder: &str) -> String {
 /// A question, with the part of the project that it covers.
 pub struct QuestionRequest<'a> {
     pub question: Question<'a>,
-    /// The files or folders to look in. Empty for the whole project that contains the current
-    /// folder. Only `Question::Ask` may have several.
+    /// The files or folders to look in. Empty for the whole area of the current folder.
     pub paths: &'a [Utf8PathBuf],
+    /// Whether to look in every indexed project, and not in `paths`.
+    pub covers_all_projects: bool,
     /// `None` for all hits.
     pub max_hits: Option<u64>,
     /// The commit to answer about, as the user has typed it. `None` for the working tree.
@@ -197,50 +199,153 @@ pub fn run(
 ) -> Result<QuestionReport> {
     let question = &request.question;
     let entry = question.provider_entry(app)?;
-    let mut user_paths = request.paths.to_vec();
-    let mut outlined_line = None;
-    if let (Question::Outline, [path]) = (question, request.paths) {
-        let place = place::locate(app, path.as_str(), request.revision)?;
-        outlined_line = place.line();
-        user_paths = vec![place.path.into()];
-    }
-    let name =
-        place::locate_if_position(app, question.name().unwrap_or_default(), request.revision)?;
-    let position = split_position(&name);
-    // The file of a position comes first, so that it decides which project answers.
-    if let Some((path, _)) = position {
-        user_paths.insert(0, path.into());
-    }
-    let (absolute_paths, folder) = resolve_paths(&user_paths, request.revision)?;
-    let target = call::target_for_folder(app, entry, &folder)?;
-    let mut paths_in_project = make_relative_to_project(&absolute_paths, &target.project, &folder)?;
+    let tool = tools::find(app, entry, None, question.tool_name())?;
+    let current_dir = paths::resolve_existing("".as_ref(), ".".as_ref())?;
 
-    let mut position_in_project = None;
-    if let Some((_, line_and_column)) = position {
-        position_in_project = Some(paths_in_project.remove(0) + line_and_column);
-    }
-    let mut arguments =
-        question.tool_arguments(&paths_in_project, &current_folder_in(&target.project));
-    if let Some(position) = position_in_project {
-        arguments["name"] = position.into();
-    }
-    if let Some(line) = outlined_line {
-        arguments["line"] = line.into();
-    }
+    let places = NamedPlaces::locate(app, &request)?;
+    let area = choose_area(app, entry, &request, &places, &current_dir)?;
+    let root = area.root_for(app, entry)?;
 
-    let paged_call = PagedCall {
-        project: &target.project,
-        tool: tools::find(app, entry, &folder, question.tool_name())?,
-        arguments: serde_json::from_value(arguments)?,
-        max_hits: request.max_hits.unwrap_or(u64::MAX),
-    };
+    let mut paths_in_area = Vec::new();
+    if question.is_limited_by_paths() {
+        for path in &places.paths {
+            paths_in_area.push(area.path_for_tool(app, entry, path)?);
+        }
+    }
+    let current_folder = current_dir.strip_prefix(&root).map_or("", Utf8Path::as_str);
+    let arguments = question.tool_arguments(&paths_in_area, current_folder);
+    let mut arguments: Arguments = serde_json::from_value(arguments)?;
+    if let Some(position) = &places.position {
+        let path = area.path_for_tool(app, entry, &position.file)?;
+        arguments.insert("name".into(), (path + &position.line_and_column).into());
+    }
+    if let Some(line) = places.outlined_line {
+        arguments.insert("line".into(), line.into());
+    }
 
     let scope = CallScope {
-        folder: &folder,
-        paths: &paths_in_project,
-        versions: call::versions_for(&paged_call.tool, &folder, request.revision)?,
+        area: &area,
+        paths: &paths_in_area,
+        resolves_names: call::resolves_names(&tool.name, &arguments),
+        revision: request.revision,
+        is_about_change: tool.compares,
     };
-    let mut caller = ToolCaller::open(app, entry, &scope, scope.refresh_policy())?;
+    let paged_call = PagedCall {
+        project: &root,
+        tool,
+        arguments,
+        max_hits: request.max_hits.unwrap_or(u64::MAX),
+    };
+    fetch_consistent_answer(app, entry, &scope, &paged_call, collector)
+}
+
+/// The paths and places in a request, as absolute paths with their symlinks resolved.
+struct NamedPlaces {
+    paths: Vec<Utf8PathBuf>,
+    /// Set if the question's name is a position.
+    position: Option<Position>,
+    /// Set if the only one of the `paths` is a place to outline.
+    outlined_line: Option<u32>,
+}
+
+struct Position {
+    file: Utf8PathBuf,
+    /// `:LINE` or `:LINE:COLUMN`.
+    line_and_column: String,
+}
+
+impl Position {
+    /// Returns `None` if `name` is no position.
+    fn locate(app: &App, name: &str, revision: Option<&str>) -> Result<Option<Self>> {
+        let name = place::locate_if_position(app, name, revision)?;
+        let Some((path, line_and_column)) = split_position(&name) else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            file: resolve_path(path.as_ref(), revision)?,
+            line_and_column: line_and_column.into(),
+        }))
+    }
+}
+
+impl NamedPlaces {
+    fn locate(app: &App, request: &QuestionRequest) -> Result<Self> {
+        let name = request.question.name().unwrap_or_default();
+        let mut places = Self {
+            paths: Vec::new(),
+            position: Position::locate(app, name, request.revision)?,
+            outlined_line: None,
+        };
+        if request.covers_all_projects {
+            return Ok(places);
+        }
+
+        for typed_path in request.paths {
+            let mut path = typed_path.clone();
+            if let Question::Outline = request.question {
+                let place = place::locate(app, typed_path.as_str(), request.revision)?;
+                places.outlined_line = places.outlined_line.or(place.line());
+                path = place.path.into();
+            }
+            places.paths.push(resolve_path(&path, request.revision)?);
+        }
+        if places.outlined_line.is_some() && places.paths.len() > 1 {
+            return Err(problem(
+                "a place cannot be combined with other paths",
+                "outline one place at a time",
+            ));
+        }
+        Ok(places)
+    }
+}
+
+fn choose_area(
+    app: &App,
+    entry: &ProviderEntry,
+    request: &QuestionRequest,
+    places: &NamedPlaces,
+    current_dir: &Utf8Path,
+) -> Result<Area> {
+    if request.covers_all_projects {
+        return Area::of_indexed_projects(app);
+    }
+    // The file of a position comes first, so that it decides which project answers.
+    let mut paths = Vec::new();
+    if let Some(position) = &places.position {
+        paths.push(position.file.clone());
+    }
+    paths.extend_from_slice(&places.paths);
+
+    let resolves_names = match request.question {
+        Question::Definition {
+            wants_implementations,
+            ..
+        } => wants_implementations || places.position.is_some(),
+        Question::References { .. } => true,
+        // For these two, paths say which repositories to open, and do not filter the results.
+        Question::Calls { .. } | Question::Impact { .. } => places.paths.is_empty(),
+        Question::Outline | Question::Map { .. } | Question::Ask(_) => false,
+    };
+    let named_paths = NamedPaths {
+        paths: &paths,
+        current_dir,
+        resolves_names,
+        is_about_commit: request.revision.is_some(),
+        // The revision is one of the current repository.
+        includes_submodules: request.revision.is_some(),
+    };
+    Area::for_question(app, entry, &named_paths)
+}
+
+/// Fetches all pages of the answer, and starts over if the project or its index changes along the way.
+fn fetch_consistent_answer(
+    app: &App,
+    entry: &ProviderEntry,
+    scope: &CallScope,
+    paged_call: &PagedCall,
+    collector: &mut impl HitCollector,
+) -> Result<QuestionReport> {
+    let mut caller = ToolCaller::open(app, entry, scope, scope.refresh_policy())?;
     let mut index_lock = None;
     let mut retries_left = MAX_RETRIES;
     loop {
@@ -262,115 +367,46 @@ pub fn run(
         collector.clear();
         // Keep jobs from changing the index during the retries. If locking fails, as in a read-only
         // state folder, retry without the lock.
-        if index_lock.is_none() {
-            index_lock = app.lock_index_dir(&target).ok();
+        if index_lock.is_none()
+            && let Area::Project(folder) = scope.area
+        {
+            index_lock = app
+                .lock_index_dir(&folder.target_for(&app.config, entry)?)
+                .ok();
         }
         // No job can refresh a locked index, so the tool reads the changed files itself.
-        caller = ToolCaller::open(app, entry, &scope, RefreshPolicy::Never)?;
+        caller = ToolCaller::open(app, entry, scope, RefreshPolicy::Never)?;
     }
 }
 
-/// Returns a folder of the project that `name` is about. Also returns `name`, with its path made
-/// relative to that project if it is a position.
-pub fn locate_name(app: &App, name: &str, revision: Option<&str>) -> Result<(Folder, String)> {
-    let name = place::locate_if_position(app, name, revision)?;
-    let Some((path, line_and_column)) = split_position(&name) else {
-        return Ok((Folder::from_path(Utf8Path::new("."))?, name));
-    };
-    let (absolute_paths, folder) = resolve_paths(&[path.into()], revision)?;
-    let entry = Question::Outline.provider_entry(app)?;
-    let project = call::target_for_folder(app, entry, &folder)?.project;
-    let path_in_project = make_relative_to_project(&absolute_paths, &project, &folder)?.concat();
-    Ok((folder, path_in_project + line_and_column))
-}
-
-/// Returns the current folder relative to the project, or the project's top if it lies outside.
-fn current_folder_in(project: &Utf8Path) -> String {
-    let Ok(current_dir) = paths::absolute(Utf8Path::new(".")) else {
-        return String::new();
-    };
-    match paths::resolve_symlinks(&current_dir).strip_prefix(project) {
-        Ok(folder) => folder.to_string(),
-        Err(_) => String::new(),
-    }
-}
-
-/// Makes the user's paths absolute, and resolves their symlinks. Also returns the folder that decides
-/// which project answers. Without a `revision`, fails if a path does not exist.
-fn resolve_paths(
-    user_paths: &[Utf8PathBuf],
-    revision: Option<&str>,
-) -> Result<(Vec<Utf8PathBuf>, Folder)> {
-    if revision.is_some() {
-        return resolve_paths_at_commit(user_paths);
-    }
-    let mut absolute_paths = Vec::new();
-    for path in user_paths {
-        absolute_paths.push(paths::resolve_existing(Utf8Path::new(""), path)?);
-    }
-    let folder = folder_of_first_path(&absolute_paths)?;
-    Ok((absolute_paths, folder))
-}
-
-/// Like `resolve_paths`, but a path need not exist today. A path in a submodule is answered by the
-/// current checkout, since the revision is one of that repository.
-fn resolve_paths_at_commit(user_paths: &[Utf8PathBuf]) -> Result<(Vec<Utf8PathBuf>, Folder)> {
+/// Returns the area that `name` is about. Also returns `name`, with its path made relative to that area
+/// if it is a position.
+pub fn locate_name(app: &App, name: &str, revision: Option<&str>) -> Result<(Area, String)> {
     let current_dir = Utf8Path::new(".");
-    let mut absolute_paths = Vec::new();
-    let mut first_folder = None;
-    for path in user_paths {
-        let (absolute_path, folder) = paths::resolve_possibly_missing(current_dir, path)?;
-        absolute_paths.push(absolute_path);
-        first_folder.get_or_insert(folder);
-    }
-    let folder = Folder::from_path(first_folder.as_deref().unwrap_or(current_dir))?;
-    Ok((
-        absolute_paths,
-        folder.outside_submodules_of(Folder::current()),
-    ))
+    let Some(position) = Position::locate(app, name, revision)? else {
+        return Ok((Area::at(current_dir)?, name.into()));
+    };
+    let named_paths = NamedPaths {
+        paths: std::slice::from_ref(&position.file),
+        current_dir,
+        resolves_names: true,
+        is_about_commit: revision.is_some(),
+        includes_submodules: revision.is_some(),
+    };
+    let entry = Question::Outline.provider_entry(app)?;
+    let area = Area::for_question(app, entry, &named_paths)?;
+    let path_in_area = area.path_for_tool(app, entry, &position.file)?;
+    Ok((area, path_in_area + &position.line_and_column))
 }
 
-/// Returns the folder that decides which project answers: the first path, or its parent if that
-/// path is a file. Without any paths, returns the current folder.
-fn folder_of_first_path(absolute_paths: &[Utf8PathBuf]) -> Result<Folder> {
-    let path = match absolute_paths.first() {
-        Some(path) => path.as_path(),
-        None => Utf8Path::new("."),
-    };
-    let is_file = !path.is_dir();
-    if is_file && let Some(parent) = path.parent() {
-        return Folder::from_path(parent);
+/// Makes a user's path absolute, and resolves its symlinks. Without a `revision`, fails if the path does not
+/// exist.
+fn resolve_path(path: &Utf8Path, revision: Option<&str>) -> Result<Utf8PathBuf> {
+    if revision.is_none() {
+        return paths::resolve_existing(Utf8Path::new(""), path);
     }
-    Folder::from_path(path)
-}
-
-/// Returns the paths in the form that tools take. Fails if a path is outside the project.
-fn make_relative_to_project(
-    absolute_paths: &[Utf8PathBuf],
-    project: &Utf8Path,
-    folder: &Folder,
-) -> Result<Vec<String>> {
-    let checkout_top = folder.checkout.top.as_path();
-    let is_project_in_this_checkout = project.starts_with(checkout_top);
-    let base_dir = if is_project_in_this_checkout {
-        project
-    } else {
-        // `folder` and the paths are in a linked worktree, for which the main checkout's index
-        // answers.
-        checkout_top
-    };
-
-    let mut relative_paths = Vec::new();
-    for path in absolute_paths {
-        let Ok(relative_path) = path.strip_prefix(base_dir) else {
-            return Err(problem(
-                format!("{path} is not in {project}"),
-                "ask about one project at a time",
-            ));
-        };
-        relative_paths.push(names::to_text(relative_path.as_str().as_bytes()));
-    }
-    Ok(relative_paths)
+    let (absolute_path, _folder) = paths::resolve_possibly_missing(Utf8Path::new("."), path)?;
+    Ok(absolute_path)
 }
 
 /// A call of a tool that returns its hits in pages.

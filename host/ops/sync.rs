@@ -2,13 +2,16 @@
 //! to date. A project is *followed* if it is kept indexed by git hooks, and by the *timer*: the
 //! periodic `sync --all` that the `schedule` command sets up.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Folder, watch};
+use super::{Area, Folder, clones, watch};
 use crate::app::App;
-use crate::config::Config;
+use crate::config::{Config, ProviderEntry};
+use crate::gap::Gap;
+use crate::git::Repository;
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::leftovers;
@@ -29,8 +32,11 @@ pub struct SyncRequest<'a> {
 }
 
 /// The result of `run`.
+#[derive(Default)]
 pub struct SyncReport {
     pub jobs: Vec<JobResult>,
+    /// The repositories for which no job could be run, where the area has several.
+    pub gaps: Vec<Gap>,
     /// The logged message for each index of a deleted worktree that could not be dropped.
     pub failed_removals: Vec<String>,
 }
@@ -53,7 +59,9 @@ impl SyncReport {
                 AttemptOutcome::Failed | AttemptOutcome::Retrying
             )
         });
-        !has_failed_job && self.failed_removals.is_empty()
+        !has_failed_job
+            && self.failed_removals.is_empty()
+            && !self.gaps.iter().any(Gap::is_for_unusable_repository)
     }
 }
 
@@ -75,9 +83,119 @@ pub fn select_targets(app: &App, folder: &Folder, provider: Option<&str>) -> Res
     Ok(targets)
 }
 
-/// Syncs the folder's project, makes it a followed project, and starts its watcher if one is
-/// wanted. A person's sync also drops the indexes of the repository's deleted worktrees.
-pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncReport> {
+/// Syncs each project of the area, one after another, makes it a followed project, and starts a watcher
+/// if one is wanted. A person's sync also drops the indexes of each repository's deleted worktrees.
+pub fn run(app: &App, area: &Area, request: SyncRequest) -> Result<SyncReport> {
+    if let Some(name) = request.provider {
+        app.config.require_provider(name)?;
+    }
+    let mut report = SyncReport::default();
+    match area {
+        Area::Project(folder) => sync_folder(app, folder, &request, &mut report)?,
+        Area::Repositories(group) => {
+            report.gaps.clone_from(&group.repository_gaps);
+            for folder in &group.folders {
+                if let Err(failure) = sync_one_of_several(app, folder, &request, &mut report) {
+                    Gap::for_failed_repository(&folder.checkout.top, &failure)
+                        .merge_into(&mut report.gaps);
+                }
+            }
+        }
+    }
+    sync_clones(app, area, &request, &mut report);
+
+    start_watcher_if_wanted(app, &report);
+    Ok(report)
+}
+
+fn start_watcher_if_wanted(app: &App, report: &SyncReport) {
+    // The providers of one project index the same files, so each provider's targets are counted apart.
+    let mut targets_by_provider: BTreeMap<&str, Vec<Target>> = BTreeMap::new();
+    for JobResult { target, .. } in &report.jobs {
+        targets_by_provider
+            .entry(&target.provider)
+            .or_default()
+            .push(target.clone());
+    }
+    let mut groups: Vec<Vec<Target>> = targets_by_provider.into_values().collect();
+    groups.retain(|targets| watching::are_worth_watching(&app.state, &app.config, targets));
+    if let Some(targets) = groups.iter().max_by_key(|targets| targets.len()) {
+        watching::start_for_all_if_wanted(&app.state, &app.config, targets);
+    }
+}
+
+/// Like `sync_folder`, but skips a project that the provider in the `request` does not claim.
+fn sync_one_of_several(
+    app: &App,
+    folder: &Folder,
+    request: &SyncRequest,
+    report: &mut SyncReport,
+) -> Result<()> {
+    if let Some(name) = request.provider {
+        let entry = app.config.require_provider(name)?;
+        if folder.target_for(&app.config, entry).is_err() {
+            log::event(
+                "skip",
+                format!("{} — {name} does not claim it", folder.checkout.top),
+            );
+            return Ok(());
+        }
+    }
+    sync_folder(app, folder, request, report)
+}
+
+/// Updates the indexes that questions have built for the clones inside the projects in `report`. A backend
+/// indexes such a clone only when the user syncs the clone itself.
+fn sync_clones(app: &App, area: &Area, request: &SyncRequest, report: &mut SyncReport) {
+    let mut checkouts: Vec<Repository> = area
+        .folders()
+        .iter()
+        .map(|folder| folder.checkout.clone())
+        .collect();
+    // Each job that is added may have clones of its own.
+    let mut position = 0;
+    while let Some(job) = report.jobs.get(position) {
+        position += 1;
+        let project = job.target.project.clone();
+        let Ok(Some(record)) = app.index_dir(&job.target).load_record() else {
+            continue;
+        };
+        for path in record.nested {
+            let Some(clone) = Repository::open(&project.join(path)) else {
+                continue;
+            };
+            if !clones::admits_clone(app, &checkouts, &clone) {
+                continue;
+            }
+            checkouts.push(clone.clone());
+            let folder = Folder::at_top(clone);
+            if let Err(failure) = sync_clone(app, &folder, request, report) {
+                Gap::for_failed_repository(&folder.path, &failure).merge_into(&mut report.gaps);
+            }
+        }
+    }
+}
+
+fn sync_clone(
+    app: &App,
+    folder: &Folder,
+    request: &SyncRequest,
+    report: &mut SyncReport,
+) -> Result<()> {
+    let mut targets = select_targets(app, folder, request.provider)?;
+    targets.retain(|target| {
+        let entry = app.config.provider(&target.provider);
+        entry.is_some_and(ProviderEntry::follows_working_tree) && app.index_dir(target).exists()
+    });
+    run_jobs(app, targets, request, report)
+}
+
+fn sync_folder(
+    app: &App,
+    folder: &Folder,
+    request: &SyncRequest,
+    report: &mut SyncReport,
+) -> Result<()> {
     let mut targets = select_targets(app, folder, request.provider)?;
     if targets.is_empty() {
         let top = folder.checkout.main_worktree().top;
@@ -96,30 +214,31 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
     let follow_scope = FollowScope::for_provider_option(request.provider);
     start_following(app, &targets, follow_scope)?;
 
-    let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
-    for target in &targets {
-        watching::start_if_wanted(&app.state, &app.config, target);
-    }
+    run_jobs(app, targets, request, report)?;
 
-    let mut jobs = Vec::new();
+    if request.is_from_user {
+        let failures = removal::remove_indexes_of_deleted_worktrees(app, Some(&folder.checkout))?;
+        report.failed_removals.extend(failures);
+    }
+    Ok(())
+}
+
+fn run_jobs(
+    app: &App,
+    targets: Vec<Target>,
+    request: &SyncRequest,
+    report: &mut SyncReport,
+) -> Result<()> {
+    let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
     for (target, outcome) in targets.into_iter().zip(outcomes) {
         let out_of_date_reason = foreground::why_behind(app, &target, outcome)?;
-        jobs.push(JobResult {
+        report.jobs.push(JobResult {
             target,
             outcome,
             out_of_date_reason,
         });
     }
-
-    let failed_removals = if request.is_from_user {
-        removal::remove_indexes_of_deleted_worktrees(app, Some(&folder.checkout))?
-    } else {
-        Vec::new()
-    };
-    Ok(SyncReport {
-        jobs,
-        failed_removals,
-    })
+    Ok(())
 }
 
 fn start_following(app: &App, targets: &[Target], scope: FollowScope) -> Result<()> {

@@ -179,11 +179,15 @@ fn join_or_resume_panic<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
 
 /// Returns the provider's tool with this name: an exposed tool of its server, or else a tool of its
 /// plugin.
-pub fn find(app: &App, entry: &ProviderEntry, current_folder: &Folder, name: &str) -> Result<Tool> {
+pub fn find(
+    app: &App,
+    entry: &ProviderEntry,
+    current_folder: Option<&Folder>,
+    name: &str,
+) -> Result<Tool> {
     let exposure_rules = entry.backend.exposed_tools();
     if let Some(rules) = exposure_rules.iter().find(|rules| rules.tool == name) {
-        let server_tools =
-            list_server_tools(&app.config, &app.loader, entry, Some(current_folder))?;
+        let server_tools = list_server_tools(&app.config, &app.loader, entry, current_folder)?;
         return exposed::describe_tool(entry, rules, &server_tools);
     }
 

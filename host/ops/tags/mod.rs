@@ -8,8 +8,8 @@ use std::io::{self, Read, Write};
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::Folder;
 use super::question::{self, Question, QuestionRequest};
-use super::{Folder, call};
 use crate::app::App;
 use crate::error::problem;
 use crate::gap::Gap;
@@ -43,7 +43,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<TagsRe
     let entry = Question::Outline.provider_entry(app)?;
     let output_file = match destination {
         Destination::DefaultFile => {
-            let project = call::target_for_folder(app, entry, &folder)?.project;
+            let project = folder.target_for(&app.config, entry)?.project;
             Some(project.join(format.default_file_name()))
         }
         Destination::File(file) => Some(paths::absolute(file)?),
@@ -62,6 +62,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<TagsRe
     let request = QuestionRequest {
         question: Question::Outline,
         paths: &[],
+        covers_all_projects: false,
         max_hits: None,
         revision: None,
     };

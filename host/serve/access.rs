@@ -1,7 +1,8 @@
 //! Decides which checkouts an agent may read.
 //!
 //! An agent may read the repository in which `serve` was started, that repository's worktrees, and
-//! the clones inside them that are not ignored. `--allow` adds more.
+//! the clones inside them that are not ignored. If it was started in a workspace, the same holds for each
+//! repository there, and it may search the other files that are not hidden. `--allow` adds more.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,8 +10,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::app::App;
 use crate::error::problem;
 use crate::git::Repository;
-use crate::paths;
-use crate::track::ignored;
+use crate::ops::is_unignored_clone_in;
+use crate::{paths, search, workspace};
 
 /// The folders that give an agent access. All paths are absolute, with symlinks resolved.
 #[derive(Clone)]
@@ -62,7 +63,40 @@ impl AccessPolicy {
         if paths::is_home_or_above(&self.start_dir) {
             return false;
         }
-        is_under_folder(checkout, &self.start_dir)
+        is_under_folder(checkout, &self.start_dir) && !self.is_in_ignored_folder(app, checkout)
+    }
+
+    /// Returns whether a checkout in the start folder has `checkout` inside it, and ignores it.
+    fn is_in_ignored_folder(&self, app: &App, checkout: &Repository) -> bool {
+        for folder in checkout.top.ancestors().skip(1) {
+            if folder.starts_with(&self.start_dir)
+                && let Some(outer) = Repository::open(folder)
+                && !is_same_repository(&outer, checkout)
+                && !is_unignored_clone_in(app, &outer, checkout)
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Returns whether the agent may name `path`, which is in no checkout.
+    fn allows_loose_path(&self, app: &App, path: &Utf8Path) -> bool {
+        if paths::is_home_or_above(&self.start_dir) || workspace::is_in_bare_repository(path) {
+            return false;
+        }
+        search::paths_open_to_agent(app, &self.start_dir, &[path.into()])
+            .contains(path.as_std_path())
+    }
+
+    /// Returns whether the agent may name `path`, which need not exist.
+    pub fn allows_path(&self, app: &App, path: &Utf8Path) -> bool {
+        let folder = paths::resolve_symlinks(paths::nearest_folder(path));
+        match workspace::find_checkout(&folder) {
+            Some(_) => self.allows(app, &folder),
+            // A path that does not exist is refused like an ignored one, so that the two look alike.
+            None => self.allows_loose_path(app, path),
+        }
     }
 }
 
@@ -92,48 +126,6 @@ fn is_same_repository(first: &Repository, second: &Repository) -> bool {
 /// Returns whether the checkout, or its main worktree, lies under `folder`.
 fn is_under_folder(checkout: &Repository, folder: &Utf8Path) -> bool {
     checkout.top.starts_with(folder) || checkout.main_worktree().top.starts_with(folder)
-}
-
-/// Returns whether `inner` lies in a worktree of `outer`, in a folder that neither git nor the
-/// config ignores. A clone in an ignored folder is not served, since it may hold secrets.
-fn is_unignored_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
-    let enclosing_worktree = inner
-        .top
-        .ancestors()
-        .filter_map(Repository::open)
-        .find(|checkout| is_same_repository(checkout, outer));
-    let Some(worktree) = enclosing_worktree else {
-        return false;
-    };
-    // `worktree` was found among the ancestors of `inner`, so this is not expected to fail.
-    let Ok(relative_path) = inner.top.strip_prefix(&worktree.top) else {
-        return false;
-    };
-
-    let is_ignored_by_config = config_ignores_folder(app, &worktree, relative_path.as_str());
-    let is_ignored_by_git = git_ignores_folder(&worktree, relative_path.as_str());
-    !is_ignored_by_config && !is_ignored_by_git
-}
-
-/// Returns whether the config hides the folder from `search`. An error counts as ignored, so that
-/// it gives no access.
-fn config_ignores_folder(app: &App, checkout: &Repository, folder: &str) -> bool {
-    let search_provider = app.config.search_provider(checkout, &checkout.top);
-    match search_provider.ignored_files(&checkout.top, app.state.dir()) {
-        Ok(ignore_rules) => ignore_rules.ignores_folder(folder),
-        Err(_) => true,
-    }
-}
-
-/// Returns whether git ignores the folder. An error counts as ignored, so that it gives no access.
-fn git_ignores_folder(checkout: &Repository, folder: &str) -> bool {
-    // In `a/b`, `a` may be a clone too. Git would stop at `a`, but the rules of `checkout` must
-    // still be able to hide `a/b`.
-    let outer_rules = ignored::OuterRules::ApplyInNestedRepositories;
-    match ignored::find_ignored_paths(&checkout.top, &[folder], outer_rules) {
-        Ok(ignored_paths) => !ignored_paths.is_empty(),
-        Err(_) => true,
-    }
 }
 
 /// Returns the error for a path that the agent may not read. The error is the same whether or not
@@ -214,7 +206,7 @@ mod tests {
         work/app/sub []: work/app work/app/clone tree tree/clone
         tree []: work/app work/app/clone tree tree/clone
         work/app/clone []: work/app/clone
-        work []: work/app work/app/clone work/app/private/clone work/app/hidden/clone work/other tree
+        work []: work/app work/app/clone work/other tree
         elsewhere ["work/other"]: work/other elsewhere
         elsewhere ["work/app/sub"]: work/app work/app/clone tree tree/clone elsewhere
         elsewhere ["work/app/private"]: work/app work/app/clone work/app/private/clone tree tree/clone elsewhere

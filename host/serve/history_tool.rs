@@ -23,10 +23,10 @@ pub fn history(context: &ToolContext, arguments: HistoryArguments) -> Result<Str
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
     let entry = Question::Outline.provider_entry(&app)?;
     let root = location.root_for_provider(&app, entry);
-    let (folder, name) =
+    let (area, name) =
         provider_tools::locate_name(&app, &context.access, entry, &location, &arguments.name)?;
     let request = HistoryRequest {
-        folder: &folder,
+        area: &area,
         name: &name,
         revision: arguments.rev.as_deref(),
         wants_patches: arguments.patch,
@@ -42,7 +42,7 @@ pub fn history(context: &ToolContext, arguments: HistoryArguments) -> Result<Str
         if has_more {
             return ControlFlow::Break(());
         }
-        // The commits of earlier pages do not count.
+        // `excerpt` drops the commits of earlier pages, and those must not use up the limit.
         if !excerpt.is_empty() {
             commits_left -= 1;
         }

@@ -10,11 +10,11 @@ use super::access::{AccessPolicy, access_denied};
 use crate::app::App;
 use crate::checkout::names;
 use crate::config::ProviderEntry;
-use crate::error::problem;
+use crate::error::{self, problem};
 use crate::gap::{Gap, GapAudience};
 use crate::git::Repository;
-use crate::ops::Folder;
-use crate::paths;
+use crate::ops::{Area, Folder};
+use crate::{paths, workspace};
 
 /// The folder that a tool call works in.
 pub struct CallLocation {
@@ -25,20 +25,12 @@ pub struct CallLocation {
     checkout: Option<Repository>,
 }
 
-/// A `path` argument that the agent may read.
-pub struct ResolvedPath {
-    /// The absolute path, which need not exist.
-    pub path: Utf8PathBuf,
-    /// The nearest existing folder at or above `path`, with its checkout.
-    pub folder: Folder,
-}
-
 impl CallLocation {
     /// Resolves a call's `project` argument. Fails unless it names a folder that the agent may
     /// read.
     pub fn new(app: &App, access: &AccessPolicy, project: Option<&str>) -> Result<Self> {
         let start_dir = &access.start_dir;
-        let start_checkout = Repository::find(start_dir);
+        let start_checkout = workspace::find_checkout(start_dir);
         let Some(project) = project else {
             return Ok(Self {
                 dir: start_dir.clone(),
@@ -52,38 +44,34 @@ impl CallLocation {
             None => start_dir,
         };
         let path = to_absolute_path(project, base_dir, start_dir);
-        if let Ok(folder) = Folder::from_path(&path)
-            && path.is_dir()
-            && access.allows(app, &folder.path)
-        {
+        if path.is_dir() && access.allows_path(app, &path) {
             return Ok(Self {
-                dir: folder.path,
+                checkout: workspace::find_checkout(&path),
+                dir: path,
                 has_project_argument: true,
-                checkout: Some(folder.checkout),
             });
         }
         // Every failure gets the same error, so that the agent cannot learn which paths exist.
         Err(access_denied(Utf8Path::new(project)))
     }
 
-    /// Resolves a call's `path` argument. Fails unless it is in a checkout that the agent may read.
+    /// Makes a call's `path` argument absolute. It need not exist. Fails unless the agent may read it.
     pub fn resolve_path(
         &self,
         app: &App,
         access: &AccessPolicy,
         root: &Utf8Path,
         path_argument: &str,
-    ) -> Result<ResolvedPath> {
+    ) -> Result<Utf8PathBuf> {
         let path = to_absolute_path(path_argument, root, &self.dir);
-        let nearest_dir = path.ancestors().find(|ancestor| ancestor.is_dir());
-
-        if let Some(dir) = nearest_dir
-            && let Ok(folder) = Folder::from_path(dir)
-            && access.allows(app, &folder.path)
-        {
-            return Ok(ResolvedPath { path, folder });
+        if access.allows_path(app, &path) {
+            return Ok(path);
         }
         Err(access_denied(Utf8Path::new(path_argument)))
+    }
+
+    pub fn dir(&self) -> &Utf8Path {
+        &self.dir
     }
 
     /// Returns the checkout that the call works in, if there is one.
@@ -91,21 +79,36 @@ impl CallLocation {
         self.checkout.as_ref()
     }
 
-    /// Returns the call's folder with its checkout. Fails if the folder is in no checkout.
-    pub fn folder(&self) -> Result<Folder> {
+    /// Fails if the call's folder is one that no agent is served, such as the home folder.
+    pub fn check_dir(&self, app: &App, access: &AccessPolicy) -> Result<()> {
+        if self.checkout.is_some() || access.allows_path(app, &self.dir) {
+            return Ok(());
+        }
+        Err(problem(
+            format!(
+                "this server was started in {}, which is in no repository",
+                self.dir
+            ),
+            "name a repository in `project`",
+        ))
+    }
+
+    /// Returns what a call without paths is about: the project that has `folder`, or else the repositories in the
+    /// call's folder. Fails if there are none.
+    pub fn area(&self, app: &App, access: &AccessPolicy, folder: &Utf8Path) -> Result<Area> {
+        self.check_dir(app, access)?;
         let Some(checkout) = &self.checkout else {
-            return Err(problem(
-                format!(
-                    "this server was started in {}, which is in no repository",
-                    self.dir
-                ),
-                "name a repository in `project`",
-            ));
+            return Area::at(&self.dir).map_err(|failure| {
+                error::into_problem(
+                    failure,
+                    "name a repository or a smaller folder in `project`, or use search",
+                )
+            });
         };
-        Ok(Folder {
+        Ok(Area::Project(Folder {
             checkout: checkout.clone(),
-            path: self.dir.clone(),
-        })
+            path: folder.into(),
+        }))
     }
 
     /// Returns the folder that relative paths start from: the top of the provider's project, or
@@ -153,7 +156,7 @@ impl CallLocation {
 
 /// Returns `project` if it is in `checkout`, and otherwise the checkout's top folder. The second
 /// case arises when `checkout` is a linked worktree, and the provider indexes only the main one.
-pub fn root_in_checkout<'a>(project: &'a Utf8Path, checkout: &'a Repository) -> &'a Utf8Path {
+fn root_in_checkout<'a>(project: &'a Utf8Path, checkout: &'a Repository) -> &'a Utf8Path {
     let is_in_checkout = project.starts_with(&checkout.top);
     if is_in_checkout {
         project
@@ -244,6 +247,6 @@ mod tests {
         }
 
         let inside = location.resolve_path(&app, &access, &own.top, "new/file");
-        assert_eq!(inside.unwrap().path, own.top.join("new/file"));
+        assert_eq!(inside.unwrap(), own.top.join("new/file"));
     }
 }

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use camino::Utf8Path;
 use rmcp::handler::server::common::reject_cursor;
 use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
 use rmcp::handler::server::wrapper::Parameters;
@@ -32,7 +33,8 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_router};
 
 use crate::mcp::pool::SessionPool;
-use crate::{error, log, program};
+use crate::workspace::{self, Workspace};
+use crate::{error, formatting, log, paths, program};
 pub use access::AccessPolicy;
 use arguments::{FindArguments, HistoryArguments, SearchArguments, StatusArguments, SyncArguments};
 use call_events::CallEvents;
@@ -58,6 +60,38 @@ Results start path:line:, or line: under a heading such as #1 path; a later #1 i
 files in a language that is not parsed, and the search that shows those. Run it before you take a name for unused. A \
 list that was cut gives its total and a cursor; repeat the call with that cursor for more. In a large project the \
 first ask or definition may only say how far indexing has come; search and find work meanwhile.";
+
+/// Returns `INSTRUCTIONS`. Outside a checkout, they end with what the folder holds.
+fn instructions(start_dir: &Utf8Path) -> String {
+    if workspace::find_checkout(start_dir).is_some() {
+        return INSTRUCTIONS.into();
+    }
+    let found = match Workspace::find(start_dir) {
+        Ok(found) => found,
+        Err(failure) => {
+            let reason = log::clean(&failure.to_string());
+            return format!(
+                "{INSTRUCTIONS}\n\n{reason}, so each call must name a repository in project."
+            );
+        }
+    };
+    if found.checkouts.is_empty() {
+        return format!(
+            "{INSTRUCTIONS}\n\nThis folder holds no repository yet, so only search answers. A new clone is seen at once."
+        );
+    }
+
+    let mut folders = Vec::new();
+    for checkout in &found.checkouts {
+        folders.push(log::clean(
+            paths::relative_to(&checkout.top, start_dir).as_str(),
+        ));
+    }
+    format!(
+        "{INSTRUCTIONS}\n\nThis folder is no checkout. Each call covers all the repositories in it, which status lists: {}.",
+        formatting::abbreviate_list(&folders)
+    )
+}
 
 /// Serves on stdio until the client closes stdin.
 pub fn run(mut context: ToolContext) -> Result<()> {
@@ -191,7 +225,7 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new(program::NAME, program::VERSION))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(instructions(&self.context.access.start_dir))
     }
 
     /// Lists every tool, on one page. Most clients ask only once, but the list is built for each

@@ -50,11 +50,10 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
         Some(path) => {
             let resolved = location.resolve_path(&app, &context.access, &root, path)?;
             // A search of a relative path prints relative paths, as the reply should.
-            path_for_reply(&root, &resolved.path)
+            path_for_reply(&root, &resolved)
         }
         None => {
-            // Fail if the call is not in a checkout.
-            location.folder()?;
+            location.check_dir(&app, &context.access)?;
             // The empty path stands for all of `root`.
             Utf8PathBuf::new()
         }
@@ -222,12 +221,9 @@ pub fn find(context: &ToolContext, arguments: FindArguments) -> Result<String> {
     let app = context.load_app()?;
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
     let root = location.root_for_search(&app);
-    let root_folder = ops::Folder {
-        checkout: location.folder()?.checkout,
-        path: root.clone(),
-    };
+    let area = location.area(&app, &context.access, &root)?;
     let revision = arguments.rev.as_deref();
-    let report = ops::find::run(&app, &root_folder, &arguments.pattern, revision)?;
+    let report = ops::find::run(&app, &area, &arguments.pattern, revision)?;
 
     for path in &report.paths {
         let line = format!("{}\n", names::quote(path));
@@ -260,7 +256,7 @@ pub fn find(context: &ToolContext, arguments: FindArguments) -> Result<String> {
 }
 
 /// Returns, as JSON, the state of the indexes in the call's checkout. Outside a checkout, it covers
-/// every project that the agent may read.
+/// every project that the agent may read, and also lists the repositories in the call's folder.
 pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<String> {
     let app = load_app_with_state(context)?;
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
@@ -268,11 +264,20 @@ pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<Strin
     let report = ops::status::for_projects(&app, |project| {
         let is_covered = match location.checkout() {
             Some(checkout) => project.starts_with(&checkout.top),
-            None => true,
+            None => {
+                location.dir() == context.access.start_dir || project.starts_with(location.dir())
+            }
         };
         is_covered && context.access.allows(&app, project)
     })?;
-    Ok(json!({"projects": report.projects}).to_string())
+    let mut reply = json!({"projects": report.projects});
+    if location.checkout().is_none()
+        && let Ok(area) = location.area(&app, &context.access, location.dir())
+    {
+        reply["repositories"] = json!(area.checkout_tops());
+        reply["gaps"] = json!(location.gap_notes(&area.gaps(&app), location.dir()));
+    }
+    Ok(reply.to_string())
 }
 
 /// Updates the project's indexes, and returns a line for each. If a job fails, the same text is
@@ -280,12 +285,19 @@ pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<Strin
 pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
     let app = load_app_with_state(context)?;
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
-    let folder = location.folder()?;
+    let area = location.area(&app, &context.access, location.dir())?;
     let provider = arguments.provider;
 
-    let targets = ops::sync::select_targets(&app, &folder, provider.as_deref())?;
+    let mut targets = Vec::new();
+    for folder in area.folders() {
+        targets.extend(ops::sync::select_targets(
+            &app,
+            folder,
+            provider.as_deref(),
+        )?);
+    }
     if targets.is_empty() {
-        bail!("no provider claims {}", folder.checkout.top);
+        bail!("no provider claims {}", area.checkout_tops()[0]);
     }
     for target in &targets {
         context.access.check(&app, &target.project)?;
@@ -294,7 +306,7 @@ pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
     // The sync covers every target, but `run_with_deadline` can watch the progress of only one.
     let watched_target = &targets[0];
     let result_if_finished = background::run_with_deadline(&app, watched_target, move |app, _| {
-        run_agent_sync(app, &folder, provider.as_deref())
+        run_agent_sync(app, &area, provider.as_deref())
     })?;
     let Some(sync_result) = result_if_finished else {
         return format_unfinished_sync(&app, &targets);
@@ -302,6 +314,7 @@ pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
     let report = sync_result?;
 
     let text = format_sync_report(&app, &targets, &report);
+    let text = append_notes(text, &location.gap_notes(&report.gaps, location.dir()));
     if !report.is_success() {
         bail!(text);
     }
@@ -317,7 +330,7 @@ fn load_app_with_state(context: &ToolContext) -> Result<App> {
 
 fn run_agent_sync(
     app: &App,
-    folder: &ops::Folder,
+    area: &ops::Area,
     provider: Option<&str>,
 ) -> Result<ops::sync::SyncReport> {
     let request = ops::sync::SyncRequest {
@@ -329,19 +342,34 @@ fn run_agent_sync(
         // which may delete the indexes of deleted worktrees.
         is_from_user: false,
     };
-    ops::sync::run(app, folder, request)
+    ops::sync::run(app, area, request)
 }
 
 /// Returns a line for each job that ran, for each of the `targets` that got no job, and for a
 /// missing config file.
 fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::SyncReport) -> String {
-    let mut lines: Vec<String> = report.jobs.iter().map(format_job_result).collect();
+    let mut lines = Vec::new();
+    let has_one_project = report
+        .jobs
+        .iter()
+        .all(|job| job.target.project == targets[0].project);
+    for job in &report.jobs {
+        if has_one_project {
+            lines.push(format_job_result(job));
+        } else {
+            lines.push(format!(
+                "{}: {}",
+                job.target.project,
+                format_job_result(job)
+            ));
+        }
+    }
 
     for target in targets {
         let has_job = report.jobs.iter().any(|job| job.target == *target);
-        // Only the user may add a project to a shared server. That is the only reason for which a
-        // target gets no job.
-        if !has_job {
+        let entry = app.config.provider(&target.provider);
+        // Only the user may add a project to a shared server.
+        if !has_job && entry.is_some_and(|entry| entry.backend.is_shared()) {
             lines.push(format!(
                 "{}: skipped: its server is shared, so the user must run `codeindex-sync sync` first",
                 target.provider

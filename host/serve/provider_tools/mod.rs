@@ -7,21 +7,21 @@ mod declarations;
 mod reply;
 
 use anyhow::{Result, bail};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use rmcp::model::CallToolResult;
 use serde_json::Value;
 
 use super::access::AccessPolicy;
 use super::arguments::remove_empty_optional_arguments;
 use super::context::ToolContext;
-use super::location::{CallLocation, path_for_reply, root_in_checkout};
+use super::location::{CallLocation, path_for_reply};
 use crate::app::App;
 use crate::config::ProviderEntry;
-use crate::error::{self, problem};
-use crate::ops::Folder;
+use crate::error;
 use crate::ops::call::{self, CallRequest};
 use crate::ops::place::{self, Place};
 use crate::ops::tools::{self, OfferedTool};
+use crate::ops::{Area, Folder, NamedPaths};
 use crate::sandbox::{Arguments, Tool, ToolAnswer};
 use crate::worker::refresh::StillIndexing;
 pub use declarations::declare_all;
@@ -48,12 +48,18 @@ const TOOLS_WITH_HEADINGS: [&str; 2] = ["references", "calls"];
 /// the structured content.
 const NOTES_KEY: &str = "indexWarnings";
 
-/// The part of a project that a call asks about.
+/// The part of an area that a call asks about.
 struct RequestedScope {
-    /// A folder in the project.
-    folder: Folder,
-    /// Paths relative to the project. Empty for the whole project.
+    area: Area,
+    /// Paths relative to the area's root. Empty for all of it.
     paths: Vec<String>,
+}
+
+/// The facts about a tool call that decide which repositories are opened for its paths.
+struct UseOfPaths {
+    /// Whether the tool follows a name into repositories outside the paths.
+    resolves_names: bool,
+    is_about_commit: bool,
 }
 
 /// A tool call whose project is resolved and allowed. It can be run with different arguments.
@@ -77,7 +83,7 @@ impl PreparedCall<'_> {
             arguments,
             paths: &self.scope.paths,
         };
-        let mut answer = call::run(self.app, &self.scope.folder, request)?;
+        let mut answer = call::run(self.app, &self.scope.area, request)?;
 
         // The tool's project may not be the project that the agent works in.
         if self.reply_root != self.project {
@@ -134,15 +140,21 @@ pub fn call_tool(
         if tool.property(LINE_ARGUMENT).is_some() {
             split_place_argument(&app, &context.access, entry, &location, &mut arguments)?;
         }
-        rewrite_path_arguments(&app, &context.access, entry, &location, &mut arguments)?
+        rewrite_path_arguments(
+            &app,
+            &context.access,
+            entry,
+            &location,
+            &tool.name,
+            &mut arguments,
+        )?
     } else {
         RequestedScope {
-            folder: location.folder()?,
+            area: location.area(&app, &context.access, location.dir())?,
             paths: Vec::new(),
         }
     };
-    let project = call::target_for_folder(&app, entry, &scope.folder)?.project;
-    context.access.check(&app, &project)?;
+    let project = allowed_root(&app, &context.access, entry, &scope.area)?;
     // A built-in tool's reply has paths relative to the same root as its `path` argument, even if
     // that argument has led to another project. Any other tool keeps its own paths.
     let reply_root = if is_built_in {
@@ -234,23 +246,38 @@ fn take_project_argument(tool: &Tool, arguments: &mut Arguments) -> Result<Optio
     }
 }
 
-/// Returns a folder of the project that `name` is about. Also returns `name`, with its path made
-/// relative to that project if it is a position. Fails if the agent may not read that project.
+/// Returns the area's root. Fails unless the agent may read each of the area's projects.
+fn allowed_root(
+    app: &App,
+    access: &AccessPolicy,
+    entry: &ProviderEntry,
+    area: &Area,
+) -> Result<Utf8PathBuf> {
+    let root = area.root_for(app, entry)?;
+    if let Area::Project(_) = area {
+        access.check(app, &root)?;
+        return Ok(root);
+    }
+    for folder in area.folders() {
+        access.check(app, &folder.path)?;
+    }
+    Ok(root)
+}
+
+/// Returns the area that `name` is about. Also returns `name`, with its path made relative to that area
+/// if it is a position. Fails if the agent may not read that area.
 pub fn locate_name(
     app: &App,
     access: &AccessPolicy,
     entry: &ProviderEntry,
     location: &CallLocation,
     name: &str,
-) -> Result<(Folder, String)> {
+) -> Result<(Area, String)> {
     let mut arguments = Arguments::from_iter([(NAME_ARGUMENT.into(), name.into())]);
-    let scope = rewrite_path_arguments(app, access, entry, location, &mut arguments)?;
-    access.check(
-        app,
-        &call::target_for_folder(app, entry, &scope.folder)?.project,
-    )?;
+    let scope = rewrite_path_arguments(app, access, entry, location, "definition", &mut arguments)?;
+    allowed_root(app, access, entry, &scope.area)?;
     let name = arguments[NAME_ARGUMENT].as_str().unwrap_or(name);
-    Ok((scope.folder, name.into()))
+    Ok((scope.area, name.into()))
 }
 
 /// Like `rewrite_paths`, for a built-in tool's `path` argument, and for a `name` that is a position.
@@ -259,6 +286,7 @@ fn rewrite_path_arguments(
     access: &AccessPolicy,
     entry: &ProviderEntry,
     location: &CallLocation,
+    tool_name: &str,
     arguments: &mut Arguments,
 ) -> Result<RequestedScope> {
     let mut name = text_argument(arguments, NAME_ARGUMENT)
@@ -269,18 +297,23 @@ fn rewrite_path_arguments(
         let place = locate_place(app, access, entry, location, &name, revision)?;
         name = place.path + &place.line_and_column;
     }
+    let use_of_paths = UseOfPaths {
+        resolves_names: place::split_position(&name).is_some()
+            || call::resolves_names(tool_name, arguments),
+        is_about_commit: text_argument(arguments, call::REVISION_ARGUMENT).is_some(),
+    };
     let mut values: Vec<&mut Value> = match arguments.get_mut(PATH_ARGUMENT) {
         Some(Value::Array(items)) => items.iter_mut().collect(),
         Some(value) => vec![value],
         None => Vec::new(),
     };
     let Some((position_path, line_and_column)) = place::split_position(&name) else {
-        return rewrite_paths(app, access, entry, location, values);
+        return rewrite_paths(app, access, entry, location, values, use_of_paths);
     };
 
     let mut position_path = Value::from(position_path);
     values.insert(0, &mut position_path);
-    let mut scope = rewrite_paths(app, access, entry, location, values)?;
+    let mut scope = rewrite_paths(app, access, entry, location, values, use_of_paths)?;
     // The file of a position chooses the project, but does not limit the answer.
     let position = scope.paths.remove(0) + line_and_column;
     arguments.insert(NAME_ARGUMENT.into(), position.into());
@@ -320,7 +353,7 @@ fn locate_place(
     // A path that the agent may not read counts as missing, so that it cannot learn which exist.
     let exists = |path: &str| {
         let resolved = location.resolve_path(app, access, &root, path);
-        resolved.is_ok_and(|resolved| resolved.path.exists())
+        resolved.is_ok_and(|resolved| resolved.exists())
     };
     if exists(text) {
         return Ok(Place {
@@ -330,13 +363,9 @@ fn locate_place(
     }
     let mut place = Place::parse(text);
     if !exists(&place.path)
-        && let Ok(folder) = location.folder()
+        && let Ok(area) = location.area(app, access, &root)
     {
-        let top = Folder {
-            path: root.clone(),
-            ..folder
-        };
-        place.locate_in(app, &top, revision)?;
+        place.locate_in(app, &area, revision)?;
     }
     Ok(place)
 }
@@ -345,53 +374,48 @@ fn text_argument<'a>(arguments: &'a Arguments, name: &str) -> Option<&'a str> {
     arguments.get(name)?.as_str()
 }
 
-/// Makes each path in `values` relative to its project, and returns the scope that the paths cover.
-/// Without paths, the scope is the call's whole project.
+/// Makes each path in `values` relative to its area, and returns the scope that the paths cover.
+/// Without paths, the scope is the call's whole area.
 ///
-/// The first path chooses the project, which may be in another worktree or a clone. Fails if a
-/// path is outside that project, or if the agent may not read it.
+/// The paths choose the area, which may be another worktree or a clone. Fails if the agent may not read one.
 fn rewrite_paths(
     app: &App,
     access: &AccessPolicy,
     entry: &ProviderEntry,
     location: &CallLocation,
-    values: Vec<&mut Value>,
+    mut values: Vec<&mut Value>,
+    use_of_paths: UseOfPaths,
 ) -> Result<RequestedScope> {
-    let call_root = location.root_for_provider(app, entry);
-
-    let mut first_folder: Option<Folder> = None;
-    let mut paths = Vec::new();
-    for value in values {
-        // The schema check reports a value of any other type later.
-        let Value::String(path_argument) = value else {
-            continue;
-        };
-        let resolved = location.resolve_path(app, access, &call_root, path_argument)?;
-        let path_folder = resolved
-            .folder
-            .outside_submodules_of(location.folder().ok());
-        // Only the first path's folder is kept, so `project` is the same for every path.
-        let scope_folder = first_folder.get_or_insert(path_folder);
-
-        let project = call::target_for_folder(app, entry, scope_folder)?.project;
-        // `project_root` is `project`, unless the path is in a linked worktree and the provider
-        // indexes only the main worktree. It is then the top of the linked worktree.
-        let project_root = root_in_checkout(&project, &scope_folder.checkout);
-        let Ok(relative_path) = resolved.path.strip_prefix(project_root) else {
-            return Err(problem(
-                format!("{path_argument} is not in {project}"),
-                "ask about one project at a time",
-            ));
-        };
-        *path_argument = relative_path.to_string();
-        paths.push(relative_path.to_string());
+    // The schema check reports a value of any other type later.
+    values.retain(|value| value.is_string());
+    if values.is_empty() {
+        return Ok(RequestedScope {
+            area: location.area(app, access, location.dir())?,
+            paths: Vec::new(),
+        });
     }
 
-    let folder = match first_folder {
-        Some(folder) => folder,
-        None => location.folder()?,
+    let call_root = location.root_for_provider(app, entry);
+    let mut absolute_paths = Vec::new();
+    for path_argument in values.iter().filter_map(|value| value.as_str()) {
+        absolute_paths.push(location.resolve_path(app, access, &call_root, path_argument)?);
+    }
+    let named_paths = NamedPaths {
+        paths: &absolute_paths,
+        current_dir: location.dir(),
+        resolves_names: use_of_paths.resolves_names,
+        is_about_commit: use_of_paths.is_about_commit,
+        includes_submodules: true,
     };
-    Ok(RequestedScope { folder, paths })
+    let area = Area::for_question(app, entry, &named_paths)?;
+
+    let mut paths = Vec::new();
+    for (value, absolute_path) in values.into_iter().zip(&absolute_paths) {
+        let path = area.path_for_tool(app, entry, absolute_path)?;
+        *value = path.as_str().into();
+        paths.push(path);
+    }
+    Ok(RequestedScope { area, paths })
 }
 
 /// Returns whether the tool takes `limit` and `cursor`, and is safe to run twice.

@@ -18,6 +18,7 @@ import reports
 import stand_in
 import symbols
 import warm
+import workspaces
 from measure import SOURCE, Home
 
 ARCHIVE = Path("/usr/src/linux-source-6.1.tar.xz")
@@ -56,6 +57,7 @@ def main() -> None:
         "changes": lambda scratch: changes.speed(scratch, prepare_corpus(scratch)),
         "history": lambda scratch: changes.history(scratch, clones),
         "test-advice": lambda scratch: changes.test_advice(scratch, clones),
+        "workspaces": lambda scratch: workspaces.questions(scratch, prepare_corpus(scratch)),
         "projects": growth.projects,
         "named-paths": growth.named_paths,
         "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),

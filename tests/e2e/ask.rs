@@ -158,10 +158,8 @@ fn it_looks_in_the_current_folder_or_in_those_named_and_cuts_after_filtering() {
 
     repo.commit(".gitignore", "built\n");
     repo.write("built", "needle");
-    world.repo("other");
     for (args, complaint) in [
         (&["needle", "built"][..], "name one that is not ignored"),
-        (&["needle", "a", "../other"], "one project at a time"),
         (&["where", "is", "it"], "put the whole question in quotes"),
         (&["?!"], "has no words"),
     ] {

@@ -41,18 +41,14 @@ fn it_lists_what_git_shows_now_with_or_without_an_index() {
 }
 
 #[test]
-fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
+fn it_builds_nothing_exits_as_search_does_and_covers_a_clone_inside() {
     let world = World::new();
     let repo = world.repo("r");
     assert_eq!(repo.run(&["find", "zebra"]).exits(1).stderr, "");
     assert_eq!(world.status()["projects"], json!([]));
     repo.shell("git init -q clone; touch clone/zebra; mkdir empty")
         .ok();
-    assert_snapshot!(repo.run(&["find", "zebra"]), @"
-    [stderr]
-    ▲ repositories inside this one are not covered: clone; ask in there
-    [exit 1]
-    ");
+    assert_eq!(repo.run(&["find", "zebra"]).ok().stdout, "clone/zebra\n");
     assert_snapshot!(world.at("workspace/r/empty").run(&["find", "a"]), @"
     [stderr]
     ▲ git shows no file in $HOME/workspace/r/empty
@@ -60,8 +56,8 @@ fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
     ");
     assert_snapshot!(world.run(&["find", "a"]), @"
     [stderr]
-    ✘ $HOME is not in a git repository
-      → run this inside a git checkout, or name one
+    ✘ $HOME is not in a git repository, and none is looked for from the home folder or above
+      → run this inside a git checkout, or name the folders that you want as arguments, or for `find` and `impact` with --in
     [exit 2]
     ");
     assert_snapshot!(repo.run(&["find", &"a".repeat(501)]), @"
@@ -70,11 +66,7 @@ fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
       → shorten it
     [exit 2]
     ");
-    assert_snapshot!(repo.run(&["find", &format!("{}/a.txt", repo.path())]), @"
-    a.txt
-    [stderr]
-    ▲ repositories inside this one are not covered: clone; ask in there
-    ");
+    assert_snapshot!(repo.run(&["find", &format!("{}/a.txt", repo.path())]), @"a.txt");
     repo.write("two\nlines", "");
     assert_eq!(repo.run(&["find", "two"]).ok().stdout, "\"two\\nlines\"\n");
 }

@@ -211,11 +211,12 @@ fn a_folder_that_cannot_be_listed_is_a_gap_for_every_question() {
 }
 
 #[test]
-fn a_nested_clone_is_a_gap_only_where_it_was_asked_about() {
+fn a_broken_nested_clone_is_a_gap_only_where_it_was_asked_about() {
     let world = World::new();
     let repo = world.repo("r");
     repo.write("src/a.py", "def glow(): pass\n");
-    repo.shell("git init -q vendor/clone").ok();
+    repo.shell("git init -q vendor/clone; echo junk >vendor/clone/.git/index")
+        .ok();
     repo.worktree("workspace/r/trees/w");
     assert_eq!(
         gaps(&repo, &["def", "glow"]),

@@ -80,4 +80,9 @@ mod watched_changes;
 mod watched_histories;
 #[cfg(target_os = "linux")]
 mod watchers;
+mod workspace_agents;
+mod workspace_imports;
+#[cfg(target_os = "linux")]
+mod workspace_watcher;
+mod workspaces;
 mod worktrees;

@@ -61,3 +61,16 @@ fn it_keeps_to_its_budget_and_an_agent_gets_it_for_a_large_folder() {
     assert_has(&reply, "def view_0()");
     repo.run(&["outline", "."]).says("def view_399()");
 }
+
+#[test]
+fn it_names_the_source_that_is_not_parsed_and_takes_no_file() {
+    let world = World::new();
+    let repo = shop(&world, 2);
+    repo.write("shop/till.ex", "defmodule Till do\nend\n");
+    repo.run(&["map"])
+        .ok()
+        .complains("results may be missing from shop/till.ex");
+    repo.run(&["map", "shop/cart.py"])
+        .exits(2)
+        .complains("codeindex-sync outline");
+}

@@ -72,3 +72,21 @@ fn a_place_that_fits_several_files_no_symbol_or_no_line_says_so() {
     ▲ no symbol has line 3; these are its neighbours
     ");
 }
+
+#[test]
+fn a_line_with_several_names_also_gives_what_is_not_resolved_and_its_gaps() {
+    let world = World::new();
+    let repo = shop(&world);
+    repo.write(
+        "pay.py",
+        "from src.shop.cart import tax\ndef pay(thing):\n    return thing.total() + tax()\n",
+    );
+    repo.write("cart.ex", "def total do\nend\n");
+    assert_snapshot!(repo.run(&["def", "pay.py:3"]), @r"
+    src/shop/cart.py:2:def tax()  [function, line 2]
+    src/shop/cart.py:5:def total(self)  [method in Cart, lines 5-6]  [by name]
+    [stderr]
+    ▲ results may be missing from cart.ex (a name of that line is there, in a string or in code that was not parsed)
+    ▲ that line has several names; to ask about one, add its column: 18, 28
+    ");
+}

@@ -354,8 +354,8 @@ fn a_project_that_is_gone_or_unclaimed_is_skipped() {
         .complains("cannot open");
     assert_snapshot!(world.run(&["sync"]), @"
     [stderr]
-    ✘ $HOME is not in a git repository
-      → run this inside a git checkout, or name one
+    ✘ $HOME is not in a git repository, and none is looked for from the home folder or above
+      → run this inside a git checkout, or name the folders that you want as arguments, or for `find` and `impact` with --in
     [exit 1]
     ");
     assert_snapshot!(unclaimed.run(&["sync", "--provider", "nobody"]), @r#"

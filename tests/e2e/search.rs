@@ -137,8 +137,8 @@ fn exit_codes_are_match_no_match_and_error() {
     repo.search(&["--bogus"]).exits(2);
     assert_snapshot!(world.run(&["search", "a"]), @"
     [stderr]
-    ✘ $HOME is not in a git repository
-      → run this inside a git checkout, or name one
+    ✘ $HOME is not in a git repository, and none is looked for from the home folder or above
+      → run this inside a git checkout, or name the folders that you want as arguments, or for `find` and `impact` with --in
     [exit 2]
     ");
     repo.write("many", "line\n".repeat(100_000));

@@ -96,7 +96,7 @@ fn a_path_into_a_worktree_or_a_clone_works_for_every_tool_and_comes_back_usable(
     }
     assert_has(
         &served.call("definition", json!({"name": "quokka"})).1,
-        "not covered: clone; pass one as `project`",
+        "clone/q.py:1:def quokka",
     );
     assert_has(
         &served
@@ -139,11 +139,13 @@ fn a_plain_folder_opens_the_repositories_in_it_and_the_home_folder_none() {
     assert_has(&served.call("search", search.clone()).1, "a.txt:1:alpha");
     assert_has(
         &served.call("search", json!({"pattern": "alpha"})).1,
-        "name a repository in `project`",
+        "r/a.txt:1:alpha",
     );
     for start in ["", "/"] {
         let mut served = serve(&world.at(start), &["${workspaceFolder}"]);
         assert_has(&served.call("search", search.clone()).1, "is not served");
+        let unnamed = served.call("search", json!({"pattern": "alpha"})).1;
+        assert_has(&unnamed, "name a repository in `project`");
         assert_eq!(served.call("status", json!({})).1, r#"{"projects":[]}"#);
     }
     assert_has(

@@ -173,8 +173,8 @@ fn a_miss_exits_1_with_close_names_and_an_error_exits_2() {
     repo.run(&["refs", "--typo"]).exits(2);
     assert_snapshot!(world.run(&["def", "total"]), @"
     [stderr]
-    ✘ $HOME is not in a git repository
-      → run this inside a git checkout, or name one
+    ✘ $HOME is not in a git repository, and none is looked for from the home folder or above
+      → run this inside a git checkout, or name the folders that you want as arguments, or for `find` and `impact` with --in
     [exit 2]
     ");
 }
@@ -213,12 +213,10 @@ fn what_is_not_parsed_is_counted_and_named_when_it_matters() {
     );
 
     repo.write("blob.js", "function price() {}\0");
-    repo.shell("git init -q vendored").ok();
     assert_snapshot!(repo.run(&["def", "price"]), @"
     src/cart.py:7:def price(count)  [function, lines 7-8]
     [stderr]
     ▲ results may be missing from blob.js (binary)
-    ▲ repositories inside this one are not covered: vendored; ask in there
     ");
 
     world.configure(json!({"providers": [{"name": "mine", "plugin": "symbols", "alongside": true, "settings": {"maxFileBytes": 2 << 20}}]}));

@@ -270,6 +270,17 @@ impl World {
         repo
     }
 
+    /// A folder with two repositories in Go: the library `money`, and `shop`, which calls it.
+    pub fn library_and_its_user(&self) -> Repo<'_> {
+        let money = self.empty_repo("work/money");
+        money.write("go.mod", "module example.invalid/money\n");
+        money.commit("round.go", "package money\n\n// Round drops the cents of an amount.\nfunc Round(amount int) int { return amount }\n");
+        let shop = self.empty_repo("work/shop");
+        shop.write("go.mod", "module example.invalid/shop\n");
+        shop.commit("cart.go", "package shop\n\nimport \"example.invalid/money\"\n\nfunc Total() int { return money.Round(1) }\n");
+        self.at("work")
+    }
+
     pub fn empty_repo(&self, path: &str) -> Repo<'_> {
         let repo = self.at(path);
         fs::create_dir_all(&repo.dir).unwrap();

@@ -3,4 +3,4 @@
 ;   (function_declaration name: (identifier) @name) @definition.function
 ;
 ; `cargo run --example tree FILE` shows the grammar's names for the nodes of a file.
-; docs/languages.md in codeindex-sync's manual lists the captures and the kinds.
+; docs/plugins.md in codeindex-sync's manual lists the captures and the kinds.

@@ -1,4 +1,17 @@
-"""`ask` and `find`: their speed on the Linux tree, and how well `ask` ranks."""
+"""`ask` and `find`: their speed on the Linux tree, and how well `ask` ranks.
+
+--labels takes the files of `benchmarks/annotations` in https://github.com/MinishLab/semble (MIT) for the first twelve
+checkouts that symbols.py lists. Ours are from several of its revisions. A model wrote those questions and their labels.
+Nearly all labels are whole files, so the score says little about finding the right lines.
+
+--histories holds clones of click 2c8cd3ac95, fastify 83e69762af, gin dcaa4296d1, guzzle 2779e868a0, hono 28a9c12891,
+jsoup 46b620860a, leveldb 78a352f47e, ripgrep 3fce3b5bb0, serilog 60935b4d7a, sidekiq 1bb4aa06e5 and tmux c1f947a3c5.
+
+What each rule is worth is measured by turning it off in the plugin's source, with the two rules for questions about
+tests and instructions off throughout.
+
+About half or more of a plain question's time goes to naming its ten passages, for which their files are parsed.
+"""
 
 import json
 import math

@@ -1,4 +1,15 @@
-"""`impact`, `--rev` and `history`: their speed, and how well `impact` picks tests."""
+"""`impact`, `--rev` and `history`: their speed, and how well `impact` picks tests.
+
+--clones holds clones with their history: redis at a38c29b6c, where `history` is timed, and flask, chi, gson, zod, rack
+and monolog, where the advice on tests is scored. That takes the latest 40 commits of each that edited one to three
+sources and one or two tests, changes only the sources, and looks for the author's test file. Many misses are commits
+that tidied a source and an unrelated test together. The weights were chosen on click, cobra, express, guzzle, jsoup,
+libuv, requests, retrofit, sinatra and valibot, and two of the rules came from reading the misses in the six.
+
+The watcher does not speed up a comparison with a commit, since git looks at every file and lists its index. `history`
+goes further back than `git log -L`, into the file that the function came from, and parses each version in which a diff
+leaves doubt.
+"""
 
 import json
 import random

@@ -1,4 +1,9 @@
-"""How costs grow. Each row compares a large case with a small one."""
+"""How costs grow. Each row compares a large case with a small one.
+
+A build's postings are bounded, but the list of files is held whole, so memory grows with their number. A search asks
+each of the index's segments, and their number grows with the project. The drain is of first jobs, and a first job reads
+the record of every other project to find a sibling to start from.
+"""
 
 import shlex
 import shutil

@@ -1,4 +1,15 @@
-"""Us beside the peers."""
+"""Us beside the peers.
+
+Settings are the defaults, except that `onSave` is off for the syncs, so that they have the work to do. Search results
+are first compared with ripgrep's. The server in the MCP sync is a scripted one that does no work. Figures that are
+taken once, such as a worktree's first sync, vary more than the medians do. That sync reads every file once, to learn
+that it equals its sibling's, so it is slower when the files are not in the page cache.
+
+Half of a selective search's time goes to asking the watcher and starting the plugin. The rest is reading about 1 MB of
+index blocks and then the candidates, which for the literal are 15 files of 1.8 MB. `serve` keeps no answers or file
+contents, so a repeated search is no faster. Compiling the regex takes longer than asking the index, largely because of
+the automaton for Unicode word characters; an ASCII class saves the process 1 ms, and `serve` 2 ms.
+"""
 
 import json
 import shlex

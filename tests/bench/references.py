@@ -1,11 +1,21 @@
 """Scores `refs` and `def` of a position against files that say where each of some symbols is used.
 
 Such a file has a checkout's `name`, `url` and `commit`, the `files` that were analysed, and `symbols`. A position is
-`[index into files, line, column]`. A symbol has its `declarations` and `uses`, and says whether its name is `ambiguous`.
-Hits that are neither right nor wrong are those on `related` overloads and overrides, on their `relatedUses`, and on what
-`unresolved` lists for the name. `shared` has the indexes of the uses with several right answers.
+`[index into files, line, column]`. A symbol has its `declarations` and `uses`, and says whether its name is
+`ambiguous`. Hits that are neither right nor wrong are those on `related` overloads and overrides, on their
+`relatedUses`, and on what `unresolved` lists for the name. `shared` has the indexes of the uses with several right
+answers.
 
 The files in `labels/` are model-labelled.
+
+--references holds checkouts of chi, gson, libuv, flask, axum and zod, each with a `NAME.json` that says what a compiler
+resolves for 120 random symbols. Those files are not in this repository. Of their symbols, 57, 50, 23, 38, 81 and 78 are
+ambiguous, which means that the name also means something else in the repository. Code that the compiler could not type
+is not scored. The folder also holds a checkout for each file in `labels/`, at the commit that the file names; all of
+those symbols are ambiguous.
+
+Each score is a mean over symbols, except that of `def`, which is over questions. The uses that rack lacks are those of
+`@size` for an `attr_reader :size`, which `refs` reports as a gap.
 """
 
 import json

@@ -1,7 +1,10 @@
-"""Measures codeindex-sync beside its peers, and prints the tables of docs/performance.md.
+"""Measures codeindex-sync beside its peers, and prints the figures that docs/performance.md draws on.
 
-Needs Debian's linux-source-6.1, codesearch, fzf and universal-ctags, and Node. docs/performance.md says what
-some parts need in --earlier, --checkouts, --labels, --histories and --references.
+Needs Debian's linux-source-6.1, codesearch, fzf and universal-ctags, and Node.
+
+A whole run takes about half an hour after the release build. Some parts need inputs, which the docstrings of these
+files describe: symbols.py for --checkouts and --earlier, references.py for --references, ask.py for --labels and
+--histories, reports.py for --reports, and changes.py for --clones.
 """
 
 import argparse

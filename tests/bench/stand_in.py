@@ -1,4 +1,8 @@
-"""Us as `rg`, beside real ripgrep."""
+"""Us as `rg`, beside real ripgrep.
+
+Both get the same words. `-L` reads the files behind the tree's symlinks, which no index holds. `-u` and `-g` open the
+folders that hold its 324 ignored files. `-z` lists every folder, as all three do in a tree with over 5,000 such files.
+"""
 
 import statistics
 from collections.abc import Iterator

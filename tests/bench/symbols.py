@@ -1,4 +1,47 @@
-"""The built-in `symbols`: its speed on the Linux tree, and what it finds beside Universal Ctags."""
+"""The built-in `symbols`: its speed on the Linux tree, and what it finds beside Universal Ctags.
+
+--earlier is a release build of commit ae09b3f, the last that had its languages linked into `symbols`.
+
+--checkouts holds the repositories below, each in a folder of its own name, except that Dapper is in `dapper` and fmt in
+`fmtlib`. After the first twelve come two each for Kotlin, Swift, Scala, Dart, Lua, shell, Vue, Svelte, notebooks and
+CUDA. The counts are those that docs/performance.md sums up: the definitions that Ctags 5.9 finds, without anonymous
+ones and PHP's imports; those of them whose name we lack within three lines; the files outside C and C++; and those of
+them with a parse error.
+
+    On GitHub                          Commit       Ctags  Missed  Files  Errors
+    tokio-rs/axum                      309d1bd953   2,941       0    293       0
+    go-chi/chi                         a54874f0e2     444       0     74       0
+    DapperLib/Dapper                   288730e69b   1,939       4    155       0
+    expressjs/express                  8e022edc91     352      11     76       0
+    pallets/flask                      258d68b6ff   1,624       0     77       0
+    fmtlib/fmt                         382609a920   7,574      18      7       0
+    google/gson                        f4d371d29c   3,709       0    251       0
+    libuv/libuv                        40178b916e   6,058       3      5       0
+    Seldaek/monolog                    68b974809b   1,611       0    214       0
+    rack/rack                          ca8a404704     907       5     87       2
+    psf/requests                       ef439eb779     758       0     33       0
+    colinhacks/zod                     c7805073fe   2,561     106    326       0
+    square/okhttp                      1682d9bac8   8,105       1    620       0
+    Kotlin/kotlinx.coroutines          792ac67bdc   8,597      79  1,070       0
+    Alamofire/Alamofire                7595cbcf59     838      42    108       0
+    vapor/vapor                        13efaeefd5       0       0    242       0
+    typelevel/cats                     7f2dce5162       4       0    839       0
+    http4s/http4s                      95ece6c737       0       0    648       0
+    felangel/bloc                      61ef3b1d76     242      22    614      16
+    dart-lang/http                     a0d49cb2f8     113       1    328       0
+    luarocks/luarocks                  2d2cc8eff2   1,412       4    190       1
+    nvim-telescope/telescope.nvim      7d324792b7     962      33     71       0
+    nvm-sh/nvm                         b17550a0b9     816       1    296       0
+    Bash-it/bash-it                    0f04edce0c   1,867       0    304       0
+    vuejs/vitepress                    ed2bfb266e     562     153    234       3
+    PanJiaChen/vue-element-admin       6858a9ad67     198      42    201       0
+    huntabyte/bits-ui                  d9cc7ccd80   2,359     203    912       0
+    sveltejs/realworld                 e80873cac4      26       2     39       0
+    rasbt/LLMs-from-scratch            28c65cdfbc   1,471       0    197       0
+    jakevdp/PythonDataScienceHandbook  d66231454e      36       0    113       2
+    karpathy/llm.c                     f1e2ace651     948       1     27       0
+    NVlabs/tiny-cuda-nn                6ee3546bda   6,057      10     11       0
+"""
 
 import json
 import os

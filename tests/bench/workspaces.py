@@ -1,4 +1,8 @@
-"""Questions in a folder of many repositories, which are cut from the corpus."""
+"""Questions in a folder of many repositories, which are cut from the corpus.
+
+The memory figures are upper bounds, since a child's peak is never below that of this script. Without a watcher, a
+question runs git once for each repository, in at most eight at a time.
+"""
 
 import json
 import random

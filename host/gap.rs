@@ -79,6 +79,11 @@ pub enum GapCause {
 }
 
 impl GapCause {
+    /// Returns the cause for folders of a workspace that cannot be listed, and so may hold repositories.
+    pub fn unreadable_folders() -> Self {
+        Self::repositories("unreadable")
+    }
+
     pub fn repositories(reason: &str) -> Self {
         Self::Repositories {
             reason: reason.into(),

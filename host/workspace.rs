@@ -230,12 +230,11 @@ impl Workspace {
     /// Returns gaps for the folders that no question covers: broken repositories, unreadable folders, and each
     /// repository's worktrees beyond one.
     pub fn repository_gaps(&self) -> Vec<Gap> {
-        let unreadable = GapCause::repositories("unreadable");
         let broken = GapCause::repositories("its .git leads to no repository");
         self.to_gaps(vec![
             (&self.other_worktrees, GapCause::OtherWorktrees),
             (&self.broken, broken),
-            (&self.unreadable, unreadable),
+            (&self.unreadable, GapCause::unreadable_folders()),
         ])
     }
 

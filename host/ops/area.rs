@@ -203,7 +203,7 @@ impl Area {
         match self {
             Self::Project(_) => Vec::new(),
             Self::Repositories(group) => {
-                let mut gaps = group.repository_gaps.clone();
+                let mut gaps = search::without_folders_closed_to_agent(app, &group.repository_gaps);
                 gaps.extend(search::without_paths_closed_to_agent(
                     app,
                     &group.loose_gaps,

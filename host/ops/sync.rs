@@ -12,13 +12,13 @@ use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::gap::Gap;
 use crate::git::Repository;
-use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::leftovers;
 use crate::worker::drain::{self, DrainSummary};
 use crate::worker::follow::{self, FollowScope};
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{AttemptOutcome, discovery, removal, watching};
+use crate::{log, search};
 
 /// The options of `run`.
 pub struct SyncRequest<'a> {
@@ -93,7 +93,7 @@ pub fn run(app: &App, area: &Area, request: SyncRequest) -> Result<SyncReport> {
     match area {
         Area::Project(folder) => sync_folder(app, folder, &request, &mut report)?,
         Area::Repositories(group) => {
-            report.gaps.clone_from(&group.repository_gaps);
+            report.gaps = search::without_folders_closed_to_agent(app, &group.repository_gaps);
             for folder in &group.folders {
                 if let Err(failure) = sync_one_of_several(app, folder, &request, &mut report) {
                     Gap::for_failed_repository(&folder.checkout.top, &failure)

@@ -155,6 +155,23 @@ pub fn without_paths_closed_to_agent(app: &App, loose_gaps: &[Gap]) -> Vec<Gap> 
     gaps
 }
 
+/// Like `without_paths_closed_to_agent`, for a workspace's gaps about repositories. An agent may know of any
+/// repository there, but an unreadable folder may be a plain one that is ignored.
+pub fn without_folders_closed_to_agent(app: &App, repository_gaps: &[Gap]) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    for gap in repository_gaps {
+        if gap.cause == GapCause::unreadable_folders() {
+            gaps.extend(without_paths_closed_to_agent(
+                app,
+                std::slice::from_ref(gap),
+            ));
+        } else {
+            gaps.push(gap.clone());
+        }
+    }
+    gaps
+}
+
 fn new_walker(app: &App, start: &Utf8Path, rules: &FileRules) -> WalkBuilder {
     let mut walk_rules = walk::rules_for_walker(rules);
     // Here nothing but `.ignore` files can do the work of git's rules.

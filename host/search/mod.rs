@@ -23,7 +23,9 @@ mod workspace_search;
 
 pub use executor::{SearchProblem, SearchTotals};
 pub use lookup::SearchMode;
-pub use loose_files::{paths_open_to_agent, without_paths_closed_to_agent};
+pub use loose_files::{
+    paths_open_to_agent, without_folders_closed_to_agent, without_paths_closed_to_agent,
+};
 pub use run::{Search, SearchOutcome};
 pub use scope::RequestedScope;
 use scope::Scope;

@@ -8,7 +8,9 @@ use anyhow::{Result, bail};
 use super::Scope;
 use super::executor::Candidate;
 use super::lookup::{self, CandidateFiles, LookupAnswer};
-use super::loose_files::{LooseFiles, without_paths_closed_to_agent};
+use super::loose_files::{
+    LooseFiles, without_folders_closed_to_agent, without_paths_closed_to_agent,
+};
 use super::run::{Notes, RunningSearch};
 use super::scope::WorkspaceScope;
 use super::select::FileSelection;
@@ -33,7 +35,8 @@ impl<'a> RunningSearch<'a, '_> {
         workspace: &WorkspaceScope,
         notes: &mut Notes,
     ) -> Result<ControlFlow<()>> {
-        notes.gaps.extend_from_slice(&workspace.repository_gaps);
+        let repository_gaps = without_folders_closed_to_agent(self.app, &workspace.repository_gaps);
+        notes.gaps.extend(repository_gaps);
         let loose_gaps = without_paths_closed_to_agent(self.app, &workspace.loose_gaps);
         notes.gaps.extend(loose_gaps);
 

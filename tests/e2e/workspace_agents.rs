@@ -211,3 +211,24 @@ fn a_question_that_cannot_wait_answers_from_the_indexes_that_are_ready() {
             .starts_with("shop/cart.go:5:")
     });
 }
+
+#[test]
+fn an_agent_learns_of_an_unreadable_folder_only_if_it_is_not_ignored() {
+    let world = World::new();
+    let work = world.library_and_its_user();
+    work.shell("mkdir -p vault/merger locked; echo vault >.ignore; chmod 0 vault/merger locked")
+        .ok();
+    let mut served = Served::start_patient(work.without_privilege());
+
+    for (tool, arguments) in [
+        ("search", json!({"pattern": "Round"})),
+        ("definition", json!({"name": "Round"})),
+        ("sync", json!({})),
+        ("status", json!({})),
+    ] {
+        let (_, reply) = served.call(tool, arguments);
+        assert_has(&reply, "locked");
+        assert_lacks(&reply, "merger");
+    }
+    work.shell("chmod 700 vault/merger locked").ok();
+}

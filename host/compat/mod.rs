@@ -2,7 +2,7 @@
 //!
 //! The state folder is migrated once, by `migrate`. The config, the hooks and the timer that runs
 //! `sync --all` belong to the user, so they are never rewritten unasked. Their old forms are
-//! recognised instead. `docs/switching.md` describes the upgrade for users.
+//! recognised instead. `docs/changelog.md` describes the upgrade for users.
 
 mod baselines;
 pub mod config;

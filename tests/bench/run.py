@@ -89,7 +89,7 @@ def main() -> None:
     resolved_checkouts = arguments.references.resolve()
     for name, (pattern, users) in inputs.items():
         if set(users) & set(arguments.only or parts) and not any(getattr(arguments, name).glob(pattern)):
-            raise SystemExit(f"{getattr(arguments, name)} has no {name}; docs/performance.md says which to put there")
+            raise SystemExit(f"{getattr(arguments, name)} has no {name}; --help names the docstring that lists them")
     subprocess.run(["cargo", "build", "--release", "--locked", "--bins", "--examples"], cwd=SOURCE, check=True)
     subprocess.run([SOURCE / "tests/real/install", "git", "jcodemunch", "peers"], check=True)
     print("| Work | Ours | Compared with | Its figure | Ratio | Target |\n|---|--:|---|--:|--:|---|")

@@ -73,7 +73,7 @@ fn a_moved_repository_starts_from_its_old_index_which_cleanup_then_drops() {
     );
 }
 
-/// Runs the recipe in docs/ci.md, on a new machine with a shallow clone at `path`.
+/// Runs the recipe for CI in docs/configuration.md, on a new machine with a shallow clone at `path`.
 fn run_in_ci(origin: &Repo, cache: &World, path: &str, config: Value) -> Run {
     let mut machine = World::new();
     machine.path.push(
@@ -92,14 +92,7 @@ fn run_in_ci(origin: &Repo, cache: &World, path: &str, config: Value) -> Run {
         &format!("file://{}", origin.path()),
         checkout.to_str().unwrap(),
     ]);
-    let manual = std::fs::read_to_string(source("docs/ci.md")).unwrap();
-    let recipe = manual
-        .split("```sh\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let recipe = &code_block("docs/configuration.md", "## For a team, and in CI", "sh");
     let mut shell = machine.at(checkout).command("sh");
     Run::of(
         shell
@@ -171,7 +164,11 @@ fn status_check_prints_the_status_and_fails_unless_each_index_here_is_fresh() {
     let fake = world.serve(json!({}), json!({"alongside": true}));
     let (repo, other) = (world.repo("r"), world.repo("other"));
     let check = || repo.run(&["status", "--check"]);
-    assert_snapshot!(check(), @"
+    assert_snapshot!(check(), @r"
+    ✔ Working: answers include every saved edit
+        search: ready; the first use builds its index
+        def, refs, callers, callees, outline, map, impact: ready; the first use builds its index
+        ask: ready; the first use builds its index
     ✔ Worker: idle
     ✔ Queue: empty
     [stderr]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::support::*;
 
-/// They need OAuth or a person's input, or test the extension for skills. docs/team.md names them.
+/// They need OAuth or a person's input, or test the extension for skills. docs/backends.md names them.
 const NOT_SUPPORTED: [&str; 4] = [
     "auth/",
     "elicitation-",
@@ -171,7 +171,7 @@ fn a_typescript_sdk_server_is_heard_on_its_side_stream_and_reports_progress() {
     );
 }
 
-/// The set-up in docs/team.md, with a symlink for the mount that gives the server other paths.
+/// The set-up in docs/backends.md, with a symlink for the mount that gives the server other paths.
 #[test]
 #[ignore = "needs jcodemunch"]
 fn a_real_indexer_is_synced_and_searched() {
@@ -199,14 +199,7 @@ fn a_real_indexer_is_synced_and_searched() {
         ]);
         command
     });
-    let manual = std::fs::read_to_string(source("docs/team.md")).unwrap();
-    let entry: Value = manual
-        .split("```json\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap()
+    let entry: Value = code_block("docs/backends.md", "## A shared indexer", "json")
         .parse()
         .unwrap();
     let here = json!({"url": format!("http://{}/mcp", server.address), "pathMap": {"~/workspace": mounted}, "projects": ["shop"]});

@@ -43,6 +43,15 @@ pub fn source(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Returns the first block of code in `language` that follows `heading` in one of our Markdown files.
+pub fn code_block(path: &str, heading: &str, language: &str) -> String {
+    let page = std::fs::read_to_string(source(path)).unwrap();
+    let (_, section) = page.split_once(heading).unwrap();
+    let (_, from_block) = section.split_once(&format!("```{language}\n")).unwrap();
+    let (block, _) = from_block.split_once("```").unwrap();
+    block.into()
+}
+
 /// The folder with a real tool's programs.
 pub fn tool(name: &str) -> PathBuf {
     let dir = source("target/tools").join(name);

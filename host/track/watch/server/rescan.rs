@@ -18,7 +18,7 @@ use crate::track::file_state::may_have_changed_since;
 /// While the watcher is in use, a background rescan starts once the last rescan is this old.
 const BACKGROUND_RESCAN_DUE_AFTER: Duration = Duration::from_secs(30);
 /// If the last rescan is older than this, the watcher rescans before it responds to a client. The
-/// value is just under the one minute that `docs/watcher.md` promises.
+/// value is just under the one minute that `docs/hooks.md` promises.
 const RESCAN_OVERDUE_AFTER: Duration = Duration::from_secs(58);
 /// How much the `nice` value of a background rescan's thread is raised.
 const BACKGROUND_NICENESS: i32 = 10;

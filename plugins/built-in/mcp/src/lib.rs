@@ -1,5 +1,5 @@
 //! The built-in `mcp` plugin. It decides which tools of an MCP server to call, and what their
-//! replies mean. `docs/backends.md` describes its settings and recipes.
+//! replies mean. `docs/config.schema.json` describes its settings and recipes.
 //!
 //! A *recipe* is the list of tool calls, or *steps*, that the user configures for one operation.
 //! This file maps each WIT export to a recipe. `runner` runs the recipe's steps, and `classifier`

@@ -1,7 +1,7 @@
 //! The `tools` setting, which has a *recipe* for each operation: the server's tools to call, and
 //! how to read their replies. Each call is a *step*.
 //!
-//! `docs/backends.md` describes these keys. The host has validated them before the plugin gets
+//! `docs/config.schema.json` describes these keys. The host validates them before the plugin gets
 //! them.
 
 use serde::Deserialize;

@@ -1,5 +1,5 @@
 //! The built-in `ranked` plugin. It finds the passages that best fit a question in plain words,
-//! using BM25 and a few rules about code. `docs/ask.md` gives the rules.
+//! using BM25 and a few rules about code. `docs/questions.md` gives the rules.
 //!
 //! A job runs `indexing`, which cuts each file into `passages` and stores their `terms` in the
 //! `index`. The `ask` tool parses a `question`, computes BM25 scores in `scoring`, combines the

@@ -1,7 +1,7 @@
 //! Combines the BM25 scores from `scoring` into one score for each passage, and picks the best
 //! passages. A *passage* is a run of lines of a file, such as a function.
 //!
-//! `docs/ask.md` gives the rules, and `docs/performance.md` measures each rule.
+//! `docs/questions.md` outlines the rules, and `docs/performance.md` has their scores.
 
 use std::rc::Rc;
 

@@ -4,7 +4,7 @@
 //! (the names that the file defines) and *uses* (the names that it refers to). `indexing` decides
 //! what to keep of each file, `index` stores that and reads it back,
 //! `resolve` works out what a use means, and `tools` answers calls.
-//! `docs/symbols.md` says what is found.
+//! `docs/questions.md` says what is found.
 
 mod find_mentions;
 mod index;

@@ -10,6 +10,7 @@ use crate::directives::{Branch, Conditionals};
 use crate::merge::MergedFacts;
 use crate::rules::GRAMMAR;
 
+/// The most times that one file is parsed. The branches that would need more are skipped.
 const MAX_PASSES: usize = 32;
 /// How many bytes all passes together may parse, so that a large file gets fewer passes.
 const MAX_PARSED_BYTES: usize = 6 << 20;

@@ -1,4 +1,6 @@
 //! The rules for Dart, and its definitions of types. `members` has the functions and variables.
+//!
+//! Getters and setters count as properties, and a mixin as a trait.
 
 use language_kit::{
     Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode, named_children,

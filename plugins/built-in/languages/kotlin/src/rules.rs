@@ -1,4 +1,6 @@
 //! The rules for Kotlin. The grammar has few fields, so the rules find children by their kinds.
+//!
+//! A constructor's `val` and `var` are properties, and `expect` marks a declaration.
 
 use std::ops::Range;
 

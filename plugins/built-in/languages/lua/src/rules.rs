@@ -1,4 +1,6 @@
 //! The rules for Lua.
+//!
+//! A function counts whether it is declared, assigned or put in a table. `M.a.b` and `M:b` belong to their tables.
 
 use language_kit::{Definition, Grammar, Node, SymbolKind, TreeWalker, VisitedNode};
 

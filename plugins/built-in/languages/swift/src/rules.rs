@@ -1,4 +1,6 @@
 //! The rules for Swift.
+//!
+//! `init`, `deinit`, `subscript` and operators are defined under those names.
 
 use std::ops::Range;
 

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 
 use super::source::{HitStyle, Label, SourceFile};
 use super::subject::{self, NameAtPosition, NamesAtPosition, Subject};
-use super::{CallContext, gaps, implementations, uses};
+use super::{Arguments, CallContext, editor, gaps, implementations, uses};
 use crate::index::{self, ParseStatus};
 use crate::names::{self, QualifiedName};
 use crate::resolve::{self, Definition, Entity, File, ParsedSource, Verdict};
@@ -51,6 +51,13 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         return run_for_implementations(context);
     }
     let requested = context.arguments.name.clone();
+    if context.arguments.fuzzy {
+        let definitions = editor::find_fuzzy(context)?;
+        let is_nothing_found = definitions.is_empty();
+        write_page(context, definitions.into_iter().map(Place::Named).collect())?;
+        let name = QualifiedName::parse(&requested).name;
+        return report_gaps(context, name, is_nothing_found);
+    }
     if let Some(position) = paths::Position::parse(&requested)
         && position.column.is_none()
     {
@@ -337,7 +344,7 @@ fn write_page(context: &mut CallContext, mut places: Vec<Place>) -> Result<(), P
         for place in same_file {
             let hit = source
                 .as_ref()
-                .map(|source| place_hit(source, place, context.arguments.body));
+                .map(|source| place_hit(source, place, &context.arguments));
             page.push(context.answer, hit);
         }
     }
@@ -355,7 +362,7 @@ fn write_page(context: &mut CallContext, mut places: Vec<Place>) -> Result<(), P
     page.finish(context.answer, &runs)
 }
 
-fn place_hit(source: &SourceFile, place: &Place, includes_body: bool) -> Hit {
+fn place_hit(source: &SourceFile, place: &Place, arguments: &Arguments) -> Hit {
     let (definition, match_name) = match place {
         Place::Named(definition) => (definition, None),
         Place::Resolved(definition) => (definition, Some("resolved")),
@@ -379,8 +386,13 @@ fn place_hit(source: &SourceFile, place: &Place, includes_body: bool) -> Hit {
     if let Place::Possible(_) = place {
         hit.text += "  [by name]";
     }
-    if includes_body {
+    if arguments.body {
         add_body(&mut hit, source, symbol);
+    }
+    if arguments.at_cursor
+        && let Some(doc) = source.doc_comment(symbol)
+    {
+        hit.fields["doc"] = doc.into();
     }
     hit
 }

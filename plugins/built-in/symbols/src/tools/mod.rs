@@ -4,6 +4,7 @@
 mod calls;
 mod checkpoint;
 mod definition;
+mod editor;
 mod file_filter;
 mod gaps;
 mod impact;
@@ -115,7 +116,7 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
     let tool = call.name();
     let is_plain_lookup = tool == "definition"
         && !arguments.implementations
-        && paths::Position::parse(&arguments.name).is_none();
+        && (arguments.fuzzy || paths::Position::parse(&arguments.name).is_none());
     let mut needed_paths = vec![String::new()];
     if tool == "outline" || is_plain_lookup {
         needed_paths.clone_from(&arguments.paths);
@@ -124,6 +125,13 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
     let segments = guest::job::open_fresh_index::<SymbolIndexer>(request, &needed_paths, answer)?;
     let checkout = guest::files::checkout(request)?;
     let mut context = CallContext::new(request, arguments, segments, checkout.into(), answer)?;
+
+    if context.arguments.at_cursor {
+        let Some(name_position) = editor::name_at_cursor(&mut context)? else {
+            return Ok(());
+        };
+        context.arguments.name = name_position;
+    }
 
     match tool.as_str() {
         "calls" => calls::run(&mut context)?,
@@ -168,6 +176,13 @@ struct Arguments {
     by_name: bool,
     #[serde(default)]
     tests_only: bool,
+    /// Whether `name` is the position of an editor's cursor. The answer then has doc comments, and every
+    /// use on a line. Only the language server sets this and `fuzzy`, so no schema lists them.
+    #[serde(default)]
+    at_cursor: bool,
+    /// Whether `definition` takes `name` as a few letters of a name.
+    #[serde(default)]
+    fuzzy: bool,
     #[serde(default)]
     direction: Direction,
     /// JSON Schema counts `2.0` as an integer, but serde does not.

@@ -175,6 +175,10 @@ impl SourceFile {
         self.source_text(symbol.whole.clone())
     }
 
+    pub fn doc_comment(&self, symbol: &Symbol) -> Option<String> {
+        Some(self.source_text(symbol.doc()?))
+    }
+
     /// Returns the symbol's doc comment, unless it is a part of the body, as a docstring is.
     pub fn doc_comment_above(&self, symbol: &Symbol) -> Option<String> {
         let doc = symbol.doc()?;

@@ -69,7 +69,7 @@ pub fn find_by_name_in(
 
 /// Finds the symbols that match the qualifiers exactly or, if none does, loosely. `cart::total` matches a
 /// `total` in `mod cart` exactly, and a `total` in `cart.rs` loosely.
-fn find_matches(
+pub fn find_matches(
     context: &mut CallContext,
     qualified: &QualifiedName,
     folders: &[String],

@@ -18,7 +18,7 @@ use crate::symbol::SymbolKind;
 pub const BATCH_FILES: usize = 32;
 pub const BUDGET_NOTE: &str = "this is too much to resolve in one question, so the remaining uses match by name; ask about a folder";
 
-/// The uses of a name in one file, at most one to a line.
+/// The uses of a name in one file. There is at most one to a line, except for an editor.
 pub struct FileUses {
     pub file: IndexedFile,
     pub uses: Vec<FoundUse>,
@@ -300,7 +300,7 @@ fn classify_file(
     let mut lost_offsets = indexed_offsets.to_vec();
     lost_offsets.retain(|offset| known_offsets.binary_search(offset).is_err());
     uses.extend(unresolved_uses(name, &lost_offsets, Verdict::ByName));
-    keep_best_on_each_line(&mut uses, &source.text);
+    drop_repeats(context, &mut uses, &source.text);
     uses
 }
 
@@ -320,22 +320,33 @@ fn merge_by_path(context: &mut CallContext, mut found: Vec<FileUses>) -> Vec<Fil
         last.uses.extend(file_uses.uses);
         let file = context.resolver.project.file(file_uses.file);
         if let Some(source) = context.resolver.project.source(&file) {
-            keep_best_on_each_line(&mut last.uses, &source.text);
+            drop_repeats(context, &mut last.uses, &source.text);
         }
     }
     merged
 }
 
-/// Sorts the uses by offset, and keeps one for each line: the one with the best verdict, and a call before
-/// any other role.
-fn keep_best_on_each_line(uses: &mut Vec<FoundUse>, text: &[u8]) {
+/// Sorts the uses by offset, and keeps one for each line or, for an editor, for each offset: the one with the
+/// best verdict, and a call before any other role.
+fn drop_repeats(context: &CallContext, uses: &mut Vec<FoundUse>, text: &[u8]) {
     let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text).collect();
-    let line_of = |found: &FoundUse| line_ends.partition_point(|end| *end < found.offset as usize);
+    let place_of = |found: &FoundUse| {
+        let offset = found.offset as usize;
+        if context.arguments.at_cursor {
+            return offset;
+        }
+        line_ends.partition_point(|end| *end < offset)
+    };
     uses.sort_by_cached_key(|found| {
         let is_call = matches!(found.role, Role::Call | Role::Construct);
-        (line_of(found), found.verdict.rank(), !is_call, found.offset)
+        (
+            place_of(found),
+            found.verdict.rank(),
+            !is_call,
+            found.offset,
+        )
     });
-    uses.dedup_by(|later, earlier| line_of(later) == line_of(earlier));
+    uses.dedup_by(|later, earlier| place_of(later) == place_of(earlier));
 }
 
 /// Adds a note if the budget has run out.

@@ -10,7 +10,7 @@ use crate::clock::Clock;
 use crate::config::{Config, ConfigFile, Watch};
 use crate::events::Events;
 use crate::locations::Locations;
-use crate::model::Target;
+use crate::model::{Buffers, Target};
 use crate::provider::installed::PluginRecords;
 use crate::provider::{Loader, link};
 use crate::queue::Queue;
@@ -31,6 +31,8 @@ pub struct App {
     pub events: Arc<dyn Events>,
     pub clock: Clock,
     pub audience: Audience,
+    /// What an editor has open. The tools of providers read these texts in place of the files on disk.
+    pub buffers: Arc<Buffers>,
 }
 
 /// Who receives an operation's results.
@@ -60,6 +62,7 @@ impl App {
             events: loader.events.clone(),
             clock: Clock::System,
             audience: Audience::User,
+            buffers: Arc::default(),
             loader,
         };
 

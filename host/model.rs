@@ -1,7 +1,16 @@
 //! The plain data types that every layer shares.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
+
+/// The text of each file that an editor has open, by its absolute path with symlinks resolved.
+pub type Buffers = BTreeMap<Utf8PathBuf, Arc<str>>;
+
+/// The `Buffers` that one project needs, by their paths in that project.
+pub type UnsavedFiles = BTreeMap<String, Arc<str>>;
 
 /// One provider's index of one project: the unit that is queued, locked and indexed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -28,6 +28,8 @@ pub enum Question<'a> {
         with_body: bool,
         wants_implementations: bool,
     },
+    /// The definitions whose names have these letters, in order.
+    FuzzyDefinition(&'a str),
     References {
         name: &'a str,
         /// As for `search`, relative to the current folder.
@@ -62,6 +64,7 @@ impl Question<'_> {
         let plugin = match self {
             Self::Ask(_) => &built_in::RANKED,
             Self::Definition { .. }
+            | Self::FuzzyDefinition(_)
             | Self::References { .. }
             | Self::Calls { .. }
             | Self::Impact { .. }
@@ -75,7 +78,7 @@ impl Question<'_> {
 
     fn tool_name(&self) -> &'static str {
         match self {
-            Self::Definition { .. } => "definition",
+            Self::Definition { .. } | Self::FuzzyDefinition(_) => "definition",
             Self::References { .. } => "references",
             Self::Calls { .. } => "calls",
             Self::Outline | Self::Map { .. } => "outline",
@@ -110,6 +113,7 @@ impl Question<'_> {
             } => {
                 json!({"name": name, "body": with_body, "implementations": wants_implementations, "path": path})
             }
+            Self::FuzzyDefinition(letters) => json!({"name": letters, "fuzzy": true, "path": path}),
             Self::References {
                 name,
                 globs,
@@ -197,13 +201,21 @@ pub fn run(
     request: QuestionRequest,
     collector: &mut impl HitCollector,
 ) -> Result<QuestionReport> {
+    let places = NamedPlaces::locate(app, &request)?;
+    run_at(app, request, &places, collector)
+}
+
+/// Like `run`, but takes the paths and the position from `places`, and not from the `request`.
+pub fn run_at(
+    app: &App,
+    request: QuestionRequest,
+    places: &NamedPlaces,
+    collector: &mut impl HitCollector,
+) -> Result<QuestionReport> {
     let question = &request.question;
     let entry = question.provider_entry(app)?;
     let tool = tools::find(app, entry, None, question.tool_name())?;
-    let current_dir = paths::resolve_existing("".as_ref(), ".".as_ref())?;
-
-    let places = NamedPlaces::locate(app, &request)?;
-    let area = choose_area(app, entry, &request, &places, &current_dir)?;
+    let area = choose_area(app, entry, &request, places)?;
     let root = area.root_for(app, entry)?;
 
     let mut paths_in_area = Vec::new();
@@ -212,12 +224,18 @@ pub fn run(
             paths_in_area.push(area.path_for_tool(app, entry, path)?);
         }
     }
-    let current_folder = current_dir.strip_prefix(&root).map_or("", Utf8Path::as_str);
+    let current_folder = places
+        .current_dir
+        .strip_prefix(&root)
+        .map_or("", Utf8Path::as_str);
     let arguments = question.tool_arguments(&paths_in_area, current_folder);
     let mut arguments: Arguments = serde_json::from_value(arguments)?;
     if let Some(position) = &places.position {
         let path = area.path_for_tool(app, entry, &position.file)?;
         arguments.insert("name".into(), (path + &position.line_and_column).into());
+        if position.is_cursor {
+            arguments.insert("atCursor".into(), true.into());
+        }
     }
     if let Some(line) = places.outlined_line {
         arguments.insert("line".into(), line.into());
@@ -239,19 +257,37 @@ pub fn run(
     fetch_consistent_answer(app, entry, &scope, &paged_call, collector)
 }
 
-/// The paths and places in a request, as absolute paths with their symlinks resolved.
-struct NamedPlaces {
-    paths: Vec<Utf8PathBuf>,
-    /// Set if the question's name is a position.
-    position: Option<Position>,
-    /// Set if the only one of the `paths` is a place to outline.
-    outlined_line: Option<u32>,
+/// Brings the symbol index of the repositories at `folder` up to date, so that a later question need not wait.
+pub fn prepare_symbol_index(app: &App, folder: &Utf8Path) -> Result<()> {
+    let entry = Question::Outline.provider_entry(app)?;
+    let scope = CallScope {
+        area: &Area::at(folder)?,
+        paths: &[],
+        resolves_names: true,
+        revision: None,
+        is_about_change: false,
+    };
+    ToolCaller::open(app, entry, &scope, scope.refresh_policy())?;
+    Ok(())
 }
 
-struct Position {
-    file: Utf8PathBuf,
+/// The paths and places in a request, as absolute paths with their symlinks resolved.
+pub struct NamedPlaces {
+    /// The folder that the user works in.
+    pub current_dir: Utf8PathBuf,
+    pub paths: Vec<Utf8PathBuf>,
+    /// Set if the question's name is a position.
+    pub position: Option<Position>,
+    /// Set if the only one of the `paths` is a place to outline.
+    pub outlined_line: Option<u32>,
+}
+
+pub struct Position {
+    pub file: Utf8PathBuf,
     /// `:LINE` or `:LINE:COLUMN`.
-    line_and_column: String,
+    pub line_and_column: String,
+    /// Whether this is an editor's cursor, which may be just after a name, or on none.
+    pub is_cursor: bool,
 }
 
 impl Position {
@@ -264,6 +300,7 @@ impl Position {
         Ok(Some(Self {
             file: resolve_path(path.as_ref(), revision)?,
             line_and_column: line_and_column.into(),
+            is_cursor: false,
         }))
     }
 }
@@ -272,6 +309,7 @@ impl NamedPlaces {
     fn locate(app: &App, request: &QuestionRequest) -> Result<Self> {
         let name = request.question.name().unwrap_or_default();
         let mut places = Self {
+            current_dir: paths::resolve_existing("".as_ref(), ".".as_ref())?,
             paths: Vec::new(),
             position: Position::locate(app, name, request.revision)?,
             outlined_line: None,
@@ -304,7 +342,6 @@ fn choose_area(
     entry: &ProviderEntry,
     request: &QuestionRequest,
     places: &NamedPlaces,
-    current_dir: &Utf8Path,
 ) -> Result<Area> {
     if request.covers_all_projects {
         return Area::of_indexed_projects(app);
@@ -324,11 +361,14 @@ fn choose_area(
         Question::References { .. } => true,
         // For these two, paths say which repositories to open, and do not filter the results.
         Question::Calls { .. } | Question::Impact { .. } => places.paths.is_empty(),
-        Question::Outline | Question::Map { .. } | Question::Ask(_) => false,
+        Question::FuzzyDefinition(_)
+        | Question::Outline
+        | Question::Map { .. }
+        | Question::Ask(_) => false,
     };
     let named_paths = NamedPaths {
         paths: &paths,
-        current_dir,
+        current_dir: &places.current_dir,
         resolves_names,
         is_about_commit: request.revision.is_some(),
         // The revision is one of the current repository.

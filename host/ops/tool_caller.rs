@@ -295,12 +295,13 @@ impl<'a> ToolCaller<'a> {
 fn current_files(project: &CoveredProject) -> Result<ProjectFiles> {
     let view = &project.index.view;
     let snapshot = view.diff.working_tree.snapshot.clone();
-    ProjectFiles::new(
+    let files = ProjectFiles::new(
         &project.folder,
         &view.target.project,
         snapshot,
         view.commit_files.clone(),
-    )
+    )?;
+    Ok(files.with_unsaved_files(view.unsaved_files.clone()))
 }
 
 /// Adds the `changes` in one project to `all_changes`, whose paths are relative to the root.

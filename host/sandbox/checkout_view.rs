@@ -193,6 +193,12 @@ impl CheckoutView {
             }
         };
 
+        if let Some(text) = self.files.unsaved_text(path) {
+            let mut reader = FileReader::Buffer(io::Cursor::new(text.as_bytes()));
+            return read(&mut reader, text.len() as u64)
+                .map_err(|error| format!("cannot read {path}: {error}"));
+        }
+
         let result = match self.files.open_in_git(path) {
             Ok(Some(mut object)) => {
                 let size = object.size;
@@ -366,6 +372,7 @@ pub enum CheckoutSide {
 enum FileReader<'a> {
     Disk(&'a File),
     Git(&'a mut Object),
+    Buffer(io::Cursor<&'a [u8]>),
 }
 
 impl FileReader<'_> {
@@ -374,6 +381,7 @@ impl FileReader<'_> {
         match self {
             Self::Disk(file) => file.seek(SeekFrom::Start(length)),
             Self::Git(object) => io::copy(&mut object.take(length), &mut io::sink()),
+            Self::Buffer(text) => text.seek(SeekFrom::Start(length)),
         }
     }
 }
@@ -383,6 +391,7 @@ impl Read for FileReader<'_> {
         match self {
             Self::Disk(file) => file.read(buffer),
             Self::Git(object) => object.read(buffer),
+            Self::Buffer(text) => text.read(buffer),
         }
     }
 }

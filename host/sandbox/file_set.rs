@@ -8,6 +8,7 @@ use camino::Utf8Path;
 
 use crate::checkout::{OpenFile, Tree};
 use crate::git::objects::Object;
+use crate::model::UnsavedFiles;
 use crate::paths;
 use crate::track::{CommitFiles, FileState, Snapshot};
 
@@ -18,6 +19,7 @@ pub struct ProjectFiles {
     snapshot: Snapshot,
     /// Set if the files are those of a commit. The ones that differ from the disk are then read from git.
     commit_files: Option<Arc<CommitFiles>>,
+    unsaved_files: UnsavedFiles,
     tree: Tree,
 }
 
@@ -33,8 +35,15 @@ impl ProjectFiles {
             prefix: paths::folder_prefix(folder),
             snapshot,
             commit_files,
+            unsaved_files: UnsavedFiles::new(),
             tree: Tree::new(root)?,
         })
+    }
+
+    /// Makes the guest read these texts in place of the files on disk.
+    pub fn with_unsaved_files(mut self, unsaved_files: UnsavedFiles) -> Self {
+        self.unsaved_files = unsaved_files;
+        self
     }
 
     fn add_prefix(&self, mut paths: Vec<String>) -> Vec<String> {
@@ -114,6 +123,13 @@ impl FileSet {
         // The files of a clone inside a checkout belong between those of the checkout.
         paths.sort();
         Ok(paths)
+    }
+
+    /// Returns the text of a file that an editor has not saved.
+    pub fn unsaved_text(&self, path: &str) -> Option<&str> {
+        let (position, rest) = self.locate(path)?;
+        let text = self.projects[position].unsaved_files.get(rest)?;
+        Some(text)
     }
 
     /// Opens a commit's version of a file. Returns `None` if that is the version on disk.

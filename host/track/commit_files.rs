@@ -244,13 +244,7 @@ fn to_amendment(entries: &BTreeMap<String, Option<TreeEntry>>) -> Amendment {
     let mut amendment = Amendment::default();
     for (path, entry) in entries {
         if entry.as_ref().is_some_and(TreeEntry::is_regular_file) {
-            // A file in git has no stamp. An equal `content_hash` says that it has not been read.
-            amendment.files.push(FileState {
-                path: path.clone(),
-                stamp: 0,
-                racy: false,
-                content_hash: 0,
-            });
+            amendment.files.push(FileState::not_on_disk(path.clone()));
         } else {
             amendment.deleted.push(path.clone());
         }

@@ -31,6 +31,17 @@ pub struct FileState {
 }
 
 impl FileState {
+    /// Returns the state of a file in git or in an editor's buffer, which has no stamp.
+    pub fn not_on_disk(path: String) -> Self {
+        Self {
+            path,
+            stamp: 0,
+            racy: false,
+            // Being equal to `stamp`, this says that the file has not been read.
+            content_hash: 0,
+        }
+    }
+
     /// Returns whether the open `file` still has the recorded stamp.
     pub fn matches_open_file(&self, file: &std::fs::File) -> bool {
         rustix::fs::fstat(file).is_ok_and(|stat| self.matches_stat(&stat))

@@ -23,7 +23,7 @@ pub struct Base {
 }
 
 impl View {
-    /// The view must be a checked view of the working tree.
+    /// The view must be a checked view of the working tree. If it stays one, it gets an editor's buffers.
     pub fn select_versions(&mut self, app: &App, versions: &Versions) -> Result<()> {
         // Both commits are compared with the working tree, so the view changes only afterwards.
         let base_files = self.load_commit(app, versions.base.as_deref())?;
@@ -38,6 +38,8 @@ impl View {
             working_tree.nested.clear();
             working_tree.left_out.clear();
             self.left_out_reason = None;
+        } else {
+            self.add_buffers(&app.buffers)?;
         }
         if let Some(files) = base_files {
             let snapshot = &self.diff.working_tree.snapshot;

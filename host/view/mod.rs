@@ -5,6 +5,7 @@
 //! Opening a view never runs a job, since a job opens a view too. `worker::refresh` is for callers
 //! that need both a view and a job.
 
+mod buffers;
 mod commit;
 
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::app::{App, Audience};
 use crate::checkout::{Ignore, names};
 use crate::gap::{FileGap, Gap, GapCause};
 use crate::git::{self, Repository};
-use crate::model::Target;
+use crate::model::{Target, UnsavedFiles};
 use crate::paths;
 use crate::provider::{Provider, Upstream, validity};
 use crate::queue::wakeup;
@@ -72,6 +73,8 @@ pub struct View {
     pub commit_files: Option<Arc<CommitFiles>>,
     /// What to compare the view with, if the question is about a change.
     pub base: Option<commit::Base>,
+    /// The files whose text in an editor is not that on disk. `diff` lists each as changed.
+    pub unsaved_files: UnsavedFiles,
     /// The paths under which `add_untracked_files` has looked for files.
     paths_searched_for_untracked: Vec<String>,
 }
@@ -273,6 +276,7 @@ impl View {
             job_failure: None,
             commit_files: None,
             base: None,
+            unsaved_files: UnsavedFiles::new(),
             paths_searched_for_untracked: Vec::new(),
         }
     }

@@ -89,6 +89,21 @@ impl App {
         self.reloaded().unwrap_or_else(|_| self.clone())
     }
 
+    /// Returns what a message to the user calls the provider named `provider`.
+    pub fn provider_label(&self, provider: &str) -> String {
+        match self.config.provider(provider) {
+            Some(entry) => entry.label(&*self.events).into(),
+            None => provider.into(),
+        }
+    }
+
+    /// Returns whether a question first brings the provider's index up to date, as it does if the provider
+    /// reaches no host and no server.
+    pub fn catches_up_when_asked(&self, entry: &ProviderEntry) -> bool {
+        let record = self.loader.record(&entry.plugin);
+        record.is_ok_and(|record| !record.is_open_world())
+    }
+
     pub fn queue(&self) -> Queue<'_> {
         Queue::new(&self.state, &self.clock)
     }

@@ -16,6 +16,11 @@ pub trait Events: Send + Sync {
     /// Announces a task that may take long. Dropping the returned `Progress` ends the task.
     fn begin_task(&self, label: &str) -> Progress;
 
+    /// Returns the command that the user typed, if that is a question which a built-in provider answers.
+    fn question_command(&self) -> Option<&str> {
+        None
+    }
+
     /// Returns until when a query may wait for the job that brings its index up to date. After that
     /// time the job runs on without the query. `None` means that the query waits until it ends.
     fn job_wait_deadline(&self) -> Option<Instant> {

@@ -195,65 +195,23 @@ impl Command {
     }
 }
 
-/// A heading in `--help`, and the names of the commands that are listed under it.
-struct HelpGroup {
-    heading: &'static str,
-    commands: &'static [&'static str],
-}
-
-const HELP_GROUPS: &[HelpGroup] = &[
-    HelpGroup {
-        heading: "Everyday",
-        commands: &[
-            "search", "rg", "ask", "find", "def", "refs", "callers", "callees", "outline", "map",
-            "impact", "history", "status", "sync", "list", "log",
-        ],
-    },
-    HelpGroup {
-        heading: "Tools",
-        commands: &["tools", "call", "tags", "languages"],
-    },
-    HelpGroup {
-        heading: "Setup",
-        commands: &[
-            "init",
-            "install",
-            "uninstall",
-            "install-repo",
-            "uninstall-repo",
-            "install-rg",
-            "uninstall-rg",
-            "claim",
-            "unclaim",
-            "remove",
-            "plugin",
-            "serve",
-            "completion",
-        ],
-    },
-    HelpGroup {
-        heading: "Scheduling",
-        commands: &["schedule", "unschedule", "watch"],
-    },
-    HelpGroup {
-        heading: "Queue",
-        commands: &["drain", "once", "retry", "forget", "unlock"],
-    },
-    HelpGroup {
-        heading: "Diagnostics",
-        commands: &[
-            "doctor",
-            "verify",
-            "providers",
-            "extensions",
-            "worktrees",
-            "cleanup",
-        ],
-    },
-    HelpGroup {
-        heading: "Internal",
-        commands: &["hook"],
-    },
+/// The commands that answer a question through a built-in provider.
+const QUESTION_COMMANDS: [&str; 15] = [
+    "search",
+    "grep",
+    "ask",
+    "find",
+    "def",
+    "definition",
+    "refs",
+    "references",
+    "callers",
+    "callees",
+    "outline",
+    "map",
+    "impact",
+    "history",
+    "tags",
 ];
 
 /// Runs the command that the process was started with.
@@ -288,6 +246,10 @@ pub fn run() -> ExitCode {
         let error_exit_code = ExitCode::FAILURE;
         return run_clap_command(error_exit_code);
     };
+
+    if let Some(name) = QUESTION_COMMANDS.iter().find(|name| command_name == **name) {
+        ui::set_question_command(name);
+    }
 
     if command_name == "rg" {
         rg::run(command_args)

@@ -22,6 +22,9 @@ use crate::{error, log};
 /// The error of the first failed write to stdout. A broken pipe does not count as a failure.
 static FIRST_STDOUT_ERROR: OnceLock<String> = OnceLock::new();
 
+/// The command that was typed, if it is a question.
+static QUESTION_COMMAND: OnceLock<&str> = OnceLock::new();
+
 /// The coloured symbol at the start of a line, which says what kind of message follows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
@@ -237,6 +240,11 @@ pub fn explain_wait(text: &str) {
     progress_bar::suspend(|| eprint_item(Mark::Note, text));
 }
 
+/// Makes messages about a built-in provider name this command in its place.
+pub fn set_question_command(name: &'static str) {
+    QUESTION_COMMAND.get_or_init(|| name);
+}
+
 /// Shows events on stderr, so that they stay out of a command's output.
 pub struct TerminalEvents;
 
@@ -253,5 +261,9 @@ impl Events for TerminalEvents {
 
     fn begin_task(&self, label: &str) -> Progress {
         Arc::new(DelayedProgressBar::new(label))
+    }
+
+    fn question_command(&self) -> Option<&str> {
+        QUESTION_COMMAND.get().copied()
     }
 }

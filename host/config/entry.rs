@@ -19,6 +19,7 @@ use super::routing::ProjectGlobs;
 use super::validate::{self, ConfigError};
 use crate::checkout::Ignore;
 use crate::error::problem;
+use crate::events::Events;
 use crate::model::Target;
 use crate::{built_in, error, git, log, paths};
 
@@ -237,6 +238,16 @@ impl ProviderEntry {
     /// index of the current working tree, uncommitted edits included.
     pub fn follows_working_tree(&self) -> bool {
         self.is_exact_search || self.has_built_in_tools()
+    }
+
+    /// Returns what a message calls this provider. Someone who typed `ask` has never heard of `ranked`, so a
+    /// built-in provider goes by the command that it answers.
+    pub fn label<'a>(&'a self, events: &'a dyn Events) -> &'a str {
+        let is_built_in = self.has_built_in_tools() || self.plugin == built_in::LOCAL.id;
+        match events.question_command() {
+            Some(command) if is_built_in => command,
+            _ => &self.name,
+        }
     }
 
     /// Returns whether a linked worktree is a project of its own. If not, the main worktree is

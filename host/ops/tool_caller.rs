@@ -238,7 +238,7 @@ impl<'a> ToolCaller<'a> {
 
     /// Returns the context for a plugin's error, with any problem of the index that may explain it.
     fn failure_context(&self) -> String {
-        let name = self.provider().name();
+        let name = self.app.provider_label(self.provider().name());
         let Some(project) = self.only_project() else {
             return format!("{name} could not answer");
         };

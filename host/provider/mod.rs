@@ -215,7 +215,7 @@ impl Provider {
                 data_bytes: entry.limits.data_bytes,
             },
             refused_grants: self.refused_grants.clone(),
-            progress: Some(self.events.begin_task(&entry.name)),
+            progress: Some(self.events.begin_task(entry.label(&*self.events))),
             ..PluginCall::default()
         }
     }

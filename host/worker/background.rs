@@ -109,7 +109,7 @@ fn poll_progress(app: &App, target: &Target, deadline: Instant) -> Result<bool> 
 
     let progress = app.index_dir(target).job_progress();
     if let Some(progress) = &progress {
-        let message = format!("{}: {progress}", target.provider);
+        let message = format!("{}: {progress}", app.provider_label(&target.provider));
         app.events.waiting(&message);
     }
 

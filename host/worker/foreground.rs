@@ -137,7 +137,8 @@ fn ensure_up_to_date(app: &App, target: &Target, outcome: AttemptOutcome) -> Res
         return Ok(());
     };
     let Target { project, provider } = target;
-    let message = format!("{provider} could not index {project}: {reason}");
+    let label = app.provider_label(provider);
+    let message = format!("{label} could not index {project}: {reason}");
     let remedy = format!(
         "`codeindex-sync sync --provider {} {}` tries again",
         shell_quote(provider),

@@ -318,7 +318,8 @@ impl RefreshJob {
         let outcome = foreground::run(app, target, Attempts::One)?;
 
         if let Some(reason) = foreground::why_behind(app, target, outcome)? {
-            let Target { project, provider } = target;
+            let project = &target.project;
+            let provider = app.provider_label(&target.provider);
             let message = format!("{provider} could not index {project}: {reason}");
             return Err(problem(message, "`codeindex-sync log` has the details"));
         }
@@ -327,10 +328,12 @@ impl RefreshJob {
 
     /// Tells the user that a whole index is about to be built. An update is not announced.
     fn announce(&self, app: &App, target: &Target) {
-        let Target { project, provider } = target;
+        let project = &target.project;
+        let provider = app.provider_label(&target.provider);
         // A query asks for a full job only after it has found the index damaged.
         if self.extent.is_full() {
-            let message = format!("the index of {project} in {provider} is damaged; rebuilding it");
+            let message =
+                format!("the index of {project} for {provider} is damaged; rebuilding it");
             app.events.warning(&message);
         } else if self.is_first_build {
             app.events.waiting(&format!("indexing {project}"));
@@ -340,7 +343,8 @@ impl RefreshJob {
 
 /// Returns the message that explains a long wait for the target's job.
 fn describe_wait(app: &App, target: &Target) -> String {
-    let Target { project, provider } = target;
+    let project = &target.project;
+    let provider = app.provider_label(&target.provider);
     match background::describe_job(app, target) {
         Ok(progress) => format!("waiting for {provider} to index {project}: its job is {progress}"),
         Err(_) => format!("waiting for {provider} to index {project}"),

@@ -122,7 +122,7 @@ fn run_jobs(
         || {
             format!(
                 "waiting for {} to index {project_count} in {root}",
-                whole_folder.provider
+                app.provider_label(&whole_folder.provider)
             )
         },
         || background::run_with_deadline(app, &whole_folder, run_each),

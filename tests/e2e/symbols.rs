@@ -202,9 +202,9 @@ fn what_is_not_parsed_is_counted_and_named_when_it_matters() {
     ▲ not covered: 1 prose or data file
     [exit 1]
     ");
-    assert_snapshot!(repo.run(&["outline", "built.py"]), @"
+    assert_snapshot!(repo.run(&["outline", "built.py"]), @r"
     [stderr]
-    ✘ symbols could not answer: the project has no file at or under built.py that git shows; name one that is not ignored, by its path from the project's top
+    ✘ outline could not answer: the project has no file at or under built.py that git shows; name one that is not ignored, by its path from the project's top
     [exit 2]
     ");
     repo.run(&["outline", "."]).ok().complains("large.c");
@@ -537,7 +537,7 @@ fn a_first_index_that_is_cut_short_resumes() {
     let entry = json!({"name": "symbols", "plugin": "symbols", "alongside": true});
     world.configure(json!({"providers": [merged(entry.clone(), json!({"maxDataMb": 6.9}))]}));
     let screen = repo.in_terminal(&["def", "f0"], "");
-    ["indexing ", "symbols [", "could not index", "maxDataMb"]
+    ["indexing ", "def [", "could not index", "maxDataMb"]
         .iter()
         .for_each(|text| assert_has(&screen, text));
     world.configure(json!({"providers": [entry]}));

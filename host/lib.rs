@@ -4,9 +4,10 @@
 //! are declared after it, which `tests/structure.rs` checks. `docs/architecture.md` follows a
 //! commit and a search through the modules.
 
-// The front ends: the command line and the MCP server. They call an operation and format its
-// report.
+// The front ends: the command line, the language server and the MCP server. They call an operation
+// and format its report.
 mod cli;
+mod lsp;
 mod serve;
 
 // The operations, one for each command. An operation takes a request and returns a report.

@@ -32,6 +32,7 @@ mod languages;
 mod list;
 mod list_all;
 mod log;
+mod lsp;
 mod once;
 mod parked_jobs;
 mod plugin;
@@ -118,6 +119,7 @@ enum Command {
     Remove(remove::Args),
     Plugin(plugin::Args),
     Serve(serve::Args),
+    Lsp(lsp::Args),
     Completion(completion::Args),
     Schedule(schedule::ScheduleArgs),
     Unschedule(schedule::UnscheduleArgs),
@@ -171,6 +173,7 @@ impl Command {
             Command::Remove(args) => remove::run(args),
             Command::Plugin(args) => plugin::run(args),
             Command::Serve(args) => serve::run(args),
+            Command::Lsp(args) => lsp::run(args),
             Command::Completion(args) => completion::run(args),
             Command::Schedule(args) => schedule::run_schedule(args),
             Command::Unschedule(args) => schedule::run_unschedule(args),

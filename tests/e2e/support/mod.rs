@@ -1,6 +1,7 @@
 //! The world that a test runs in.
 
 mod client;
+mod editor;
 mod fake;
 mod http;
 mod old_version;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
+pub use editor::Editor;
 pub use fake::Fake;
 pub use http::{Http, Request as HttpRequest, Service};
 pub use insta::assert_snapshot;

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::process::{Resource, Rlimit};
 
+use crate::error::problem;
 use crate::paths;
 
 pub const NAME: &str = env!("CARGO_PKG_NAME");
@@ -54,7 +55,48 @@ fn command_with_own_name(executable: &Path) -> Command {
     command
 }
 
-/// Returns the path of this program to write into hooks and timers.
+/// Returns the path of this program to write into hooks, timers, scripts and agents' configs. Fails if the
+/// program runs from a cache, as under `uvx` or `pipx run`, where the path would stop working without notice.
+pub fn lasting_path() -> Result<Utf8PathBuf> {
+    let path = stable_path()?;
+    if let Some(cache_dir) = find_cache_around(&path) {
+        return Err(problem(
+            format!(
+                "this program runs from the cache {cache_dir}, which may be emptied at any time"
+            ),
+            "install it first, as with `uv tool install` or `pipx install`, and run that copy",
+        ));
+    }
+    Ok(path)
+}
+
+fn find_cache_around(program: &Utf8Path) -> Option<&Utf8Path> {
+    let mut user_caches = Vec::new();
+    if let Ok(home) = paths::home_dir() {
+        user_caches.extend([home.join(".cache"), home.join("Library/Caches")]);
+    }
+    if let Ok(folder) = std::env::var("XDG_CACHE_HOME") {
+        user_caches.push(folder.into());
+    }
+
+    // A cache that was moved elsewhere has a `CACHEDIR.TAG`. So do Cargo's target folder and each virtual
+    // environment of uv's, which last. Only a tag above a virtual environment counts.
+    let mut is_above_virtual_env = false;
+    for folder in program.ancestors() {
+        let is_user_cache = user_caches
+            .iter()
+            .any(|cache| paths::resolve_symlinks(cache) == folder || cache == folder);
+        if is_user_cache || (is_above_virtual_env && folder.join("CACHEDIR.TAG").exists()) {
+            return Some(folder);
+        }
+        if folder.join("pyvenv.cfg").exists() {
+            is_above_virtual_env = true;
+        }
+    }
+    None
+}
+
+/// Returns the path of this program.
 ///
 /// The path found through `PATH` is preferred if it resolves to this executable, because package
 /// managers keep that path across upgrades.

@@ -77,7 +77,7 @@ pub fn notify_function(hook: &str) -> Result<String> {
 
     // The trailing space ends the path for `parse_program_path`, which would otherwise include the
     // `;`.
-    let quoted_program = shell_quote(program::stable_path()?);
+    let quoted_program = shell_quote(program::lasting_path()?);
     statements.push(format!("{PROGRAM_ASSIGNMENT}{quoted_program} "));
     // If the program has been moved since installation, the hook looks for it in `PATH`.
     statements.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));

@@ -31,7 +31,7 @@ pub struct InstallRgReport {
 /// is replaced. Fails if the folder has any other `rg`.
 pub fn install(folder: &Utf8Path) -> Result<InstallRgReport> {
     let script_path = script_path_in(folder)?;
-    let script = launcher::generate_script(&program::stable_path()?);
+    let script = launcher::generate_script(&program::lasting_path()?);
 
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {folder}"))?;
     let remedy = "name another folder, such as one that comes earlier on PATH";

@@ -37,7 +37,7 @@ impl TimerSettings {
         let mut environment = vec![("PATH".to_owned(), path_variable)];
         environment.extend(locations::variables_to_pass_on()?);
         Ok(Self {
-            program: program::stable_path()?.into(),
+            program: program::lasting_path()?.into(),
             environment,
             interval_seconds,
         })

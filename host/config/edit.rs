@@ -4,14 +4,14 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
 use super::ConfigFile;
-use super::file::{BYTE_ORDER_MARK, parse_options, read_text};
+use super::file::read_text;
+use super::jsonc::{BYTE_ORDER_MARK, parse_options, set_property, to_cst_value};
 use super::pin::Pin;
 use crate::error::problem;
-use crate::paths;
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 
@@ -158,7 +158,7 @@ impl<'a> ConfigEditor<'a> {
         }
 
         let config_file = &self.file.locations.config_file;
-        let destination = path_to_write(config_file)?;
+        let destination = files::path_to_write(config_file)?;
         files::create_dir(parent_folder(&destination)?)?;
         // A new file is private, since a config may hold API keys. An existing file keeps its mode.
         files::replace_user_file(&destination, files::PRIVATE_MODE, |output| {
@@ -169,46 +169,8 @@ impl<'a> ConfigEditor<'a> {
     }
 }
 
-/// Returns the target of `config_file` if that is a symlink, as dotfile managers make it, and
-/// `config_file` itself otherwise. Writing to the target keeps the link.
-fn path_to_write(config_file: &Utf8Path) -> Result<Utf8PathBuf> {
-    let resolved = paths::resolve_symlinks(config_file);
-    // `resolve_symlinks` does not follow a link whose target is missing.
-    if let Ok(missing_target) = resolved.read_link_utf8() {
-        // A relative target starts at the link's folder.
-        let link_folder = parent_folder(&resolved)?;
-        return Ok(link_folder.join(missing_target));
-    }
-    Ok(resolved)
-}
-
 fn parent_folder(config_file: &Utf8Path) -> Result<&Utf8Path> {
     config_file
         .parent()
         .context("the config file has no parent folder")
-}
-
-fn set_property(object: &CstObject, key: &str, value: &Value) {
-    if let Some(property) = object.get(key) {
-        property.set_value(to_cst_value(value));
-    } else {
-        object.append(key, to_cst_value(value));
-    }
-}
-
-fn to_cst_value(value: &Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(value) => CstInputValue::Bool(*value),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst_value).collect()),
-        Value::Object(fields) => {
-            let mut properties = Vec::new();
-            for (key, field) in fields {
-                properties.push((key.clone(), to_cst_value(field)));
-            }
-            CstInputValue::Object(properties)
-        }
-    }
 }

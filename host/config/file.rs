@@ -4,11 +4,12 @@ use std::io::{self, Read};
 
 use anyhow::Result;
 use camino::Utf8Path;
+use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
-use jsonc_parser::{ParseOptions, ast};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+use super::jsonc::{BYTE_ORDER_MARK, parse_options};
 use super::raw::{RawConfig, RawEntry};
 use super::validate::{self, ConfigError};
 use super::{Config, ConfigWarning, Watch, default_root};
@@ -16,7 +17,6 @@ use crate::error::problem;
 use crate::locations::Locations;
 
 const MAX_BYTES: u64 = 1 << 20;
-pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Where the config file is, and how to read a file that was written for an earlier release. The
 /// two functions come from `compat`, which is a layer above this module.
@@ -147,16 +147,6 @@ impl ConfigFile<'_> {
             format!("invalid config {path}, line {line}, column {column}: {cause}"),
             "correct it there, or start again with: codeindex-sync init --force --preset <id>",
         )
-    }
-}
-
-/// The syntax is JSON with comments and trailing commas, and with nothing that would hide a typo.
-pub(super) fn parse_options() -> ParseOptions {
-    ParseOptions {
-        allow_missing_commas: false,
-        allow_loose_object_property_names: false,
-        allow_non_finite_numbers: false,
-        ..ParseOptions::default()
     }
 }
 

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::ProviderEntry;
 use super::backend::ServerOptions;
-use super::file::BYTE_ORDER_MARK;
+use super::jsonc::BYTE_ORDER_MARK;
 use super::raw::RawEntry;
 use super::recipe::split_placeholder;
 use super::validate::ConfigError;

@@ -11,6 +11,7 @@ mod entry;
 mod expose;
 mod file;
 pub mod http;
+pub mod jsonc;
 mod marker;
 mod path_map;
 pub mod pin;

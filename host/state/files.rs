@@ -103,6 +103,18 @@ pub fn replace_user_file(
     result.with_context(|| format!("cannot write {path}"))
 }
 
+/// Returns the target of `file` if that is a symlink, as dotfile managers make it, and `file` itself
+/// otherwise. Writing to the target keeps the link.
+pub fn path_to_write(file: &Utf8Path) -> Result<Utf8PathBuf> {
+    let resolved = crate::paths::resolve_symlinks(file);
+    // `resolve_symlinks` does not follow a link whose target is missing.
+    if let Ok(missing_target) = resolved.read_link_utf8() {
+        // A relative target starts at the link's folder.
+        return Ok(parent_dir(&resolved)?.join(missing_target));
+    }
+    Ok(resolved)
+}
+
 fn parent_dir(path: &Utf8Path) -> Result<&Utf8Path> {
     path.parent()
         .with_context(|| format!("cannot write {path}, which has no parent folder"))

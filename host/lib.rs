@@ -16,6 +16,7 @@ mod ops;
 // The features that the operations use.
 mod search;
 mod history;
+mod agents;
 mod hooks;
 mod scheduler;
 mod kit;

@@ -185,7 +185,7 @@ fn read_path_variables(names: &[&'static str]) -> Result<Vec<(&'static str, Utf8
 
 /// Returns the absolute path in an environment variable, or `None` if the variable is unset or
 /// empty.
-fn path_from_variable(name: &str) -> Result<Option<Utf8PathBuf>> {
+pub fn path_from_variable(name: &str) -> Result<Option<Utf8PathBuf>> {
     parse_path(std::env::var_os(name))
 }
 

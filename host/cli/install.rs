@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_step(step: &InstallStep) {
+pub fn print_step(step: &InstallStep) {
     match step {
         InstallStep::Declared => {
             let message = "Declared our hooks in git's global config; other hooks run as before";

@@ -6,7 +6,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::ui::{self, Mark};
-use crate::ops::install_rg;
+use crate::ops::install_rg::{self, InstallRgReport};
 use crate::paths;
 
 const PATH_REMEDY: &str = "put the folder first on PATH, or give this path to each program";
@@ -21,7 +21,11 @@ pub struct InstallArgs {
 
 pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
     let folder = paths::expand_tilde(args.folder.as_str());
-    let installed = install_rg::install(&folder)?;
+    print_report(&install_rg::install(&folder)?);
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn print_report(installed: &InstallRgReport) {
     ui::print_item(Mark::Good, format!("Made {}", installed.script_path));
 
     // Warn if a program that looks `rg` up on `PATH` would not find the new script.
@@ -33,7 +37,6 @@ pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
         ui::print_item(Mark::Warning, "The folder of the new rg is not on PATH");
         ui::print_remedy(PATH_REMEDY);
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// Take our rg out of a folder

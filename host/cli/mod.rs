@@ -44,6 +44,7 @@ mod rg;
 mod schedule;
 mod search;
 mod serve;
+mod setup;
 mod status;
 mod sync;
 mod tags;
@@ -107,6 +108,7 @@ enum Command {
     Call(call::Args),
     Tags(tags::Args),
     Languages(languages::Args),
+    Setup(setup::Args),
     Init(init::Args),
     Install(install::Args),
     Uninstall(uninstall::Args),
@@ -161,6 +163,7 @@ impl Command {
             Command::Call(args) => call::run(args),
             Command::Tags(args) => tags::run(args),
             Command::Languages(args) => languages::run(args),
+            Command::Setup(args) => setup::run(args),
             Command::Init(args) => init::run(args),
             Command::Install(args) => install::run(args),
             Command::Uninstall(args) => uninstall::run(args),

@@ -8,25 +8,26 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::context::{self, RepoArg};
 use super::ui::{self, Mark};
+use crate::agents::Agent;
+use crate::agents::server_command::ServerCommand;
 use crate::error::problem;
 use crate::locations::Locations;
 use crate::paths;
-use crate::serve::clients::Client;
 use crate::serve::{self, AccessPolicy, ToolContext};
 
 /// The default of `--wait`. Clients time out after a minute, and a search may have to read every
 /// file after it has waited, so most of that minute is left for the search.
 const DEFAULT_WAIT_SECONDS: u32 = 15;
 
-/// Give an agent search and the providers' tools, as an MCP server on stdio
+/// Answer an agent's questions, as an MCP server on stdio
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     repo: RepoArg,
 
-    /// Print the entry that makes this client start the server
+    /// Print the entry that makes this client start the server. `setup` adds it for you
     #[arg(long, value_name = "CLIENT")]
-    print_config: Option<Client>,
+    print_config: Option<Agent>,
 
     /// How long a call waits for indexing to finish [default: 15]
     #[arg(long, value_name = "SECONDS")]
@@ -52,7 +53,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Prints the config entry that makes `client` run `serve` with the same arguments as `args`.
 /// Fails if a path in the arguments does not exist.
-fn print_client_config(client: Client, args: &Args, allowed_paths: &[Utf8PathBuf]) -> Result<()> {
+fn print_client_config(client: Agent, args: &Args, allowed_paths: &[Utf8PathBuf]) -> Result<()> {
     let mut flags = Vec::new();
     if let Some(seconds) = args.wait {
         flags.push(format!("--wait={seconds}"));
@@ -66,10 +67,11 @@ fn print_client_config(client: Client, args: &Args, allowed_paths: &[Utf8PathBuf
         None
     };
 
-    ui::print_raw(client.config_entry(repo.as_deref(), &flags)?);
+    let command = ServerCommand::new(client, repo.as_deref(), &flags)?;
+    ui::print_raw(command.to_config_text(client));
     ui::eprint_item(
         Mark::Note,
-        format!("This goes into {}", client.config_file()),
+        format!("This goes into {}", client.describe_config_file()),
     );
     Ok(())
 }

@@ -166,6 +166,14 @@ pub fn print_remedy(text: impl AsRef<str>) {
     print_line(format!("  → {}", text.as_ref()));
 }
 
+/// Asks a question on stderr, and returns whether the user has typed yes.
+pub fn confirm(question: &str) -> Result<bool> {
+    write!(io::stderr(), "{} [y/N] ", sanitize(question))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// Prints an error on stderr, followed by its remedy if it has one.
 pub fn print_error(error: &anyhow::Error) {
     eprint_item(Mark::Bad, format!("{error:#}"));

@@ -1,24 +1,33 @@
-//! The `uninstall` command, which removes the global git hooks and lists the files that remain.
+//! The `uninstall` command, which removes what `setup` and `install` added, and lists the files that remain.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
 
+use super::exit_code;
+use super::setup::describe_addition;
 use super::ui::{self, Mark};
-use crate::formatting;
+use crate::agents::Removal;
 use crate::locations::Locations;
+use crate::ops::setup::{self, UndoStep};
 use crate::ops::uninstall::{self, UninstallStep};
 use crate::state::State;
+use crate::{error, formatting};
 
-/// Undo `install`, stop every watcher, and say what is left
+/// Undo `setup` and `install`, stop every watcher, and say what is left
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
     let locations = Locations::from_environment()?;
     let state = State::new(&locations);
-    let steps = uninstall::run(&state, print_step)?;
+    let undo_steps = setup::undo(&state)?;
+    for step in &undo_steps {
+        print_undo_step(step);
+    }
+    let has_undone_setup = !undo_steps.is_empty();
+    let steps = uninstall::run(&state, has_undone_setup, print_step)?;
 
     // Our hooks are installed either in git's config or through `core.hooksPath`.
     let has_removed_hooks = steps.iter().any(|step| {
@@ -33,7 +42,30 @@ pub fn run(_: Args) -> Result<ExitCode> {
 
     ui::print_blank_line();
     print_leftovers(&locations);
-    Ok(ExitCode::SUCCESS)
+    Ok(exit_code(
+        undo_steps.iter().all(|step| step.removal.is_ok()),
+    ))
+}
+
+fn print_undo_step(step: &UndoStep) {
+    let subject = describe_addition(&step.addition);
+    let file = &step.file;
+    match &step.removal {
+        Ok(Removal::Removed) => {
+            ui::print_item(Mark::Good, format!("Removed {subject} from {file}"))
+        }
+        Ok(Removal::AlreadyGone) => {}
+        Ok(Removal::KeptUsers) => {
+            let message = format!("You have changed {subject} in {file}, so it stays");
+            ui::print_item(Mark::Note, message);
+        }
+        Err(failure) => {
+            ui::print_item(Mark::Bad, format!("Cannot remove {subject}: {failure:#}"));
+            if let Some(remedy) = error::remedy(failure) {
+                ui::print_remedy(remedy);
+            }
+        }
+    }
 }
 
 fn print_step(step: &UninstallStep) {

@@ -199,3 +199,8 @@ fn check_followed_checkouts(app: &App) -> Result<InstallStep> {
 pub(super) fn save_path_variable(app: &App) -> Result<()> {
     launch::save_path(&app.state, current_checkout().as_deref())
 }
+
+/// Returns whether our global hooks are installed, and work.
+pub fn is_installed() -> bool {
+    matches!(coverage::check(GitConfig::Global), Ok(Coverage::Covered(_)))
+}

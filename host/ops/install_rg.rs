@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::agents::Removal;
 use crate::error::problem;
 use crate::search::ripgrep::{launcher, on_path};
 use crate::{paths, program};
@@ -85,6 +86,23 @@ pub fn uninstall(folder: &Utf8Path) -> Result<Option<Utf8PathBuf>> {
         return Ok(None);
     }
     Ok(Some(script_path))
+}
+
+/// Like `uninstall`, but another `rg` in the folder is no error.
+pub fn remove_if_ours(folder: &Utf8Path) -> Result<Removal> {
+    let script_path = script_path_in(folder)?;
+    if !launcher::is_launcher(script_path.as_std_path()) {
+        return Ok(Removal::AlreadyGone);
+    }
+    std::fs::remove_file(&script_path).with_context(|| format!("cannot remove {script_path}"))?;
+    Ok(Removal::Removed)
+}
+
+/// Returns whether `folder` or a folder on `PATH` has our `rg`.
+pub fn is_installed(folder: &Utf8Path) -> bool {
+    let mut candidates = on_path::find_all_rg();
+    candidates.push(folder.join(on_path::RG_NAME).into());
+    candidates.iter().any(|rg| on_path::starts_this_program(rg))
 }
 
 fn script_path_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {

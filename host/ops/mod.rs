@@ -37,6 +37,7 @@ pub mod remove;
 pub mod rg;
 pub mod schedule;
 pub mod search;
+pub mod setup;
 pub mod status;
 pub mod sync;
 pub mod tags;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
-use super::{StepRecorder, schedule, watch};
+use super::{StepRecorder, schedule, setup, watch};
 use crate::config::Config;
 use crate::error::{problem, shell_quote};
 use crate::git::GitConfig;
@@ -32,8 +32,12 @@ pub enum UninstallStep {
 }
 
 /// Removes our global hooks, stops every watcher, and returns the steps that were needed. Fails if
-/// no step was needed and the global `core.hooksPath` names someone else's folder.
-pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<UninstallStep>> {
+/// there was nothing to undo, not even of `setup`, and the global `core.hooksPath` names someone else's folder.
+pub fn run(
+    state: &State,
+    has_undone_setup: bool,
+    on_step: impl FnMut(&UninstallStep),
+) -> Result<Vec<UninstallStep>> {
     let mut steps = StepRecorder::new(on_step);
 
     let had_declared_hooks = declared::uninstall(GitConfig::Global)?;
@@ -60,6 +64,7 @@ pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<Uni
         steps.record(UninstallStep::RestoredHooksPath);
     } else if let Some(hooks_path) = hooks_path
         && steps.recorded().is_empty()
+        && !has_undone_setup
     {
         return Err(problem(
             format!("core.hooksPath is {hooks_path}, which is not ours"),
@@ -74,7 +79,7 @@ pub struct Leftover {
     pub description: String,
     /// The size on disk. It is `None` if the size is negligible, or if a server holds the data.
     pub bytes: Option<u64>,
-    /// The shell command that removes the leftover.
+    /// The shell command that removes the leftover or, if there is none, what to do by hand.
     pub removal_command: String,
 }
 
@@ -152,6 +157,13 @@ pub fn find_leftovers(locations: &Locations) -> Vec<Leftover> {
     }
     leftovers.extend(find_repository_hooks(&state, &config));
     leftovers.extend(find_rg_scripts());
+    for (agent, config_file) in setup::connected_agents() {
+        leftovers.push(Leftover {
+            description: format!("The entry that starts our server in {}", agent.title()),
+            bytes: None,
+            removal_command: format!("delete {} from {config_file}", program::NAME),
+        });
+    }
     leftovers.extend(find_server_indexes(&state, &config));
     leftovers.extend(find_own_files(locations));
     leftovers

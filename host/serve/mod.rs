@@ -7,7 +7,6 @@
 mod access;
 mod arguments;
 mod call_events;
-pub mod clients;
 mod context;
 mod excerpt;
 mod history_tool;

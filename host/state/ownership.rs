@@ -27,6 +27,7 @@ const OWN_ENTRY_NAMES: &[&str] = &[
     "plugins",
     "repo-hooks",
     "run",
+    "setup.json",
     "sync.log",
     "sync.log.1",
     "sync.log.lock",

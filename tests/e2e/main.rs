@@ -65,6 +65,7 @@ mod serve;
 mod serve_long_work;
 mod serve_reach;
 mod servers;
+mod setup;
 mod shared_index;
 mod socraticode;
 mod support;

@@ -427,10 +427,10 @@ fn the_entry_for_each_client_starts_a_server_of_the_project() {
             "{entry}"
         );
     }
-    assert_snapshot!(repo.run(&["serve", "--print-config", "emacs"]), @"
+    assert_snapshot!(repo.run(&["serve", "--print-config", "emacs"]), @r"
     [stderr]
     error: invalid value 'emacs' for '--print-config <CLIENT>'
-      [possible values: claude-code, codex, cursor, vscode]
+      [possible values: claude-code, codex, cursor, vscode, gemini, opencode]
 
     For more information, try '--help'.
     [exit 1]

@@ -1,7 +1,7 @@
 //! Shows what a plugin is and what it asks for, and asks for the user's consent.
 
 use std::collections::BTreeSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
 use camino::Utf8Path;
@@ -25,14 +25,10 @@ pub fn ask_user() -> Result<()> {
         ));
     }
 
-    write!(io::stderr(), "Allow this? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => bail!("declined; nothing was changed"),
+    if !ui::confirm("Allow this?")? {
+        bail!("declined; nothing was changed");
     }
+    Ok(())
 }
 
 /// Prints everything that the user consents to by installing a plugin.

@@ -1,6 +1,6 @@
 //! A scratch HOME, with nothing of the developer's environment or git config in it.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,6 +13,7 @@ pub struct World {
     pub home: PathBuf,
     /// Put before the machine's own PATH.
     pub path: Vec<PathBuf>,
+    machine_path: OsString,
     _dir: tempfile::TempDir,
 }
 
@@ -36,6 +37,7 @@ impl World {
         let world = Self {
             home: dir.path().canonicalize().unwrap(),
             path: Vec::new(),
+            machine_path: std::env::var_os("PATH").unwrap(),
             _dir: dir,
         };
         let identity = "[user]\n\tname = Test\n\temail = test@example.invalid\n";
@@ -67,6 +69,18 @@ impl World {
         world
             .path
             .extend(tools.iter().map(|name| super::tool(name)));
+        world
+    }
+
+    /// With only a few basic programs on its PATH, so that the developer's own agents are not found.
+    pub fn without_agents() -> Self {
+        let mut world = Self::new();
+        let folder = world.home.join("basic-programs");
+        fs::create_dir(&folder).unwrap();
+        for name in ["cp", "env", "git", "ln", "sh"] {
+            std::os::unix::fs::symlink(which::which(name).unwrap(), folder.join(name)).unwrap();
+        }
+        world.machine_path = folder.into();
         world
     }
 
@@ -185,12 +199,11 @@ impl World {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>, dir: &Path) -> Command {
-        let machine = std::env::var_os("PATH").unwrap();
         let path = std::env::join_paths(
             self.path
                 .iter()
                 .cloned()
-                .chain(std::env::split_paths(&machine)),
+                .chain(std::env::split_paths(&self.machine_path)),
         )
         .unwrap();
         // Given a bare name and another PATH, `Command` would fork this large process to find it.

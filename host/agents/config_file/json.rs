@@ -1,0 +1,57 @@
+//! Reads and edits a config in JSON, which may have comments.
+
+use anyhow::{Result, bail};
+use jsonc_parser::cst::CstRootNode;
+use serde_json::Value;
+
+use crate::agents::Agent;
+use crate::agents::server_command::{self, ServerCommand};
+use crate::config::jsonc;
+use crate::program;
+
+/// Returns the value of a top-level key. An empty file has no keys.
+pub fn read_key(text: &str, key: &str) -> Result<Option<Value>> {
+    let root = CstRootNode::parse(text, &jsonc::parse_options())?;
+    match root.to_serde_value() {
+        None => Ok(None),
+        Some(Value::Object(mut config)) => Ok(config.remove(key)),
+        Some(_) => bail!("it is not an object"),
+    }
+}
+
+pub fn set_entry(text: &str, agent: Agent, command: &ServerCommand) -> Result<String> {
+    let root = CstRootNode::parse(text, &jsonc::parse_options())?;
+    let servers = root
+        .object_value_or_set()
+        .object_value_or_set(agent.servers_key());
+    let entry = servers.object_value_or_set(program::NAME);
+
+    if command.env.is_empty()
+        && let Some(old_env) = entry.get(server_command::env_key(agent))
+    {
+        old_env.remove();
+    }
+    for (key, value) in command.to_entry(agent).as_object().into_iter().flatten() {
+        jsonc::set_property(&entry, key, value);
+    }
+    Ok(root.to_string())
+}
+
+pub fn remove_entry(text: &str, agent: Agent, keeps_servers_key: bool) -> Result<String> {
+    let root = CstRootNode::parse(text, &jsonc::parse_options())?;
+    let config = root.object_value_or_set();
+    let servers = config.object_value_or_set(agent.servers_key());
+    if let Some(entry) = servers.get(program::NAME) {
+        entry.remove();
+    }
+
+    let is_blank = servers.children().iter().all(|node| !node.is_comment());
+    if !keeps_servers_key
+        && is_blank
+        && servers.properties().is_empty()
+        && let Some(property) = config.get(agent.servers_key())
+    {
+        property.remove();
+    }
+    Ok(root.to_string())
+}

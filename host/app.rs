@@ -7,7 +7,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use crate::clock::Clock;
-use crate::config::{Config, ConfigFile, Watch};
+use crate::config::{Config, ConfigFile, ProviderEntry, Watch};
 use crate::events::Events;
 use crate::locations::Locations;
 use crate::model::{Buffers, Target};

@@ -14,7 +14,8 @@ use crate::formatting;
 use crate::gap::GapAudience;
 use crate::ops::Area;
 use crate::ops::status::{
-    self, Freshness, IndexSummary, JobSummary, QueueStatus, StatusReport, WorkerStatus,
+    self, Freshness, Health, IndexSummary, JobSummary, Overview, QueueStatus, StatusReport,
+    WorkerStatus,
 };
 use crate::ops::watch::{ScanConcern, TrackingMethod};
 
@@ -27,7 +28,7 @@ const SHORT_COMMIT_LENGTH: usize = 12;
 /// The table leaves out an error of at least this length if it is printed above the table too.
 const LONG_REASON_BYTES: usize = 100;
 
-/// Show the worker, the queue, and whether each index is fresh
+/// Show whether it is working, and the state of each index
 #[derive(clap::Args, Default)]
 pub struct Args {
     /// Print JSON
@@ -42,11 +43,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let state = open_state()?;
     let app_or_error = open_app();
-    // `status::run` consumes the app, and `--check` needs it afterwards.
-    let app_for_check = match &app_or_error {
-        Ok(app) if args.check => Some(app.clone()),
-        _ => None,
-    };
+    // `status::run` consumes the app, which is needed afterwards too.
+    let app = app_or_error.as_ref().ok().cloned();
 
     let (report, report_result) = status::run(&state, app_or_error)?;
     if let Err(failure) = report_result {
@@ -61,12 +59,54 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.json {
         ui::print_json(&report)?;
     } else {
+        if let Some(app) = &app {
+            print_overview(&Overview::new(app, &report));
+        }
         print_report(&report);
     }
 
-    match app_for_check {
-        Some(app) => check_current_project(&app, &report),
-        None => Ok(ExitCode::SUCCESS),
+    match app {
+        Some(app) if args.check => check_current_project(&app, &report),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn print_overview(overview: &Overview) {
+    match &overview.health {
+        Health::Working => ui::print_item(Mark::Good, "Working: answers include every saved edit"),
+        Health::Behind(providers) => {
+            let message = format!("Working, but behind in {}", providers.join(", "));
+            ui::print_item(Mark::Warning, message);
+        }
+        Health::Broken(reason) => {
+            ui::print_item(Mark::Bad, format!("Something is wrong: {reason}"));
+            ui::print_remedy("run: codeindex-sync doctor");
+        }
+    }
+
+    match &overview.built_in_indexes {
+        Ok(indexes) => {
+            for index in indexes {
+                let state = match index.state {
+                    None => "ready; the first use builds its index",
+                    Some(Freshness::Fresh) => "ready",
+                    Some(Freshness::Stale) => "ready; the next use reads what has changed",
+                    Some(Freshness::Running) => "being indexed",
+                    Some(Freshness::Failed) => "its index has failed",
+                };
+                ui::print_line(format!("    {}: {state}", index.commands));
+            }
+        }
+        Err(failure) => ui::print_line(format!("    Here: {failure:#}")),
+    }
+
+    if !overview.connected_agents.is_empty() {
+        let titles: Vec<&str> = overview
+            .connected_agents
+            .iter()
+            .map(|agent| agent.title())
+            .collect();
+        ui::print_line(format!("    Set up for {}", titles.join(", ")));
     }
 }
 

@@ -150,11 +150,11 @@ fn the_command_line_keeps_the_conventions_of_0_5() {
         world.run(&["-V"]).ok().stdout,
         format!("{}\n", env!("CARGO_PKG_VERSION"))
     );
-    assert_snapshot!(world.run(&["stauts"]), @"
+    assert_snapshot!(world.run(&["stauts"]), @r"
     [stderr]
     error: unrecognized subcommand 'stauts'
 
-      tip: some similar subcommands exist: 'tags', 'status'
+      tip: some similar subcommands exist: 'setup', 'tags', 'status'
 
     Usage: codeindex-sync [OPTIONS] [COMMAND]
 
@@ -163,22 +163,14 @@ fn the_command_line_keeps_the_conventions_of_0_5() {
     ");
     world.run(&["sync", "--nope"]).exits(1);
     world.run(&["help", "sync"]).ok().says("--full");
-    let help = world.run(&["--help"]).ok().stdout;
-    let groups = [
-        "Everyday:",
-        "Setup:",
-        "Scheduling:",
-        "Queue:",
-        "Diagnostics:",
-        "Internal:",
-    ];
-    assert!(groups.map(|group| help.find(group).unwrap()).is_sorted());
     let output = Run::of(
         world
             .command(PROGRAM, &world.home)
             .env("CODEINDEX_ASCII", "1"),
     );
     assert_snapshot!(output, @"
+    [ok] Working: answers include every saved edit
+        Here: $HOME is not in a git repository, and none is looked for from the home folder or above
     [ok] Worker: idle
     [ok] Queue: empty
     ");

@@ -9,13 +9,26 @@ fn installed(world: &World) -> Repo<'_> {
 }
 
 #[test]
-fn no_config_is_healthy_until_an_index_misses_a_commit() {
+fn the_built_ins_are_healthy_without_hooks_and_after_a_missed_commit() {
     let world = World::new();
     let repo = world.repo("r");
+    repo.run(&["doctor"]).ok().says("needs none").omits("▲");
+    repo.run(&["search", "alpha"]).ok();
+    repo.run(&["def", "alpha"]).exits(1);
+    repo.commit("b", "");
     repo.run(&["doctor"])
         .ok()
-        .says("needs none")
-        .says("not followed");
+        .says("hooks are not installed")
+        .says("catches up when asked: 1 file changed")
+        .omits("▲");
+    world.run(&["doctor"]).ok();
+}
+
+#[test]
+fn a_backend_is_unhealthy_without_hooks_or_after_a_missed_commit() {
+    let world = World::new();
+    world.serve(json!({}), json!({}));
+    let repo = world.repo("r");
     repo.sync().ok();
     repo.run(&["doctor"])
         .exits(1)
@@ -35,6 +48,7 @@ fn no_config_is_healthy_until_an_index_misses_a_commit() {
 #[test]
 fn hooks_that_do_not_fire() {
     let world = World::new();
+    world.serve(json!({}), json!({}));
     let repo = world.repo("r");
     repo.sync().ok();
     world.run(&["install", "--hooks-dir", "hooks"]).ok();

@@ -297,6 +297,9 @@ fn status_names_a_plugin_that_is_not_installed() {
         json!({"plugins": {"todos": pin}, "providers": [{"name": "mine", "plugin": "todos"}]}),
     );
     assert_snapshot!(world.run(&["status"]), @r#"
+    ✘ Something is wrong: see the warnings below
+      → run: codeindex-sync doctor
+        Here: $HOME is not in a git repository, and none is looked for from the home folder or above
     ✔ Worker: idle
     ✔ Queue: empty
     ▲ mine cannot run: the plugin "todos" is named in the config, and is not installed

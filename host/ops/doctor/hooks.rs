@@ -9,7 +9,7 @@ use crate::app::App;
 use crate::git::{GitConfig, Repository};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::per_ref;
-use crate::ops::Folder;
+use crate::ops::{Folder, schedule};
 use crate::worker::follow_record::FollowRecord;
 use crate::worker::{discovery, follow};
 
@@ -18,26 +18,33 @@ use crate::worker::{discovery, follow};
 pub fn check(app: &App, current_folder: Option<&Folder>) -> Result<Vec<Finding>> {
     let follow_records = FollowRecord::load_all(&app.state)?;
     // Hooks sync only the *followed* checkouts: mainly those that the user has synced, and those
-    // under the config's `root` folder. Until there are any, missing hooks are not an error.
+    // under the config's `root` folder.
     let follows_anything = !follow_records.is_empty() || app.config.root().is_some();
+    // Without hooks, nothing is wrong unless some index has no other way to catch up.
+    let providers = &app.config.providers;
+    let has_backend = providers
+        .iter()
+        .any(|entry| !app.catches_up_when_asked(entry));
+    let needs_hooks = follows_anything && has_backend && !schedule::is_installed()?;
 
     match current_folder {
-        Some(folder) => check_one_checkout(app, &folder.checkout, follows_anything),
-        None => check_all_checkouts(app, &follow_records, follows_anything),
+        Some(folder) => check_one_checkout(app, &folder.checkout, needs_hooks),
+        None => check_all_checkouts(app, &follow_records, needs_hooks),
     }
 }
 
-fn check_one_checkout(
-    app: &App,
-    checkout: &Repository,
-    follows_anything: bool,
-) -> Result<Vec<Finding>> {
+fn check_one_checkout(app: &App, checkout: &Repository, needs_hooks: bool) -> Result<Vec<Finding>> {
     let git_config = GitConfig::Local(&checkout.top);
-    let mut findings = vec![check_coverage(git_config, follows_anything)];
+    let mut findings = vec![check_coverage(git_config, needs_hooks)];
 
     if !follow::is_followed(&app.state, &app.config, checkout)? {
+        let severity = if needs_hooks {
+            Severity::Warning
+        } else {
+            Severity::Note
+        };
         findings.push(Finding::with_remedy(
-            Severity::Warning,
+            severity,
             "This checkout is not followed, so hooks do nothing here",
             "run: codeindex-sync sync",
         ));
@@ -49,7 +56,7 @@ fn check_one_checkout(
 fn check_all_checkouts(
     app: &App,
     follow_records: &[FollowRecord],
-    follows_anything: bool,
+    needs_hooks: bool,
 ) -> Result<Vec<Finding>> {
     // A record may outlive its checkout, so keep only the checkouts that still exist.
     let checkout_tops: Vec<&Utf8Path> = follow_records
@@ -57,8 +64,6 @@ fn check_all_checkouts(
         .map(|record| record.top.as_path())
         .filter(|top| top.join(".git").exists())
         .collect();
-    // These checkouts are followed, so missing hooks are an error in each.
-    let needs_hooks = true;
     let checkout_errors: Vec<Finding> = checkout_tops
         .par_iter()
         .map(|top| check_coverage(GitConfig::Local(top), needs_hooks))
@@ -68,7 +73,7 @@ fn check_all_checkouts(
     // If each of those checkouts has hooks, for instance from `install-repo`, no global hooks are
     // needed.
     let are_all_checkouts_covered = !checkout_tops.is_empty() && checkout_errors.is_empty();
-    let needs_global_hooks = follows_anything && !are_all_checkouts_covered;
+    let needs_global_hooks = needs_hooks && !are_all_checkouts_covered;
     let global_finding = check_coverage(GitConfig::Global, needs_global_hooks);
 
     let has_global_error = global_finding.severity == Severity::Error;

@@ -70,7 +70,7 @@ pub fn check_indexes(app: &App, current_folder: Option<&Folder>) -> Result<Vec<F
         findings.push(Finding::with_remedy(
             Severity::Note,
             "Nothing is indexed yet",
-            "run: codeindex-sync sync",
+            "ask a question, or run: codeindex-sync sync",
         ));
     }
     Ok(findings)
@@ -106,6 +106,9 @@ fn check_index(index: &IndexSummary, queued_jobs: &[JobSummary]) -> Finding {
             format!("{label}: {reason}"),
             "run: codeindex-sync cleanup",
         ),
+        Freshness::Stale if index.catches_up_when_asked => {
+            Finding::good(format!("{label} catches up when asked: {reason}"))
+        }
         Freshness::Stale => {
             // A commit should have run a hook, so missing it is an error. An edit runs no hook.
             let severity = if has_missed_commit(index, queued_jobs) {

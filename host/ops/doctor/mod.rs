@@ -1,6 +1,7 @@
 //! The `doctor` command: checks everything that must work for an index to stay fresh, and gives a
 //! remedy for each problem.
 
+mod agents;
 mod backends;
 mod configuration;
 mod hooks;
@@ -106,6 +107,7 @@ pub fn run(app_or_error: Result<App>, on_section: impl FnMut(&Section)) -> Vec<S
     reporter.add("Git hooks", hooks::check(&app, folder.as_ref()));
     reporter.add("Scheduling", check_timer());
     reporter.add("Backends", Ok(backends::check(&app, folder.as_ref())));
+    reporter.add("Agents", agents::check(&app));
     reporter.add("Secrets", Ok(secrets::check(&app)));
     reporter.add("Queue", indexing::check_queue(&app));
     reporter.add("Indexes", indexing::check_indexes(&app, folder.as_ref()));

@@ -3,6 +3,7 @@
 //! `status --json` prints these types, so their serialized names and the order of their fields are
 //! public.
 
+mod overview;
 mod queue;
 
 use std::collections::BTreeSet;
@@ -22,6 +23,7 @@ use crate::state::{State, leftovers};
 use crate::track::{FailedRemoval, JobProgress, WatcherReliance, inventory};
 use crate::view::{ChangeCheck, View};
 use crate::{error, log};
+pub use overview::{Health, Overview};
 pub use queue::{JobSummary, QueueStatus, WorkerStatus};
 
 /// Everything that `status` shows.
@@ -60,6 +62,9 @@ pub struct IndexSummary {
     /// An attempt to remove the index has failed.
     #[serde(skip)]
     pub has_failed_removal: bool,
+    /// Whether answers are current even while the index is stale.
+    #[serde(skip)]
+    pub catches_up_when_asked: bool,
 }
 
 /// Whether an index matches its project's files.
@@ -262,6 +267,7 @@ impl StatusReport {
         let record = index_dir.load_record()?;
         let (freshness, reason) = self.check_freshness(app, &target, failed_removal.as_ref());
         let mut summary = IndexSummary {
+            catches_up_when_asked: target.project.is_dir() && app.catches_up_when_asked(entry),
             path: target.project,
             provider: target.provider,
             state: freshness,

@@ -59,7 +59,7 @@ fn generate_bash_script() -> Result<String> {
 
 /// Generates a script that completes every command except the hidden ones.
 fn generate_script(shell: Shell, name_in_script: &str) -> Result<String> {
-    let full_parser = super::parser_with_full_help();
+    let full_parser = super::help::parser_with_all_commands();
     let visible_commands = full_parser
         .get_subcommands()
         .filter(|command| !command.is_hide_set());

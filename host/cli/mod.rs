@@ -9,6 +9,7 @@
 // Helpers that the commands share.
 mod answers;
 mod context;
+mod help;
 mod progress_bar;
 mod search_flags;
 mod ui;
@@ -60,13 +61,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{FromArgMatches, Parser};
 
 use crate::mcp::supervisor;
 use crate::search::ripgrep::{launcher, on_path};
 use crate::{events, program, sandbox};
 
-/// Keeps code indexes in step with git
+/// Answers questions about a git checkout, and keeps code indexes in step with it
 #[derive(Parser)]
 #[command(name = program::NAME)]
 struct Cli {
@@ -83,14 +84,16 @@ struct Cli {
 }
 
 // Every command except `search` and `rg`, which parse their own arguments. A command appears in
-// the help only if `HELP_GROUPS` lists it too. With `defer`, clap builds a command's arguments
+// the help only if `help::GROUPS` lists it too. With `defer`, clap builds a command's arguments
 // only when they are needed.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
     Ask(questions::AskArgs),
     Find(find::Args),
+    #[command(alias = "definition")]
     Def(questions::DefArgs),
+    #[command(alias = "references")]
     Refs(questions::RefsArgs),
     /// Show the tree of what calls a function
     Callers(questions::CallsArgs),
@@ -120,6 +123,7 @@ enum Command {
     Unclaim(claim::UnclaimArgs),
     Remove(remove::Args),
     Plugin(plugin::Args),
+    #[command(alias = "mcp")]
     Serve(serve::Args),
     Lsp(lsp::Args),
     Completion(completion::Args),
@@ -259,6 +263,8 @@ pub fn run() -> ExitCode {
 
     if command_name == "rg" {
         rg::run(command_args)
+    } else if command_name == "grep" {
+        search::run_as_grep(&[global_flags, command_args].concat())
     } else if command_name == "search" {
         search::run(&[global_flags, command_args].concat())
     } else {
@@ -271,8 +277,8 @@ fn error_exit_code_for(command_name: &OsStr) -> ExitCode {
     match command_name.to_str() {
         // Like `search`, these commands exit with 1 if nothing was found, so an error must differ.
         Some(
-            "ask" | "find" | "def" | "refs" | "callers" | "callees" | "outline" | "map" | "impact"
-            | "history" | "call",
+            "ask" | "find" | "def" | "definition" | "refs" | "references" | "callers" | "callees"
+            | "outline" | "map" | "impact" | "history" | "call",
         ) => ExitCode::from(search_flags::ERROR_EXIT_CODE),
         _ => ExitCode::FAILURE,
     }
@@ -329,44 +335,9 @@ fn parse_command_line() -> Result<Cli, clap::Error> {
         return Ok(cli);
     }
 
-    let matches = parser_with_full_help().try_get_matches()?;
+    let wants_short_help = std::env::args_os().any(|arg| arg == "-h");
+    let matches = help::parser_with_help(wants_short_help).try_get_matches()?;
     Cli::from_arg_matches(&matches)
-}
-
-/// Returns the parser, with `search` and `rg` added so that help and completion include them.
-fn parser_with_all_commands() -> clap::Command {
-    Cli::command()
-        .subcommand(search::clap_command())
-        .subcommand(rg::clap_command())
-}
-
-/// Returns the parser whose help lists the commands in groups. clap has no headings for
-/// subcommands, so the list is written into the help template.
-fn parser_with_full_help() -> clap::Command {
-    let command_list = format_command_list();
-    let template =
-        format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{command_list}Options:\n{{options}}");
-    parser_with_all_commands().help_template(template)
-}
-
-/// Formats `HELP_GROUPS`, with a line for each command's name and summary.
-fn format_command_list() -> String {
-    // The subcommands are deferred, so their summaries exist only after `build`.
-    let mut parser = parser_with_all_commands();
-    parser.build();
-
-    let mut list = String::new();
-    for group in HELP_GROUPS {
-        list += &format!("{}:\n", group.heading);
-        for name in group.commands {
-            if let Some(command) = parser.find_subcommand(name) {
-                let summary = command.get_about().unwrap_or_default();
-                list += &format!("  {name:<16}{summary}\n");
-            }
-        }
-        list += "\n";
-    }
-    list
 }
 
 /// Returns 0 for a success, and otherwise 1.
@@ -375,29 +346,5 @@ fn exit_code(is_success: bool) -> ExitCode {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_help_groups_list_every_public_command_once() {
-        let parser = parser_with_all_commands();
-        let mut defined: Vec<&str> = parser
-            .get_subcommands()
-            .map(clap::Command::get_name)
-            .filter(|name| *name != supervisor::COMMAND)
-            .collect();
-        defined.sort_unstable();
-
-        let mut listed: Vec<&str> = Vec::new();
-        for group in HELP_GROUPS {
-            listed.extend_from_slice(group.commands);
-        }
-        listed.sort_unstable();
-
-        assert_eq!(listed, defined);
     }
 }

@@ -43,6 +43,23 @@ pub fn run(args: &[OsString]) -> ExitCode {
     }
 }
 
+/// Runs `search` for someone who typed `grep`. Refuses the flags that mean something else to grep: `grep -rn`
+/// would otherwise replace each match with an `n`.
+pub fn run_as_grep(args: &[OsString]) -> ExitCode {
+    for arg in args.iter().take_while(|arg| *arg != "--") {
+        let arg = arg.to_string_lossy();
+        let is_short_flags = arg.starts_with('-') && !arg.starts_with("--");
+        if is_short_flags && arg.contains(['r', 'R', 'E', 'G', 'I', 'L', 's', 'z']) {
+            ui::print_error(&problem(
+                format!("{arg} is read as ripgrep reads it, and not as grep does"),
+                "use `codeindex-sync search`, which is recursive and takes extended patterns without a flag",
+            ));
+            return ExitCode::from(search_flags::ERROR_EXIT_CODE);
+        }
+    }
+    run(args)
+}
+
 fn parse_and_run(args: &[OsString]) -> Result<ExitCode> {
     let command = SearchCommand::Search;
     let mut flags = search_flags::parse(command, args)?;

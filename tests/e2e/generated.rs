@@ -72,10 +72,13 @@ fn manual(world: &World, words: &[&str]) -> String {
 
 #[test]
 fn the_manual_of_commands_is_their_help() {
-    assert_up_to_date(
-        "docs/commands.md",
-        &format!("{}\n", manual(&World::new(), &[]).trim_end()),
-    );
+    let world = World::new();
+    let mut text = manual(&world, &[]);
+    text += "# Commands that remain for users of 0.5\n\n";
+    for name in ["extensions", "once", "unlock", "worktrees"] {
+        text += &manual(&world, &[name]);
+    }
+    assert_up_to_date("docs/commands.md", &format!("{}\n", text.trim_end()));
 }
 
 #[test]

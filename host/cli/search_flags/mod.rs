@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use lexopt::Arg;
 
-use super::{exit_code, parser_with_full_help, ui};
+use super::{exit_code, help, ui};
 use crate::error::problem;
 use crate::program;
 use crate::search::ripgrep;
@@ -197,8 +197,8 @@ fn print_type_list(flags: &ParsedFlags) -> Result<ExitCode> {
 fn print_help(command: SearchCommand) {
     // clap returns the help text as an error.
     let help_args = [program::NAME, command.name(), "--help"];
-    if let Err(help) = parser_with_full_help().try_get_matches_from(help_args) {
-        let _ = help.print();
+    if let Err(help_text) = help::parser_with_all_commands().try_get_matches_from(help_args) {
+        let _ = help_text.print();
     }
 }
 

@@ -41,14 +41,14 @@ jobs:
       - run: cargo test --locked
       - run: cargo test --locked --manifest-path plugins/built-in/Cargo.toml --target-dir target
 
-  archive:
+  build:
     if: startsWith(github.ref, 'refs/tags/')
     needs: [linux, macos]
     strategy:
       matrix:
         include:
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: macos-15, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
@@ -56,15 +56,38 @@ jobs:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
-      - run: cargo build --locked --release --target "$TARGET"
+      # On Linux this builds in a container, so that the program needs glibc 2.28 and not the runner's own.
+      - uses: PyO3/maturin-action@v1
+        with:
+          rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
+          target: ${{ matrix.target }}
+          manylinux: "2_28"
+          args: --locked --release --bindings bin --out wheels
       - run: |
           name="codeindex-sync-$GITHUB_REF_NAME-$TARGET"
-          mkdir "$name"
-          cp -R "target/$TARGET/release/codeindex-sync" LICENSE README.md docs "$name"
-          tar -czf "$name.tar.gz" "$name"
+          mkdir "$name" assets
+          unzip -j wheels/*.whl '*/scripts/codeindex-sync' -d "$name"
+          cp -R LICENSE README.md docs "$name"
+          tar -czf "assets/$name.tar.gz" "$name"
+          cp wheels/*.whl assets
+          cd assets
           shasum -a 256 "$name.tar.gz" > "$name.tar.gz.sha256"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: codeindex-sync-*.tar.gz*
+          path: assets/*
+
+  release:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: assets
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes "docs/changelog.md lists the changes." assets/*

@@ -15,6 +15,7 @@ mod doubtful_uses;
 mod evidence;
 mod exposed;
 mod find;
+mod first_steps;
 mod following;
 mod gaps;
 mod generated;

@@ -81,13 +81,14 @@ fn list_calls(context: &mut RequestContext, params: &Value, direction: Direction
         .hits
         .retain(|hit| request::number_field(hit, "depth") > 0);
 
-    // The protocol has one entry for each function, with the places of all its calls.
+    // The protocol has one entry for each function, with the places of all its calls. Resolved calls come
+    // first, so a caller is marked as a match by name only if all its calls are.
     let mut groups: Vec<(Function, Vec<Range>)> = Vec::new();
     let mut group_positions = HashMap::new();
     for hit in &answer.hits {
         let function = Function::at_other_end(&answer, hit, direction);
         let position = *group_positions
-            .entry(function.clone())
+            .entry(function.place.clone())
             .or_insert(groups.len());
         if position == groups.len() {
             groups.push((function, Vec::new()));
@@ -105,7 +106,6 @@ fn list_calls(context: &mut RequestContext, params: &Value, direction: Direction
 }
 
 /// A caller or a callee.
-#[derive(Clone, PartialEq, Eq, Hash)]
 struct Function {
     title: String,
     kind: &'static str,

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::navigation;
 use super::request::{self, Cursor, RequestContext};
+use crate::gap::FileGap;
 use crate::sandbox::ToolHit;
 
 const MAX_DEFINITIONS: usize = 3;
@@ -42,7 +43,13 @@ impl Block {
 
 pub fn hover(context: &mut RequestContext, params: Value) -> Result<Value> {
     let cursor: Cursor = request::parse_params(&params)?;
-    let answer = context.ask_at_cursor(navigation::DEFINITION, &cursor)?;
+    let answer = match context.ask_at_cursor(navigation::DEFINITION, &cursor) {
+        Ok(answer) => answer,
+        Err(failure) => {
+            context.show_failure_once(&failure);
+            return Ok(Value::Null);
+        }
+    };
 
     let mut blocks = Vec::new();
     for hit in answer.hits.iter().take(MAX_DEFINITIONS) {
@@ -54,7 +61,10 @@ pub fn hover(context: &mut RequestContext, params: Value) -> Result<Value> {
     }
     // Some editors ask whenever the pointer rests, so the gaps go here and not into a message.
     for gap in &answer.gaps {
-        blocks.push(Block::plain(gap.to_string()));
+        // Prose defines nothing, and a hover on each of its words would only say so.
+        if FileGap::from_name(gap.kind) != FileGap::Prose {
+            blocks.push(Block::plain(gap.to_string()));
+        }
     }
     if blocks.is_empty() {
         return Ok(Value::Null);

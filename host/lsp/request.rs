@@ -16,6 +16,7 @@ use super::documents::{self, Document, Documents};
 use super::text::{Position, Range, Text};
 use crate::app::App;
 use crate::checkout::names;
+use crate::error;
 use crate::gap::{GapAudience, GapDescription};
 use crate::ops::question::{self, HitCollector, NamedPlaces, Question, QuestionRequest};
 use crate::sandbox::ToolHit;
@@ -132,9 +133,9 @@ impl RequestContext {
             position: Some(question::Position {
                 file,
                 line_and_column: format!(":{line}:{column}"),
-                is_cursor: true,
             }),
             outlined_line: None,
+            is_from_editor: true,
         };
         self.ask(question, &places, None)
     }
@@ -151,6 +152,7 @@ impl RequestContext {
             paths,
             position: None,
             outlined_line: None,
+            is_from_editor: true,
         };
         self.ask(question, &places, max_hits)
     }
@@ -228,6 +230,14 @@ impl RequestContext {
             self.client
                 .show_once(key, MessageLevel::Warning, &gap.to_string());
         }
+    }
+
+    /// Shows why a request has failed that the editor sends by itself, even for a file in no repository. As an
+    /// error response, the user would see it again and again.
+    pub fn show_failure_once(&self, failure: &anyhow::Error) {
+        let message = error::format_with_remedy(failure);
+        self.client
+            .show_once(message.clone(), MessageLevel::Warning, &message);
     }
 
     /// Returns the text of the file's buffer or, if it is not open, of the file on disk.

@@ -4,10 +4,9 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::MessageLevel;
 use super::documents::{self, Document};
 use super::request::{self, Answer, RequestContext};
-use crate::error;
+use super::text::Range;
 use crate::ops::question::Question;
 use crate::sandbox::ToolHit;
 
@@ -51,12 +50,8 @@ pub fn document_symbols(context: &mut RequestContext, params: Value) -> Result<V
     let all_hits = None;
     let answer = match context.ask_about_paths(Question::Outline, vec![file], all_hits) {
         Ok(answer) => answer,
-        // An editor asks after every edit, even in a file that is in no repository.
         Err(failure) => {
-            let message = error::format_with_remedy(&failure);
-            context
-                .client
-                .show_once(message.clone(), MessageLevel::Warning, &message);
+            context.show_failure_once(&failure);
             return Ok(Value::Null);
         }
     };
@@ -102,14 +97,22 @@ pub fn describe_symbol(
     hit: &ToolHit,
 ) -> Result<Value> {
     let place = answer.place_of(hit);
-    let first_line = request::number_field(hit, "startLine").min(place.line);
+    let number = |name| request::number_field(hit, name);
     let text = context.text_of(&place.file)?;
+    let name_range = context.range_of(&place)?;
+    let start = text.position_at(number("startLine"), number("startColumn"));
+    let end = text.position_at(hit.end_line as usize, number("endColumn"));
+    // An editor rejects a symbol whose range lacks its name, and a plugin may give any extent.
+    let range = Range {
+        start: start.min(name_range.start),
+        end: end.max(name_range.end),
+    };
     Ok(json!({
         "name": place.name,
         "kind": symbol_kind(hit.text_field("kind")),
         "detail": hit.text_field("signature"),
-        "range": text.range_of_lines(first_line, hit.end_line as usize),
-        "selectionRange": context.range_of(&place)?,
+        "range": range,
+        "selectionRange": name_range,
     }))
 }
 

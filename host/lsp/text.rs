@@ -48,7 +48,7 @@ impl Encoding {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     pub line: usize,
     pub character: usize,
@@ -122,17 +122,9 @@ impl Text {
         }
     }
 
-    /// Returns the range from the start of our line `first` to the end of our line `last`.
-    pub fn range_of_lines(&self, first: usize, last: usize) -> Range {
-        let start = self.our_offset(first, 1);
-        let last_line_start = self.our_offset(last, 1);
-        let last_line = &self.bytes[last_line_start..self.our_offset(last + 1, 1)];
-        let last_line = last_line.strip_suffix(b"\n").unwrap_or(last_line);
-        let last_line = last_line.strip_suffix(b"\r").unwrap_or(last_line);
-        Range {
-            start: self.position_of(start),
-            end: self.position_of(last_line_start + last_line.len()),
-        }
+    /// Returns the editor's position for our `line` and `column`.
+    pub fn position_at(&self, line: usize, column: usize) -> Position {
+        self.position_of(self.our_offset(line, column))
     }
 
     /// A place beyond the text gives the text's end, since a file on disk may have changed since the answer.
@@ -228,7 +220,6 @@ mod tests {
         let place = |line, character| text.to_line_and_column(Position { line, character });
         assert_eq!(place(0, usize::MAX), (1, 3));
         assert_eq!(place(usize::MAX, 0), (2, 2));
-        assert_eq!(text.range_of_lines(1, 1).end.character, 2);
         assert_eq!(text.range_of_name(9, 9, "a").start.line, 1);
     }
 

@@ -233,9 +233,9 @@ pub fn run_at(
     if let Some(position) = &places.position {
         let path = area.path_for_tool(app, entry, &position.file)?;
         arguments.insert("name".into(), (path + &position.line_and_column).into());
-        if position.is_cursor {
-            arguments.insert("atCursor".into(), true.into());
-        }
+    }
+    if places.is_from_editor {
+        arguments.insert("forEditor".into(), true.into());
     }
     if let Some(line) = places.outlined_line {
         arguments.insert("line".into(), line.into());
@@ -280,14 +280,14 @@ pub struct NamedPlaces {
     pub position: Option<Position>,
     /// Set if the only one of the `paths` is a place to outline.
     pub outlined_line: Option<u32>,
+    /// Whether an editor asks. The `position` is then its cursor, which may be just after a name, or on none.
+    pub is_from_editor: bool,
 }
 
 pub struct Position {
     pub file: Utf8PathBuf,
     /// `:LINE` or `:LINE:COLUMN`.
     pub line_and_column: String,
-    /// Whether this is an editor's cursor, which may be just after a name, or on none.
-    pub is_cursor: bool,
 }
 
 impl Position {
@@ -300,7 +300,6 @@ impl Position {
         Ok(Some(Self {
             file: resolve_path(path.as_ref(), revision)?,
             line_and_column: line_and_column.into(),
-            is_cursor: false,
         }))
     }
 }
@@ -313,6 +312,7 @@ impl NamedPlaces {
             paths: Vec::new(),
             position: Position::locate(app, name, request.revision)?,
             outlined_line: None,
+            is_from_editor: false,
         };
         if request.covers_all_projects {
             return Ok(places);

@@ -155,6 +155,15 @@ fn hover_has_the_signature_and_the_doc_comment() {
     ```
     ");
     assert_eq!(editor.ask("hover", "main.py", 1, 0), Value::Null);
+    editor.open("notes.md", "price\n");
+    assert_eq!(editor.ask("hover", "notes.md", 0, 0), Value::Null);
+    assert_eq!(editor.take_shown_messages(), [""; 0]);
+
+    editor.open("../loose.py", "price\n");
+    for expected_count in [1, 0] {
+        assert_eq!(editor.ask("hover", "../loose.py", 0, 0), Value::Null);
+        assert_eq!(editor.take_shown_messages().len(), expected_count);
+    }
 }
 
 #[test]
@@ -170,7 +179,7 @@ fn symbols_are_nested_in_a_document_and_found_by_their_letters_in_the_workspace(
         symbols[1]["children"],
         json!([{
             "name": "total", "kind": 6, "detail": "def total(self)", "children": [],
-            "range": {"start": {"line": 4, "character": 0}, "end": {"line": 6, "character": 34}},
+            "range": {"start": {"line": 4, "character": 4}, "end": {"line": 6, "character": 34}},
             "selectionRange": {"start": {"line": 4, "character": 8}, "end": {"line": 4, "character": 13}},
         }])
     );
@@ -208,7 +217,12 @@ fn the_call_hierarchy_leads_up_and_down() {
     let total = callers[0]["from"].take();
     assert_eq!(total["name"], "Cart.total");
 
+    editor.open(
+        "main.py",
+        &MAIN.replace("cart.total()", "unknown.total() + cart.total()"),
+    );
     let callers = editor.request("callHierarchy/incomingCalls", json!({"item": total}));
+    assert_eq!(callers.as_array().unwrap().len(), 1);
     assert_eq!(callers[0]["from"]["name"], "pay");
     let callees = editor.request("callHierarchy/outgoingCalls", json!({"item": total}));
     let callee = &callees[0]["to"];

@@ -53,10 +53,11 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     let requested = context.arguments.name.clone();
     if context.arguments.fuzzy {
         let definitions = editor::find_fuzzy(context)?;
-        let is_nothing_found = definitions.is_empty();
         write_page(context, definitions.into_iter().map(Place::Named).collect())?;
         let name = QualifiedName::parse(&requested).name;
-        return report_gaps(context, name, is_nothing_found);
+        // A few letters are a word in many strings.
+        let includes_strings = false;
+        return report_gaps(context, name, includes_strings);
     }
     if let Some(position) = paths::Position::parse(&requested)
         && position.column.is_none()
@@ -87,14 +88,14 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
 }
 
 /// Reports the files in which a mention may be a missed definition. A string seldom defines a name, so
-/// strings count only if there are no results.
+/// callers include strings only if there are no results.
 fn report_gaps(
     context: &mut CallContext,
     name: &str,
-    is_nothing_found: bool,
+    includes_strings: bool,
 ) -> Result<(), PluginError> {
     gaps::report_for_name(context, name, |mention| {
-        mention.may_hide_definition(is_nothing_found)
+        mention.may_hide_definition(includes_strings)
     })
 }
 
@@ -389,10 +390,8 @@ fn place_hit(source: &SourceFile, place: &Place, arguments: &Arguments) -> Hit {
     if arguments.body {
         add_body(&mut hit, source, symbol);
     }
-    if arguments.at_cursor
-        && let Some(doc) = source.doc_comment(symbol)
-    {
-        hit.fields["doc"] = doc.into();
+    if arguments.for_editor {
+        editor::add_details(&mut hit, source, symbol);
     }
     hit
 }

@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 
 use guest::PluginError;
+use guest::page::Hit;
 use guest::paths::{self, Position};
 
+use super::source::SourceFile;
 use super::{CallContext, gaps, subject};
 use crate::names::{self, QualifiedName};
 use crate::resolve::Definition;
+use crate::symbol::Symbol;
 
 /// The most names whose definitions one fuzzy lookup gives.
 const MAX_FUZZY_NAMES: usize = 200;
@@ -52,6 +55,16 @@ pub fn name_at_cursor(context: &mut CallContext) -> Result<Option<String>, Plugi
         }
     }
     Ok(None)
+}
+
+/// Adds the symbol's doc comment, and the columns of its first byte and of the one after its last.
+pub fn add_details(hit: &mut Hit, source: &SourceFile, symbol: &Symbol) {
+    if let Some(doc) = source.doc_comment(symbol) {
+        hit.fields["doc"] = doc.into();
+    }
+    let last_byte = symbol.whole.end.saturating_sub(1);
+    hit.fields["startColumn"] = source.column(symbol.whole.start).into();
+    hit.fields["endColumn"] = (source.column(last_byte) + 1).into();
 }
 
 /// How well a name fits the typed letters. The best is first.

@@ -126,7 +126,7 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
     let checkout = guest::files::checkout(request)?;
     let mut context = CallContext::new(request, arguments, segments, checkout.into(), answer)?;
 
-    if context.arguments.at_cursor {
+    if context.arguments.for_editor && !context.arguments.fuzzy && tool != "outline" {
         let Some(name_position) = editor::name_at_cursor(&mut context)? else {
             return Ok(());
         };
@@ -176,10 +176,10 @@ struct Arguments {
     by_name: bool,
     #[serde(default)]
     tests_only: bool,
-    /// Whether `name` is the position of an editor's cursor. The answer then has doc comments, and every
-    /// use on a line. Only the language server sets this and `fuzzy`, so no schema lists them.
+    /// Whether an editor asks. A position in `name` is then its cursor, and the answer has doc comments, exact
+    /// extents and every use on a line. Only the language server sets this and `fuzzy`, so no schema lists them.
     #[serde(default)]
-    at_cursor: bool,
+    for_editor: bool,
     /// Whether `definition` takes `name` as a few letters of a name.
     #[serde(default)]
     fuzzy: bool,

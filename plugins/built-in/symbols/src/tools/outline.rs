@@ -5,7 +5,7 @@ use guest::host::tool_calls::ToolHit;
 use guest::page::ResultRun;
 
 use super::source::HitStyle;
-use super::{CallContext, gaps, map};
+use super::{CallContext, editor, gaps, map};
 use crate::index::IndexedFile;
 use crate::symbol;
 
@@ -53,9 +53,13 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         for symbol in &symbols[range_on_page] {
             // `source` is `None` if the file has changed since it was indexed. `push` then counts
             // the result, but does not show it.
-            let hit = source
-                .as_ref()
-                .map(|source| source.symbol_hit(&symbols, symbol, HitStyle::Indented));
+            let hit = source.as_ref().map(|source| {
+                let mut hit = source.symbol_hit(&symbols, symbol, HitStyle::Indented);
+                if context.arguments.for_editor {
+                    editor::add_details(&mut hit, source, symbol);
+                }
+                hit
+            });
             page.push(context.answer, hit);
         }
     }

@@ -332,7 +332,7 @@ fn drop_repeats(context: &CallContext, uses: &mut Vec<FoundUse>, text: &[u8]) {
     let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text).collect();
     let place_of = |found: &FoundUse| {
         let offset = found.offset as usize;
-        if context.arguments.at_cursor {
+        if context.arguments.for_editor {
             return offset;
         }
         line_ends.partition_point(|end| *end < offset)

@@ -1,5 +1,6 @@
 //! Adds our entry to an agent's config, and removes it. An entry is *ours* while its command is the one that
-//! the `SetupRecord` has. Any other entry with our name is the user's, and is never touched.
+//! the `SetupRecord` has. Any other entry with our name is the user's, and is never touched. If the user
+//! adds a setting to our entry, its command is still updated, but it is no longer removed.
 
 use anyhow::Result;
 
@@ -30,7 +31,7 @@ impl EntryChange {
             .iter()
             .find(|added| added.file == *file && current_command.as_ref() == Some(&added.command));
 
-        let action = if config.entry().is_none() {
+        let action = if config.entry_by_any_name().is_none() {
             Action::Add
         } else if current_command.as_ref() == Some(&command) {
             Action::Nothing
@@ -91,7 +92,7 @@ pub fn remove(added: &AddedEntry) -> Result<Removal> {
     if config.entry().is_none() {
         return Ok(Removal::AlreadyGone);
     }
-    if config.server_command().as_ref() != Some(&added.command) {
+    if config.server_command().as_ref() != Some(&added.command) || config.has_own_settings() {
         return Ok(Removal::KeptUsers);
     }
     match text_without(&config, added)? {

@@ -4,9 +4,10 @@
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
 
 use super::install_rg::{self, InstallRgReport};
-use crate::agents::config_file::AgentConfig;
+use crate::agents::config_file::{self, AgentConfig};
 use crate::agents::entry::{self, EntryChange};
 use crate::agents::record::SetupRecord;
 use crate::agents::server_command::ServerCommand;
@@ -165,15 +166,50 @@ pub fn undo(state: &State) -> Result<Vec<UndoStep>> {
     Ok(steps)
 }
 
-/// Returns each agent whose config has an entry with our name, and that config. A config that cannot be read
-/// counts as having none.
-pub fn connected_agents() -> Vec<(Agent, Utf8PathBuf)> {
-    let mut connected = Vec::new();
+/// An agent whose config has an entry for our server.
+pub struct Connection {
+    pub agent: Agent,
+    pub config_file: Utf8PathBuf,
+    pub is_disabled: bool,
+    /// Why the entry cannot work, as far as that shows without starting it.
+    pub fault: Option<String>,
+}
+
+/// A config that cannot be read counts as having an entry if `setup` has added one.
+pub fn find_connections(state: &State) -> Vec<Connection> {
+    let record = SetupRecord::load(state).unwrap_or_default();
+    let mut connections = Vec::new();
     for found in agents::find_all().unwrap_or_default() {
-        let config = AgentConfig::read(found.agent, &found.config_file);
-        if config.is_ok_and(|config| config.entry().is_some()) {
-            connected.push((found.agent, found.config_file));
-        }
+        let was_set_up = record
+            .entries
+            .iter()
+            .any(|added| added.file == found.config_file);
+        let mut is_disabled = false;
+        let fault = match AgentConfig::read(found.agent, &found.config_file) {
+            Ok(config) => {
+                let Some(entry) = config.entry_by_any_name() else {
+                    continue;
+                };
+                is_disabled = config_file::is_disabled(entry);
+                find_missing_program(found.agent, entry)
+            }
+            Err(failure) if was_set_up => Some(format!("{failure:#}")),
+            Err(_) => continue,
+        };
+        connections.push(Connection {
+            agent: found.agent,
+            config_file: found.config_file,
+            is_disabled,
+            fault,
+        });
     }
-    connected
+    connections
+}
+
+fn find_missing_program(agent: Agent, entry: &Value) -> Option<String> {
+    let program = ServerCommand::from_entry(agent, entry)?.program;
+    if Utf8Path::new(&program).is_absolute() && !Utf8Path::new(&program).exists() {
+        return Some(format!("{program} is missing"));
+    }
+    None
 }

@@ -8,7 +8,8 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
-use super::{StepRecorder, schedule, setup, watch};
+use super::setup::{self, Connection};
+use super::{StepRecorder, schedule, watch};
 use crate::config::Config;
 use crate::error::{problem, shell_quote};
 use crate::git::GitConfig;
@@ -157,11 +158,14 @@ pub fn find_leftovers(locations: &Locations) -> Vec<Leftover> {
     }
     leftovers.extend(find_repository_hooks(&state, &config));
     leftovers.extend(find_rg_scripts());
-    for (agent, config_file) in setup::connected_agents() {
+    for Connection {
+        agent, config_file, ..
+    } in setup::find_connections(&state)
+    {
         leftovers.push(Leftover {
             description: format!("The entry that starts our server in {}", agent.title()),
             bytes: None,
-            removal_command: format!("delete {} from {config_file}", program::NAME),
+            removal_command: format!("delete it from {config_file}"),
         });
     }
     leftovers.extend(find_server_indexes(&state, &config));

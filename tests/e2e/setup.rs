@@ -171,6 +171,39 @@ fn an_entry_that_the_user_pasted_is_neither_changed_nor_removed() {
 }
 
 #[test]
+fn an_entry_under_another_name_gets_no_twin() {
+    let world = World::without_agents();
+    let config = format!("[mcp_servers.code]\ncommand = '{PROGRAM}'\nargs = ['serve']\n");
+    world.write(CODEX, &config);
+    world.run(&["setup", "--yes"]).ok().says("your own version");
+    assert_eq!(world.read(CODEX), config);
+    world.run(&["doctor"]).ok().says("Codex: our server starts");
+}
+
+#[test]
+fn settings_that_the_user_adds_to_our_entry_count_and_stay() {
+    let world = World::without_agents();
+    world.write(CODEX, "");
+    world.run(&["setup", "--yes"]).ok();
+    let ours = world.read(CODEX);
+
+    world.write(CODEX, format!("{ours}env.PATH = '/nowhere'\n"));
+    world.run(&["doctor"]).ok().says("our server starts");
+    world.write(CODEX, format!("{ours}cwd = '/nowhere'\n"));
+    world
+        .run(&["doctor"])
+        .exits(1)
+        .says("our server does not start");
+
+    let turned_off = format!("{ours}enabled = false\n");
+    world.write(CODEX, &turned_off);
+    world.run(&["doctor"]).ok().says("turned off");
+    world.run(&["status"]).ok().omits("Codex");
+    world.run(&["uninstall"]).ok().says("so it stays");
+    assert_eq!(world.read(CODEX), turned_off);
+}
+
+#[test]
 fn a_config_that_cannot_be_changed_is_refused_and_the_others_are_not() {
     let world = World::without_agents();
     world.write(CURSOR, "{\"a\": }");
@@ -205,6 +238,9 @@ fn a_config_that_cannot_be_changed_is_refused_and_the_others_are_not() {
 
     world.write(&linked, world.read(&linked) + "oops");
     world
+        .run(&["status"])
+        .says("Codex cannot start our server: cannot parse");
+    world
         .run(&["uninstall"])
         .exits(1)
         .says("Cannot remove our server for Codex");
@@ -229,6 +265,7 @@ fn doctor_finds_an_entry_whose_program_has_moved_and_setup_repairs_it() {
     world.run(&["doctor"]).ok();
 
     fs::remove_file(old_program).unwrap();
+    world.run(&["status"]).says("Codex cannot start our server");
     let doctor = world.run(&["doctor"]).exits(1).stdout;
     assert_eq!(
         doctor.matches("our server does not start").count(),

@@ -1,6 +1,7 @@
 //! Reads and edits a config in JSON, which may have comments.
 
 use anyhow::{Result, bail};
+use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
@@ -9,10 +10,22 @@ use crate::agents::server_command::{self, ServerCommand};
 use crate::config::jsonc;
 use crate::program;
 
+/// Accepts only what the agent does, since an entry in a file that it rejects would never be used.
+fn parse_options(agent: Agent) -> ParseOptions {
+    ParseOptions {
+        allow_comments: agent != Agent::ClaudeCode,
+        allow_trailing_commas: !matches!(agent, Agent::ClaudeCode | Agent::Gemini),
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        ..jsonc::parse_options()
+    }
+}
+
 /// Returns the value of a top-level key. An empty file has no keys.
-pub fn read_key(text: &str, key: &str) -> Result<Option<Value>> {
-    let root = CstRootNode::parse(text, &jsonc::parse_options())?;
-    match root.to_serde_value() {
+pub fn read_key(text: &str, agent: Agent, key: &str) -> Result<Option<Value>> {
+    let config: Option<Value> = jsonc_parser::parse_to_serde_value(text, &parse_options(agent))?;
+    match config {
         None => Ok(None),
         Some(Value::Object(mut config)) => Ok(config.remove(key)),
         Some(_) => bail!("it is not an object"),
@@ -20,7 +33,7 @@ pub fn read_key(text: &str, key: &str) -> Result<Option<Value>> {
 }
 
 pub fn set_entry(text: &str, agent: Agent, command: &ServerCommand) -> Result<String> {
-    let root = CstRootNode::parse(text, &jsonc::parse_options())?;
+    let root = CstRootNode::parse(text, &parse_options(agent))?;
     let servers = root
         .object_value_or_set()
         .object_value_or_set(agent.servers_key());
@@ -38,7 +51,7 @@ pub fn set_entry(text: &str, agent: Agent, command: &ServerCommand) -> Result<St
 }
 
 pub fn remove_entry(text: &str, agent: Agent, keeps_servers_key: bool) -> Result<String> {
-    let root = CstRootNode::parse(text, &jsonc::parse_options())?;
+    let root = CstRootNode::parse(text, &parse_options(agent))?;
     let config = root.object_value_or_set();
     let servers = config.object_value_or_set(agent.servers_key());
     if let Some(entry) = servers.get(program::NAME) {

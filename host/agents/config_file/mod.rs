@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use super::Agent;
-use super::server_command::ServerCommand;
+use super::server_command::{self, ServerCommand};
 use crate::config::jsonc::BYTE_ORDER_MARK;
 use crate::error::problem;
 use crate::program;
@@ -57,7 +57,7 @@ impl AgentConfig {
         let key = agent.servers_key();
         let parsed = match agent {
             Agent::Codex => toml::read_key(body, key),
-            _ => json::read_key(body, key),
+            _ => json::read_key(body, agent, key),
         };
         let servers = match parsed {
             Ok(None) => None,
@@ -81,6 +81,30 @@ impl AgentConfig {
     /// Returns the command in `entry`.
     pub fn server_command(&self) -> Option<ServerCommand> {
         ServerCommand::from_entry(self.agent, self.entry()?)
+    }
+
+    /// Returns the entry that has our name or, without one, an entry that runs this program under another name.
+    pub fn entry_by_any_name(&self) -> Option<&Value> {
+        let runs_our_server = |entry: &&Value| {
+            ServerCommand::from_entry(self.agent, entry)
+                .is_some_and(|command| Utf8Path::new(&command.program).ends_with(program::NAME))
+        };
+        self.entry()
+            .or_else(|| self.servers.as_ref()?.values().find(runs_our_server))
+    }
+
+    /// Returns whether our entry has a setting that we do not write, such as a timeout.
+    pub fn has_own_settings(&self) -> bool {
+        let our_keys = [
+            "type",
+            "command",
+            "args",
+            server_command::env_key(self.agent),
+        ];
+        let Some(Value::Object(entry)) = self.entry() else {
+            return false;
+        };
+        entry.keys().any(|key| !our_keys.contains(&key.as_str()))
     }
 
     pub fn has_servers_key(&self) -> bool {
@@ -117,6 +141,11 @@ impl AgentConfig {
         }
         Ok(edited.text.unwrap_or_default())
     }
+}
+
+/// Returns whether the user has turned this entry off.
+pub fn is_disabled(entry: &Value) -> bool {
+    entry["enabled"] == false || entry["disabled"] == true
 }
 
 fn parse_error(path: &Utf8Path, reason: &str) -> anyhow::Error {
@@ -207,7 +236,7 @@ mod tests {
     }
 
     #[test]
-    fn what_codex_adds_to_our_table_goes_with_it_and_other_lines_stay() {
+    fn our_tables_are_removed_from_toml_without_moving_other_lines() {
         let text = "a.x = 1\nb = 2\na.y = 3\n[mcp_servers.codeindex-sync]\ncommand = 'x' # ours\n\
                     # about other\n[other]\n[mcp_servers.codeindex-sync.tools.sync]\nask = true\n";
         let removed = parse(Agent::Codex, text)
@@ -222,6 +251,9 @@ mod tests {
         for (agent, text, cause) in [
             (Agent::Cursor, "{\"a\": 1 \"b\": 2}", "line 1"),
             (Agent::Cursor, "[]", "not an object"),
+            (Agent::Cursor, "{'a': 1}", "line 1"),
+            (Agent::ClaudeCode, "// mine\n{}", "line 1"),
+            (Agent::Gemini, "// mine\n{\"a\": 1,}", "line 2"),
             (
                 Agent::Cursor,
                 "{\"mcpServers\": []}",

@@ -22,7 +22,7 @@ fn parse(text: &str) -> Result<Document<&str>> {
     })
 }
 
-/// Returns the value of a top-level key, with only its tables, lists and strings.
+/// Returns the value of a top-level key, with only its tables, lists, booleans and strings.
 pub fn read_key(text: &str, key: &str) -> Result<Option<Value>> {
     Ok(parse(text)?.get(key).map(to_json))
 }
@@ -36,6 +36,9 @@ fn to_json(item: &Item) -> Value {
     }
     if let Some(list) = item.as_array() {
         return list.iter().map(|value| value.as_str()).collect();
+    }
+    if let Some(flag) = item.as_bool() {
+        return flag.into();
     }
     item.as_str().into()
 }

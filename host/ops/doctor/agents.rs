@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Finding, Severity};
-use crate::agents::config_file::AgentConfig;
+use crate::agents::config_file::{self, AgentConfig};
 use crate::agents::server_command::{PROJECT_PLACEHOLDER, ServerCommand};
 use crate::agents::{self, Agent, AgentFiles};
 use crate::app::App;
@@ -48,19 +48,22 @@ fn check_agent(app: &App, agent_files: &AgentFiles) -> Finding {
             };
         }
     };
-    if config.entry().is_none() {
+    let Some(entry) = config.entry_by_any_name() else {
         let text = format!("{title}: {file} has no entry for our server");
         return Finding::with_remedy(Severity::Note, text, "run: codeindex-sync setup");
+    };
+    if config_file::is_disabled(entry) {
+        return Finding::note(format!("{title}: our server is turned off in {file}"));
     }
 
     let remedy = format!(
         "run `codeindex-sync setup`. If the entry is your own, correct it in {file}, or delete it first"
     );
-    let Some(command) = config.server_command() else {
+    let Some(command) = ServerCommand::from_entry(agent, entry) else {
         let text = format!("{title}: the entry for our server has no valid command");
         return Finding::with_remedy(Severity::Error, text, remedy);
     };
-    match count_tools(app, agent, &command) {
+    match count_tools(app, agent, &command, entry["cwd"].as_str()) {
         Ok(tool_count) => {
             let tools = formatting::pluralize(tool_count, "tool");
             Finding::good(format!("{title}: our server starts, and has {tools}"))
@@ -74,16 +77,25 @@ fn check_agent(app: &App, agent_files: &AgentFiles) -> Finding {
 
 /// Starts the command in the folder and with the environment that the agent would give it, if the current
 /// folder were its project.
-fn count_tools(app: &App, agent: Agent, command: &ServerCommand) -> Result<usize> {
+fn count_tools(
+    app: &App,
+    agent: Agent,
+    command: &ServerCommand,
+    folder_in_entry: Option<&str>,
+) -> Result<usize> {
     let project = paths::absolute(".".as_ref())?;
-    let mut words: Vec<String> = command.words().into_iter().map(String::from).collect();
-    let mut start_dir = project.clone();
-    if agent.is_editor() {
-        start_dir = paths::home_dir()?;
-        for word in &mut words {
-            *word = word.replace(PROJECT_PLACEHOLDER, project.as_str());
+    let fill_in = |text: &str| {
+        if agent.is_editor() {
+            return text.replace(PROJECT_PLACEHOLDER, project.as_str());
         }
-    }
+        text.to_owned()
+    };
+    let start_dir = match folder_in_entry {
+        Some(folder) => project.join(fill_in(folder)),
+        None if agent.is_editor() => paths::home_dir()?,
+        None => project.clone(),
+    };
+    let mut words: Vec<String> = command.words().into_iter().map(fill_in).collect();
     if agent == Agent::Codex {
         words = with_only_variables_from_codex(words, &command.env);
     }
@@ -107,7 +119,7 @@ fn with_only_variables_from_codex(
     words: Vec<String>,
     entry_env: &BTreeMap<String, String>,
 ) -> Vec<String> {
-    let mut command_line = vec![String::from("env")];
+    let mut command_line = vec![String::from("/usr/bin/env")];
     for (name, _value) in std::env::vars_os() {
         let name = name.to_string_lossy();
         if !VARIABLES_FROM_CODEX.contains(&&*name) && !entry_env.contains_key(&*name) {
@@ -115,7 +127,7 @@ fn with_only_variables_from_codex(
         }
     }
     // `env` would take a program whose path has `=` for a variable.
-    command_line.extend(["sh", "-c", r#"exec "$@""#, "sh"].map(String::from));
+    command_line.extend(["/bin/sh", "-c", r#"exec "$@""#, "sh"].map(String::from));
     command_line.extend(words);
     command_line
 }

@@ -5,8 +5,9 @@ use anyhow::Result;
 use super::{Freshness, IndexSummary, StatusReport};
 use crate::agents::Agent;
 use crate::app::App;
-use crate::ops::{Area, setup};
-use crate::{built_in, error, git};
+use crate::ops::Area;
+use crate::ops::setup::{self, Connection};
+use crate::{built_in, git};
 
 pub enum Health {
     Working,
@@ -32,21 +33,30 @@ pub struct Overview {
 
 impl Overview {
     pub fn new(app: &App, report: &StatusReport) -> Self {
-        let connected_agents = setup::connected_agents();
-        Self {
-            health: assess_health(report),
+        let mut connections = setup::find_connections(&app.state);
+        connections.retain(|connection| !connection.is_disabled);
+        let mut overview = Self {
+            health: assess_health(report, &connections),
             built_in_indexes: find_built_in_indexes(app, report),
-            connected_agents: connected_agents
-                .into_iter()
-                .map(|(agent, _)| agent)
+            connected_agents: connections
+                .iter()
+                .map(|connection| connection.agent)
                 .collect(),
+        };
+        if let Err(failure) = git::check_version() {
+            overview.health = Health::Broken("no question works without git".into());
+            overview.built_in_indexes = Err(failure);
         }
+        overview
     }
 }
 
-fn assess_health(report: &StatusReport) -> Health {
-    if let Err(failure) = git::check_version() {
-        return Health::Broken(error::format_with_remedy(&failure));
+fn assess_health(report: &StatusReport, connections: &[Connection]) -> Health {
+    for connection in connections {
+        if let Some(fault) = &connection.fault {
+            let title = connection.agent.title();
+            return Health::Broken(format!("{title} cannot start our server: {fault}"));
+        }
     }
     let is_failed = |index: &&IndexSummary| index.state == Freshness::Failed;
     if let Some(index) = report.projects.iter().find(is_failed) {

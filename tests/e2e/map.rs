@@ -74,3 +74,13 @@ fn it_names_the_source_that_is_not_parsed_and_takes_no_file() {
         .exits(2)
         .complains("codeindex-sync outline");
 }
+
+#[test]
+fn code_in_a_folder_for_docs_is_source() {
+    let world = World::new();
+    let repo = shop(&world, 2);
+    repo.write("doc/man.py", "def write_page(): pass\n");
+    repo.run(&["map"])
+        .ok()
+        .says("doc/  python; 1 file, 1 symbol");
+}

@@ -56,7 +56,11 @@ pub fn run(
         } else {
             &root
         };
-        let kind = FileKind::from_path(path_below(path, top));
+        let mut kind = FileKind::from_path(path_below(path, top));
+        // A folder named `doc` may be a package, such as one that writes man pages.
+        if kind == FileKind::Prose && indexed.summary.status.is_parsed() {
+            kind = FileKind::Source;
+        }
         files.push(MapFile { indexed, kind });
     }
     // A folder may hold nothing but tests.

@@ -253,6 +253,10 @@ fn state_detail(index: &IndexSummary, parked_jobs: &[JobSummary]) -> Option<Stri
     match index.state {
         Freshness::Fresh => None,
         Freshness::Running => index.percent.map(|percent| format!("{percent}% done")),
+        Freshness::Stale if index.catches_up_when_asked => Some(format!(
+            "{}; it catches up when asked",
+            index.reason.as_ref()?
+        )),
         Freshness::Stale => index.reason.clone(),
         Freshness::Failed => {
             let reason = index.reason.clone()?;

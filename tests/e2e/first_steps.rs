@@ -41,17 +41,26 @@ fn the_first_screen_of_the_readme_is_true_of_this_repository() {
         .lines()
         .filter(|line| line.starts_with("codeindex-sync"))
         .collect();
+    // `impact` needs an edit, which must not be made in the developer's own files.
+    let clone = world.at("clone");
+    repository.git(&["clone", "--quiet", "--shared", ".", clone.path()]);
+    let secrets = world.read("clone/host/log/secrets.rs");
+    clone.write(
+        "host/log/secrets.rs",
+        secrets.replace("fn redact(", "fn redact(more: bool, "),
+    );
     let expected_answers = [
         r"(?ms)^host/ .*^README\.md:1:.*^host/main\.rs:",
         r"^host/log/secrets\.rs:",
         r"(?m)^host/config/edit\.rs:\d+:.*Lock::acquire",
+        r"(?ms)\Ahost/log/secrets\.rs:\d+:changed redact .*^host/log/text\.rs:.*uses redact",
         r"(?m)^host/log/secrets\.rs:\d+:pub.* fn redact",
         r"^✔ Working",
         r"^• Would add our server for Cursor",
     ];
     assert_eq!(commands.len(), expected_answers.len());
     for (command, pattern) in commands.into_iter().zip(expected_answers) {
-        let output = repository.shell(command).stdout;
+        let output = clone.shell(command).stdout;
         assert!(
             Regex::new(pattern).unwrap().is_match(&output),
             "{command}\n{output}"
@@ -185,6 +194,9 @@ fn status_starts_by_saying_whether_it_is_working() {
         def, refs, callers, callees, outline, map, impact: ready; the first use builds its index
         ask: ready
     ");
+
+    repo.run(&["status"])
+        .says("1 file changed; it catches up when asked");
 
     world.serve(json!({}), json!({}));
     repo.sync().ok();

@@ -119,16 +119,13 @@ fn check_coverage(git_config: GitConfig, needs_hooks: bool) -> Finding {
             remedy,
         ),
         Ok(Coverage::NotInstalled) => {
-            let severity = if needs_hooks {
-                Severity::Error
+            let text = format!("{label}: our hooks are not installed");
+            let remedy = "run: codeindex-sync install, or install-repo in one repository";
+            if needs_hooks {
+                Finding::with_remedy(Severity::Error, text, remedy)
             } else {
-                Severity::Note
-            };
-            Finding::with_remedy(
-                severity,
-                format!("{label}: our hooks are not installed"),
-                "run: codeindex-sync install, or install-repo in one repository",
-            )
+                Finding::with_remedy(Severity::Note, text + "; they are optional", remedy)
+            }
         }
         Ok(Coverage::Broken { cause, remedy }) => {
             Finding::with_remedy(Severity::Error, format!("{label}: {cause}"), remedy)

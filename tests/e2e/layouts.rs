@@ -224,6 +224,8 @@ fn the_oldest_git_does_it_all() {
         "./a.txt\n"
     );
     repo.run(&["worktrees"]).ok().says(linked.path());
+    // A drain that the hooks have started could drop the index before `sync` does.
+    world.wait_until_idle();
     repo.git(&["worktree", "remove", linked.path()]);
     repo.sync().ok().says("dropped its index");
     world.run(&["uninstall"]).ok();

@@ -63,6 +63,11 @@ fn a_file_that_git_or_the_provider_ignores_triggers_nothing() {
     fake.wait_for("update", 2);
     wait_until_indexed(&repo, "first");
     world.wait_until_idle();
+    // The job at the watcher's start may have taken that edit, and the edit's own job may be yet to come.
+    // It comes no later than the job for this file, which only `local` gets.
+    repo.write("early.md", "settled");
+    wait_until_indexed(&repo, "settled");
+    world.wait_until_idle();
     let jobs_of_fake = || {
         world
             .log()

@@ -9,7 +9,7 @@ use super::context::{open_app, open_state};
 use super::ui::{self, Mark};
 use super::{exit_code, install, install_rg};
 use crate::agents::{Action, Agent};
-use crate::error::{self, problem, shell_quote};
+use crate::error::{problem, shell_quote};
 use crate::ops::install::InstallRequest;
 use crate::ops::setup::{self, Addition, Mode, SetupStep};
 use crate::state::State;
@@ -118,10 +118,7 @@ fn print_step(step: &SetupStep, mode: Mode) {
     let action = match &step.action {
         Ok(action) => *action,
         Err(failure) => {
-            ui::print_item(Mark::Bad, format!("Cannot add {subject}: {failure:#}"));
-            if let Some(remedy) = error::remedy(failure) {
-                ui::print_remedy(remedy);
-            }
+            ui::print_failure(&format!("Cannot add {subject}"), failure);
             return;
         }
     };

@@ -166,6 +166,14 @@ pub fn print_remedy(text: impl AsRef<str>) {
     print_line(format!("  → {}", text.as_ref()));
 }
 
+/// Prints, on stdout, a failure that does not end the command, and then its remedy if it has one.
+pub fn print_failure(context: &str, failure: &anyhow::Error) {
+    print_item(Mark::Bad, format!("{context}: {failure:#}"));
+    if let Some(remedy) = error::remedy(failure) {
+        print_remedy(remedy);
+    }
+}
+
 /// Asks a question on stderr, and returns whether the user has typed yes.
 pub fn confirm(question: &str) -> Result<bool> {
     write!(io::stderr(), "{} [y/N] ", sanitize(question))?;

@@ -9,11 +9,11 @@ use super::exit_code;
 use super::setup::describe_addition;
 use super::ui::{self, Mark};
 use crate::agents::Removal;
+use crate::formatting;
 use crate::locations::Locations;
 use crate::ops::setup::{self, UndoStep};
 use crate::ops::uninstall::{self, UninstallStep};
 use crate::state::State;
-use crate::{error, formatting};
 
 /// Undo `setup` and `install`, stop every watcher, and say what is left
 #[derive(clap::Args)]
@@ -60,10 +60,7 @@ fn print_undo_step(step: &UndoStep) {
             ui::print_item(Mark::Note, message);
         }
         Err(failure) => {
-            ui::print_item(Mark::Bad, format!("Cannot remove {subject}: {failure:#}"));
-            if let Some(remedy) = error::remedy(failure) {
-                ui::print_remedy(remedy);
-            }
+            ui::print_failure(&format!("Cannot remove {subject}"), failure);
         }
     }
 }

@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::access::AccessPolicy;
 use super::call_events::CallEvents;
 use crate::app::{App, Audience};
-use crate::config::ProviderEntry;
 use crate::locations::Locations;
 use crate::provider::Loader;
 
@@ -52,13 +51,6 @@ impl ToolContext {
         app.config
             .providers
             .iter()
-            .any(|entry| self.is_open_world(entry))
-    }
-
-    fn is_open_world(&self, entry: &ProviderEntry) -> bool {
-        match self.loader.record(entry.plugin.as_str()) {
-            Ok(record) => record.is_open_world(),
-            Err(_) => true,
-        }
+            .any(|entry| !app.catches_up_when_asked(entry))
     }
 }

@@ -196,7 +196,7 @@ impl Workspace {
         problem(message, NAME_FOLDERS_REMEDY)
     }
 
-    /// Leaves one checkout of each repository in `checkouts`.
+    /// Where several of the `checkouts` are worktrees of one repository, moves all but one to `other_worktrees`.
     fn set_other_worktrees_aside(&mut self) {
         let other_tops = other_worktree_tops(self.checkouts.iter().collect());
         for top in &other_tops {

@@ -25,7 +25,7 @@ pub struct AddedEntry {
     pub agent: Agent,
     pub file: Utf8PathBuf,
     pub command: ServerCommand,
-    /// Whether the file had the key for its servers before we came.
+    /// Whether the file had its `Agent::servers_key`, such as `mcpServers`, before `setup` edited it.
     pub had_servers_key: bool,
     /// The `text_hash` of the file as we wrote it.
     pub written_hash: String,
@@ -47,8 +47,8 @@ pub struct AddedSkill {
 pub struct NewFolders(Vec<Utf8PathBuf>);
 
 impl NewFolders {
-    /// Returns the folders above `file` that do not exist yet, or that we made for another file. Whichever
-    /// file is removed last then takes them along.
+    /// Returns the folders above `file` that do not exist yet, or that we made for another file. A folder
+    /// that two files share is then deleted with whichever file is removed last.
     pub fn above(file: &Utf8Path, record: &SetupRecord) -> Self {
         let mut known_folders = Vec::new();
         for added in &record.entries {

@@ -19,7 +19,8 @@ pub enum MessageLevel {
 }
 
 pub struct Client {
-    /// Weak, so that a request that is still running does not keep the server from ending.
+    /// The server exits only once the `Connection` is dropped. Request threads hold this `Client`, so a strong
+    /// reference here would delay the exit until they end.
     connection: Weak<Connection>,
     pub encoding: Encoding,
     pub takes_markdown: bool,

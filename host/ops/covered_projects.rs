@@ -20,7 +20,7 @@ use crate::worker::refresh::{OpenIndex, RefreshPolicy, StillIndexing};
 use crate::worker::{refresh_all, watching};
 use crate::{formatting, parallel, paths};
 
-/// The part and the versions of an area that a call asks about.
+/// What a tool call asks about: which paths of an `Area`, and at which revision.
 pub(super) struct CallScope<'a> {
     pub area: &'a Area,
     /// Relative to the area's root. Empty for all of it.

@@ -42,7 +42,7 @@ pub struct SetupStep {
 ///
 /// Each call reads the files again, since an agent may rewrite its config while the user reads the plan.
 pub fn run(state: &State, mode: Mode) -> Result<Vec<SetupStep>> {
-    // This would fail in the same way for every agent.
+    // If the program runs from a cache, fail once here, and not once for each agent.
     program::lasting_path()?;
     let _lock = SetupRecord::lock(state)?;
     let mut record = SetupRecord::load(state)?;
@@ -51,14 +51,13 @@ pub fn run(state: &State, mode: Mode) -> Result<Vec<SetupStep>> {
     let mut skill_files = Vec::new();
     for agent_files in agents::find_all()? {
         let mut command = None;
-        let action = EntryChange::prepare(&agent_files, &record).and_then(|change| {
-            let action = change.action;
-            command = Some(change.command.clone());
-            if mode == Mode::Apply {
-                change.apply(state, &mut record)?;
+        let action = match EntryChange::prepare(&agent_files, &record) {
+            Ok(change) => {
+                command = Some(change.command.clone());
+                set_up_entry(change, state, &mut record, mode)
             }
-            Ok(action)
-        });
+            Err(failure) => Err(failure),
+        };
 
         let skill_file = skill::file_in(&agent_files.skills_dir);
         if action.is_ok() && !skill_files.contains(&skill_file) {
@@ -81,6 +80,19 @@ pub fn run(state: &State, mode: Mode) -> Result<Vec<SetupStep>> {
         });
     }
     Ok(steps)
+}
+
+fn set_up_entry(
+    change: EntryChange,
+    state: &State,
+    record: &mut SetupRecord,
+    mode: Mode,
+) -> Result<Action> {
+    let action = change.action;
+    if mode == Mode::Apply {
+        change.apply(state, record)?;
+    }
+    Ok(action)
 }
 
 fn set_up_skill(
@@ -175,7 +187,8 @@ pub struct Connection {
     pub fault: Option<String>,
 }
 
-/// A config that cannot be read counts as having an entry if `setup` has added one.
+/// Returns the agents whose configs have an entry for our server. An agent whose config cannot be read is
+/// included, with that as its `fault`, only if `setup` once added an entry there.
 pub fn find_connections(state: &State) -> Vec<Connection> {
     let record = SetupRecord::load(state).unwrap_or_default();
     let mut connections = Vec::new();

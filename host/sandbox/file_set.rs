@@ -54,7 +54,8 @@ impl ProjectFiles {
     }
 }
 
-/// Every path that its methods take or return is as the guest sees it.
+/// The files of the projects that one call covers. Paths start from the call's root, so they include the
+/// project's folder, as in `shop/cart.go`.
 pub struct FileSet {
     /// Sorted by prefix.
     projects: Vec<ProjectFiles>,
@@ -63,7 +64,7 @@ pub struct FileSet {
 /// Keeps folders open from one `FileSet::open_on_disk` to the next.
 #[derive(Default)]
 pub struct OpenFolders {
-    /// The position of a project, and a clone of its tree.
+    /// The index in `FileSet::projects` of the project that was read last, and a `Tree` with its open folders.
     tree: Option<(usize, Tree)>,
 }
 

@@ -28,7 +28,7 @@ use crate::workspace::{self, Workspace};
 
 /// Turns the paths that the user asked for into scopes.
 pub struct ScopeResolver<'a> {
-    /// If this is set, paths are looked up in the commit that it names.
+    /// The argument of `--rev`. If it is set, paths are looked up in that commit, and need not exist on disk.
     pub revision: Option<&'a str>,
     state: &'a State,
     config: &'a Config,

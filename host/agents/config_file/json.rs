@@ -10,7 +10,7 @@ use crate::agents::server_command::{self, ServerCommand};
 use crate::config::jsonc;
 use crate::program;
 
-/// Accepts only what the agent does, since an entry in a file that it rejects would never be used.
+/// Returns the JSON syntax that `agent` accepts. An entry in a file that the agent rejects would never be used.
 fn parse_options(agent: Agent) -> ParseOptions {
     ParseOptions {
         allow_comments: agent != Agent::ClaudeCode,
@@ -58,9 +58,9 @@ pub fn remove_entry(text: &str, agent: Agent, keeps_servers_key: bool) -> Result
         entry.remove();
     }
 
-    let is_blank = servers.children().iter().all(|node| !node.is_comment());
+    let has_comment = servers.children().iter().any(|node| node.is_comment());
     if !keeps_servers_key
-        && is_blank
+        && !has_comment
         && servers.properties().is_empty()
         && let Some(property) = config.get(agent.servers_key())
     {

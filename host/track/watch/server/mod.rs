@@ -285,7 +285,8 @@ impl Server<'_> {
         for RunningCheckout { watcher, .. } in &self.running {
             time_left = time_left.min(watcher.time_until_handler_is_due(now));
             time_left = time_left.min(watcher.time_until_idle_exit(now));
-            // The work of another checkout may have moved this one's events out of the kernel's queue.
+            // All checkouts share one inotify instance, so a read for another checkout may already have taken this
+            // one's events from the kernel. Polling would not report those, so wake up soon to handle them.
             if watcher.has_events() {
                 time_left = time_left.min(EVENT_BATCH_DELAY);
             }

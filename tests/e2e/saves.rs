@@ -9,6 +9,16 @@ fn wait_until_indexed(repo: &Repo, word: &str) {
     });
 }
 
+/// Syncs, starts the watcher, and waits for the jobs that a watcher enqueues soon after its start. If those
+/// came later, they could index a file whose own job is then still to come.
+fn watch_until_first_jobs_end(world: &World, repo: &Repo) {
+    repo.run_unwatched(&["sync"]).ok();
+    repo.write("a.txt", "unwatched");
+    repo.run(&["watch", "start"]).ok();
+    wait_until_indexed(repo, "unwatched");
+    world.wait_until_idle();
+}
+
 #[test]
 fn local_syncs_on_save_wherever_a_watcher_runs_and_others_do_not() {
     let world = World::new();
@@ -58,16 +68,7 @@ fn a_file_that_git_or_the_provider_ignores_triggers_nothing() {
     let repo = world.repo("r");
     repo.commit(".gitignore", "*.o\n");
     repo.shell("mkdir .index; touch .index/db").ok();
-    repo.watch();
-    repo.write("a.txt", "first");
-    fake.wait_for("update", 2);
-    wait_until_indexed(&repo, "first");
-    world.wait_until_idle();
-    // The job at the watcher's start may have taken that edit, and the edit's own job may be yet to come.
-    // It comes no later than the job for this file, which only `local` gets.
-    repo.write("early.md", "settled");
-    wait_until_indexed(&repo, "settled");
-    world.wait_until_idle();
+    watch_until_first_jobs_end(&world, &repo);
     let jobs_of_fake = || {
         world
             .log()
@@ -121,7 +122,7 @@ fn a_large_file_puts_off_the_job_but_neither_for_ever_nor_the_answers() {
     let world = World::new();
     let fake = world.serve(json!({}), json!({"alongside": true, "onSave": true}));
     let repo = world.repo("r");
-    repo.watch();
+    watch_until_first_jobs_end(&world, &repo);
     // The files are moved in whole. The watcher could see one that is written in place twice, and
     // the second job, being delayed, would then index the huge file too.
     world.write("medium.log", "medium\n".repeat(50_000));

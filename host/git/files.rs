@@ -117,15 +117,20 @@ where
         input.push(0);
     }
 
-    // `run_lookup` returns `None` if no path is ignored.
+    // `run_lookup` returns `None` if no rule matches. Old versions of git also print a path that a `!`
+    // rule matches, so `--verbose` is needed to see the rule.
     let stdout = git
         .with_input(input)
-        .run_lookup(&["check-ignore", "--no-index", "-z", "--stdin"])?
+        .run_lookup(&["check-ignore", "--no-index", "--verbose", "-z", "--stdin"])?
         .unwrap_or_default();
-    let reported_paths: HashSet<&[u8]> = stdout
-        .split(|&byte| byte == 0)
-        .filter_map(|path| path.strip_prefix(b"./"))
-        .collect();
+    let fields: Vec<&[u8]> = stdout.split(|&byte| byte == 0).collect();
+    let (matches, _empty_last_field) = fields.as_chunks::<4>();
+    let mut reported_paths = HashSet::new();
+    for [_rule_file, _line_number, rule, path] in matches {
+        if !rule.starts_with(b"!") {
+            reported_paths.extend(path.strip_prefix(b"./"));
+        }
+    }
 
     let mut ignored_paths = HashSet::new();
     for &path in paths {

@@ -42,6 +42,13 @@ fn is_placeholder(character: char) -> bool {
 
 /// Converts a file name to its text form. `to_bytes` restores the name exactly.
 pub fn to_text(name: &[u8]) -> String {
+    // A fast path: no placeholder is ASCII.
+    if name.is_ascii()
+        && let Ok(text) = str::from_utf8(name)
+    {
+        return text.into();
+    }
+
     let mut text = String::with_capacity(name.len());
     for chunk in name.utf8_chunks() {
         push_valid_utf8(&mut text, chunk.valid());
@@ -54,12 +61,6 @@ pub fn to_text(name: &[u8]) -> String {
 
 /// Appends the text form of a part of a name that is valid UTF-8.
 fn push_valid_utf8(text: &mut String, part: &str) {
-    // A fast path: no placeholder is ASCII.
-    if part.is_ascii() {
-        text.push_str(part);
-        return;
-    }
-
     for character in part.chars() {
         if is_placeholder(character) {
             // The name itself contains a character such as U+10FFE9, which `to_bytes` would turn

@@ -38,7 +38,8 @@ pub struct Tree {
 }
 
 struct OpenFolder {
-    name: Vec<u8>,
+    /// Relative to the root.
+    path: Vec<u8>,
     fd: OwnedFd,
 }
 
@@ -104,48 +105,64 @@ impl Tree {
         })
     }
 
-    /// Opens the folder that contains `path`, one component at a time. Returns that folder and the
-    /// last component of `path`.
-    fn open_parent_folder<'a>(&mut self, path: &'a [u8]) -> io::Result<(BorrowedFd<'_>, &'a [u8])> {
-        let mut components = path.split(|&byte| byte == b'/');
-        let has_invalid_component = components
-            .clone()
-            .any(|component| matches!(component, b"" | b"." | b".."));
-        if has_invalid_component {
-            return Err(not_found());
-        }
-        // `split` yields at least one component, so the default is never used.
-        let file_name = components.next_back().unwrap_or_default();
-
-        let mut depth = 0;
-        for folder_name in components {
-            let is_already_open = self
-                .open_folders
-                .get(depth)
-                .is_some_and(|folder| folder.name == folder_name);
-            if !is_already_open {
-                // Close the folders of the previous path, from where the two paths differ.
-                self.open_folders.truncate(depth);
-                self.open_subfolder(folder_name)?;
-            }
-            depth += 1;
-        }
-        // The previous path may have gone deeper, as `a/b/c` does before `a/d`.
-        self.open_folders.truncate(depth);
-
-        Ok((self.innermost_folder(), file_name))
+    /// Opens a folder. The empty path is the root.
+    pub fn open_folder(&mut self, path: &str) -> io::Result<BorrowedFd<'_>> {
+        self.open_folder_chain(&names::to_bytes(path))
     }
 
-    /// Opens a folder inside the innermost open folder, and adds it to `open_folders`.
-    fn open_subfolder(&mut self, name: &[u8]) -> io::Result<()> {
+    /// Opens the folder that contains `path`. Returns that folder and the last component of `path`.
+    fn open_parent_folder<'a>(&mut self, path: &'a [u8]) -> io::Result<(BorrowedFd<'_>, &'a [u8])> {
+        let (folder, file_name) = match memchr::memrchr(b'/', path) {
+            Some(0) => return Err(not_found()),
+            Some(slash) => (&path[..slash], &path[slash + 1..]),
+            None => (&[][..], path),
+        };
+        if !is_valid_component(file_name) {
+            return Err(not_found());
+        }
+        Ok((self.open_folder_chain(folder)?, file_name))
+    }
+
+    /// Opens `folder` one component at a time, and makes it the innermost of `open_folders`.
+    fn open_folder_chain(&mut self, folder: &[u8]) -> io::Result<BorrowedFd<'_>> {
+        // Close the folders of the previous path, from where the two paths differ.
+        while !contains(self.innermost_path(), folder) {
+            self.open_folders.pop();
+        }
+        while self.innermost_path().len() < folder.len() {
+            let name_start = match self.open_folders.last() {
+                Some(innermost) => innermost.path.len() + "/".len(),
+                None => 0,
+            };
+            let name_end = match memchr::memchr(b'/', &folder[name_start..]) {
+                Some(name_length) => name_start + name_length,
+                None => folder.len(),
+            };
+            self.open_subfolder(&folder[..name_end], &folder[name_start..name_end])?;
+        }
+        Ok(self.innermost_folder())
+    }
+
+    /// Opens the folder `name` inside the innermost open folder, and adds it to `open_folders`.
+    fn open_subfolder(&mut self, path: &[u8], name: &[u8]) -> io::Result<()> {
+        if !is_valid_component(name) {
+            return Err(not_found());
+        }
         let flags = READ_FLAGS | OFlags::DIRECTORY;
         let fd = rustix::fs::openat(self.innermost_folder(), name, flags, Mode::empty())
             .map_err(symlink_error_to_not_found)?;
         self.open_folders.push(OpenFolder {
-            name: name.to_vec(),
+            path: path.to_vec(),
             fd,
         });
         Ok(())
+    }
+
+    fn innermost_path(&self) -> &[u8] {
+        match self.open_folders.last() {
+            Some(folder) => &folder.path,
+            None => &[],
+        }
     }
 
     fn innermost_folder(&self) -> BorrowedFd<'_> {
@@ -165,9 +182,30 @@ pub struct OpenFile {
 
 /// Returns whether any component of the path is `.git`, in upper or lower case.
 pub fn is_in_git_folder(path: &str) -> bool {
-    path.as_bytes()
-        .split(|&byte| byte == b'/')
-        .any(|component| component.eq_ignore_ascii_case(b".git"))
+    // This runs for every file of a scan, and few paths have a component that starts with a dot.
+    let bytes = path.as_bytes();
+    for dot in memchr::memchr_iter(b'.', bytes) {
+        let starts_component = dot == 0 || bytes[dot - 1] == b'/';
+        if starts_component
+            && let Some(component) = path[dot..].split('/').next()
+            && component.eq_ignore_ascii_case(".git")
+        {
+            return true;
+        }
+    }
+    false
+}
+
+fn is_valid_component(name: &[u8]) -> bool {
+    !matches!(name, b"" | b"." | b"..")
+}
+
+/// Returns whether `path` is `folder` or lies in it. The empty folder is the root.
+fn contains(folder: &[u8], path: &[u8]) -> bool {
+    if folder.is_empty() {
+        return true;
+    }
+    matches!(path.strip_prefix(folder), Some([] | [b'/', ..]))
 }
 
 fn not_found() -> io::Error {

@@ -54,7 +54,7 @@ struct BlockRef {
 }
 
 /// A node of the tree. Its entries are sorted by path.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 enum Block {
     Leaf(Vec<FileState>),
     Branch(Vec<Child>),
@@ -174,7 +174,7 @@ impl FileTable {
     }
 
     /// Calls `visit` for each file whose path starts with `prefix`, in order of path.
-    pub fn visit_files(&self, prefix: &str, visit: &mut dyn FnMut(&FileState)) -> Result<()> {
+    pub fn visit_files(&self, prefix: &str, visit: &mut dyn FnMut(FileState)) -> Result<()> {
         self.visit_subtree(ROOT_DEPTH, self.id.root, prefix, visit)
     }
 
@@ -183,17 +183,24 @@ impl FileTable {
         depth: usize,
         block_ref: BlockRef,
         prefix: &str,
-        visit: &mut dyn FnMut(&FileState),
+        visit: &mut dyn FnMut(FileState),
     ) -> Result<()> {
-        let block = self.load_block(depth, block_ref)?;
-        match &*block {
+        // A visit to every file needs each block once, and so need not copy its files out of the cache.
+        let block = if prefix.is_empty() {
+            self.read_block_or_delete_table(block_ref)?
+        } else {
+            Arc::unwrap_or_clone(self.load_block(depth, block_ref)?)
+        };
+        match block {
             Block::Leaf(files) => {
-                for file in FileState::starting_with(files, prefix) {
-                    visit(file);
+                for file in files {
+                    if file.path.starts_with(prefix) {
+                        visit(file);
+                    }
                 }
             }
             Block::Branch(children) => {
-                let first_index = child_index_for(children, prefix);
+                let first_index = child_index_for(&children, prefix);
                 for child in &children[first_index..] {
                     let first_path = child.first_path.as_str();
                     let is_past_prefix = first_path > prefix && !first_path.starts_with(prefix);
@@ -216,18 +223,22 @@ impl FileTable {
             return Ok(Arc::clone(&cached.block));
         }
 
-        let Some(block) = self.read_block(block_ref) else {
-            // Deleting fails in a read-only state folder. The damage is still the error to report.
-            let _ = files::remove(&self.path);
-            return Err(DamagedTableError.into());
-        };
-        let block = Arc::new(block);
+        let block = Arc::new(self.read_block_or_delete_table(block_ref)?);
         // Drop the old block at this depth, and the blocks that were reached through it.
         cache.truncate(depth);
         cache.push(CachedBlock {
             block_ref,
             block: Arc::clone(&block),
         });
+        Ok(block)
+    }
+
+    fn read_block_or_delete_table(&self, block_ref: BlockRef) -> Result<Block> {
+        let Some(block) = self.read_block(block_ref) else {
+            // Deleting fails in a read-only state folder. The damage is still the error to report.
+            let _ = files::remove(&self.path);
+            return Err(DamagedTableError.into());
+        };
         Ok(block)
     }
 
@@ -282,12 +293,12 @@ impl TableWriter {
     }
 
     /// Appends `file`. A write error is kept for `finish` to report.
-    pub fn add(&mut self, file: &FileState) {
+    pub fn add(&mut self, file: FileState) {
         // A full leaf is written only when another file follows, since `finish` writes the last.
         if self.current_leaf.len() == ENTRIES_PER_BLOCK {
             self.write_leaf();
         }
-        self.current_leaf.push(file.clone());
+        self.current_leaf.push(file);
         self.file_count += 1;
     }
 

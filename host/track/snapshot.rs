@@ -106,13 +106,15 @@ impl Snapshot {
     /// Returns the files whose paths start with `prefix`, sorted. An empty prefix gives every file.
     pub fn files(&self, prefix: &str) -> Result<Vec<FileState>> {
         let mut files = Vec::new();
-        self.visit_files(prefix, |file| files.push(file.clone()))?;
+        self.visit_files(prefix, |file| files.push(file))?;
         Ok(files)
     }
 
     /// Returns every file, sorted.
     pub(super) fn all_files(&self) -> Result<Vec<FileState>> {
-        self.files(ANY_PREFIX)
+        let mut files = Vec::with_capacity(self.file_count);
+        self.visit_files(ANY_PREFIX, |file| files.push(file))?;
+        Ok(files)
     }
 
     /// Returns every path, sorted.
@@ -123,13 +125,13 @@ impl Snapshot {
     /// Returns the paths that start with `prefix`, sorted. An empty prefix gives every path.
     pub fn paths(&self, prefix: &str) -> Result<Vec<String>> {
         let mut paths = Vec::new();
-        self.visit_files(prefix, |file| paths.push(file.path.clone()))?;
+        self.visit_files(prefix, |file| paths.push(file.path))?;
         Ok(paths)
     }
 
     /// Calls `visit` for each file whose path starts with `prefix`, in order of path. This merges
     /// the amendment's files into the table's files.
-    fn visit_files(&self, prefix: &str, mut visit: impl FnMut(&FileState)) -> Result<()> {
+    fn visit_files(&self, prefix: &str, mut visit: impl FnMut(FileState)) -> Result<()> {
         let mut amended_files = FileState::starting_with(&self.amendment.files, prefix)
             .iter()
             .peekable();
@@ -138,7 +140,7 @@ impl Snapshot {
             table.visit_files(prefix, &mut |table_file| {
                 // The amended files that sort before this table file come first.
                 while let Some(file) = amended_files.next_if(|file| file.path < table_file.path) {
-                    visit(file);
+                    visit(file.clone());
                 }
                 // An amended file that replaces this one stays in `amended_files`, and is visited
                 // before the next table file or by the loop below.
@@ -152,7 +154,7 @@ impl Snapshot {
         }
 
         for file in amended_files {
-            visit(file);
+            visit(file.clone());
         }
         Ok(())
     }

@@ -20,6 +20,7 @@ pub mod revision;
 )]
 pub mod rules;
 mod running;
+pub mod spelling;
 #[cfg(target_os = "linux")]
 pub mod tracked;
 pub mod worktrees;

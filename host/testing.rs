@@ -4,6 +4,7 @@ use std::process::{Command, Output};
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
+use fastrand::Rng;
 use serde_json::Value;
 
 use crate::app::App;
@@ -157,4 +158,53 @@ pub fn seeds(count: u64) -> std::ops::Range<u64> {
         Err(_) => 1,
     };
     0..count * multiplier
+}
+
+/// Returns a script that does something to a checkout that is hard to follow. The script may fail. `text`
+/// is the content that it writes.
+pub fn random_script(random: &mut Rng, text: usize) -> String {
+    let folders = ["dir", "dir/deep", "dir/deep/er", "out", "out/in", "b"];
+    let rules = ["", "*.log", "deep", "out/", "/dir/*", "!e", "f"];
+    let folder = random.choice(folders).unwrap();
+    let other = random.choice(folders).unwrap();
+    let name = random.choice(["e", "f", "x.log", "'c d'", "é"]).unwrap();
+    let rule = random.choice(rules).unwrap();
+    let branch = random.choice(["main", "one", "two"]).unwrap();
+
+    let edit = format!("mkdir -p {folder}; echo {text} >> {folder}/{name}");
+    let commit = "git add -A; git commit -qm change";
+    let scripts = [
+        edit.clone(),
+        edit.clone(),
+        format!("mkdir -p {folder}"),
+        format!("mv {folder} {other}"),
+        format!("mv {folder} ~/m; mv {other} {folder} || :; mv ~/m {other} || rm -rf ~/m"),
+        format!(
+            "rm -rf ~/n {folder}; mkdir -p ~/n/deep; echo {text} > ~/n/deep/e; mv ~/n {folder}"
+        ),
+        format!("rm -rf {folder}"),
+        format!("rm -rf {folder}; ln -s {other} {folder}"),
+        format!("rm -rf {folder}; echo {text} > {folder}"),
+        format!("echo {text} > {folder}/new; mv {folder}/new {folder}/{name}"),
+        format!("echo '{rule}' > {folder}/.gitignore"),
+        format!("echo '{rule}' > .gitignore"),
+        format!("echo '{rule}' > .git/info/exclude"),
+        format!("{edit}; git add -f {folder}/{name}"),
+        format!("git rm -rqf --cached {folder}"),
+        format!("{edit}; cd {folder}; git init -q; {commit}"),
+        format!("rm -rf {folder}/.git"),
+        format!("{edit}; {commit}"),
+        format!("{edit}; {commit}"),
+        format!("git mv -f {folder} {other}; {commit}"),
+        format!("git switch -q {branch} || git switch -qc {branch}"),
+        format!("git merge -q {branch}"),
+        format!("git rebase -q {branch}"),
+        format!("git cherry-pick {branch}"),
+        "git rebase --abort || git merge --abort || git cherry-pick --abort".into(),
+        "git reset -q --hard HEAD~".into(),
+        format!("{edit}; git stash -qu"),
+        "git stash pop -q".into(),
+        format!("git restore {folder}"),
+    ];
+    random.choice(scripts).unwrap()
 }

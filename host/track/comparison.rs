@@ -8,11 +8,12 @@
 //! project.
 
 use anyhow::Result;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::diff::ScanOrigin;
+use super::listing::ListedPaths;
 use super::saved_scan::{PathsToCheck, SavedScan};
-use super::scan::{ListedPaths, Scan};
+use super::scan::Scan;
 use super::watch::{ChangedPaths, ChangesResponse, WatcherPaths, WatcherToken};
 use super::{Baseline, Diff, FileState, ScanDepth};
 use crate::checkout::Ignore;
@@ -51,11 +52,13 @@ pub(super) trait FileSource {
 pub(super) struct ProjectOnDisk<'a> {
     pub project: &'a Utf8Path,
     pub repository: &'a Repository,
+    pub saved_listing_file: Utf8PathBuf,
 }
 
 impl FileSource for ProjectOnDisk<'_> {
     fn scan_all(&self) -> Result<Scan> {
-        Scan::start(self.repository, self.project)
+        let saved_listing_file = Some(self.saved_listing_file.clone());
+        Scan::start(self.repository, self.project, saved_listing_file)
     }
 
     fn scan_paths(&self, listed: ListedPaths) -> Result<Scan> {
@@ -83,13 +86,18 @@ impl Comparison<'_> {
 
     pub fn finish_full_scan(&self, scan: Scan) -> Result<Diff> {
         let baseline_files = self.baseline.snapshot.all_files()?;
-        self.finish_scan(scan, &baseline_files)
+        self.finish_scan(scan, baseline_files)
     }
 
     /// `baseline_files` are the baseline's files in the part of the project that `scan` covers.
-    fn finish_scan(&self, scan: Scan, baseline_files: &[FileState]) -> Result<Diff> {
-        let scan_result = scan.finish(baseline_files, self.ignore, self.depth)?;
-        Diff::new(self.baseline, baseline_files, scan_result)
+    fn finish_scan(&self, scan: Scan, baseline_files: Vec<FileState>) -> Result<Diff> {
+        let scan_result = scan.finish(
+            baseline_files,
+            &self.baseline.dirty,
+            self.ignore,
+            self.depth,
+        )?;
+        Diff::new(self.baseline, scan_result)
     }
 
     /// Scans only the paths that may have changed, given the watcher's `answer` about the time
@@ -117,7 +125,7 @@ impl Comparison<'_> {
 
         let paths_since_saved_scan = paths_to_check.watcher_path_count() as u64;
         let scan = self.file_source.scan_paths(paths_to_check.listed)?;
-        let mut diff = self.finish_scan(scan, &paths_to_check.baseline_files)?;
+        let mut diff = self.finish_scan(scan, paths_to_check.baseline_files)?;
 
         if batches_since_saved_scan.max(paths_since_saved_scan) > MAX_SAVED_SCAN_LAG {
             self.save_scan(&mut diff, token);

@@ -21,6 +21,27 @@ pub struct WorkingTree {
     pub left_out: Vec<String>,
 }
 
+impl WorkingTree {
+    pub(super) fn new(
+        snapshot: Snapshot,
+        unlisted_folders: Vec<String>,
+        left_out: Vec<String>,
+    ) -> Result<Self> {
+        // A folder that has taken the place of a tracked file is no submodule: git lists its files.
+        let mut nested = Vec::new();
+        for folder in unlisted_folders {
+            if snapshot.paths(&format!("{folder}/"))?.is_empty() {
+                nested.push(folder);
+            }
+        }
+        Ok(Self {
+            snapshot,
+            nested,
+            left_out,
+        })
+    }
+}
+
 /// The result of comparing a project with a baseline.
 pub struct Diff {
     pub working_tree: WorkingTree,
@@ -43,13 +64,10 @@ pub(super) struct ScanOrigin {
 }
 
 impl Diff {
-    /// Compares a scan with `baseline`. `baseline_files` are the baseline's files in the part of
-    /// the project that was scanned.
-    pub(super) fn new(
-        baseline: &Baseline,
-        baseline_files: &[FileState],
-        scan_result: ScanResult,
-    ) -> Result<Self> {
+    /// Compares a scan with `baseline`. The scan must have been given the baseline's files in the part of
+    /// the project that it covers.
+    pub(super) fn new(baseline: &Baseline, scan_result: ScanResult) -> Result<Self> {
+        let baseline_files = &scan_result.previous_files;
         let changes = baseline.changes(baseline_files, &scan_result.files);
 
         // The scan may cover only part of the project, so the new snapshot is the baseline's with
@@ -60,11 +78,7 @@ impl Diff {
         let has_head_moved = snapshot.head != baseline.snapshot.head;
 
         Ok(Self {
-            working_tree: WorkingTree {
-                snapshot,
-                nested: scan_result.nested,
-                left_out: scan_result.left_out,
-            },
+            working_tree: WorkingTree::new(snapshot, scan_result.nested, scan_result.left_out)?,
             changes,
             has_head_moved,
             is_last_job_unfinished: baseline.last_job != LastJob::Succeeded,

@@ -8,6 +8,7 @@
 //! | `<checksum>.files` | The baseline's file table               | `file_table`    |
 //! | `journal`          | The files that a job has finished       | `journal`       |
 //! | `bookmark`         | A saved scan, to speed up later scans   | `saved_scan`    |
+//! | `listing`          | Git's list of files, and folder stamps  | `listing`       |
 //! | `languages.json`   | The languages that parsed the files     | `provider`      |
 //! | `record.json`      | A summary of the last successful job    | `index_record`  |
 //! | `removal.json`     | The error of a failed removal           | `index_record`  |
@@ -41,6 +42,7 @@ pub(super) const FAILED_REMOVAL_FILE: &str = "removal.json";
 const LANGUAGES_FILE: &str = "languages.json";
 const JOURNAL_FILE: &str = "journal";
 const SAVED_SCAN_FILE: &str = "bookmark";
+const SAVED_LISTING_FILE: &str = "listing";
 const JOB_PROGRESS_FILE: &str = "headway";
 
 /// The index directory of one [`Target`], which is a project and a provider. The directory may not
@@ -161,6 +163,10 @@ impl IndexDir {
 
     pub(super) fn saved_scan_file(&self) -> Utf8PathBuf {
         self.path.join(SAVED_SCAN_FILE)
+    }
+
+    pub(super) fn saved_listing_file(&self) -> Utf8PathBuf {
+        self.path.join(SAVED_LISTING_FILE)
     }
 
     pub fn journal_file(&self) -> Utf8PathBuf {

@@ -19,7 +19,7 @@ use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
 use super::file_state::FileState;
-use super::scan::ListedPaths;
+use super::listing::ListedPaths;
 use super::snapshot::StoredSnapshot;
 use super::watch::{ChangedPaths, GitPathKind, WatcherToken};
 use super::{Baseline, Snapshot, WorkingTree, checksummed};

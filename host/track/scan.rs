@@ -6,6 +6,8 @@
 //! A file's *stamp* is a hash of its size, times and inode. A file is *racy* if it was written so
 //! shortly before a scan that a second write could leave its stamp the same.
 
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::thread::JoinHandle;
 use std::time::SystemTime;
@@ -16,9 +18,10 @@ use rayon::prelude::*;
 use rustix::fs::FileType;
 
 use super::file_state::{FileState, may_have_changed_since, stamp};
+use super::listing::{ListedPaths, Listing};
 use super::{Snapshot, WorkingTree};
 use crate::checkout::{Ignore, Tree, names};
-use crate::git::files::{FileListing, ListedPath};
+use crate::git::files::FileListing;
 use crate::git::{self, Git, Repository};
 use crate::{checksum, paths};
 
@@ -79,43 +82,33 @@ impl PathSource {
 /// What a scan found. Each list is sorted.
 pub(super) struct ScanResult {
     pub head: Option<String>,
+    /// The files that were given to the scan, without those that are just as they were.
+    pub previous_files: Vec<FileState>,
+    /// The current files, without those that are just as they were.
     pub files: Vec<FileState>,
-    /// The folders that git does not look into, such as untracked repositories.
+    /// The folders that git may not have looked into, such as untracked repositories.
     pub nested: Vec<String>,
     /// The untracked files, if the provider indexes only tracked files. They are not in `files`.
     pub left_out: Vec<String>,
 }
 
-impl ScanResult {
-    pub fn into_working_tree(self) -> WorkingTree {
-        WorkingTree {
-            snapshot: Snapshot::from_files(self.head, self.files),
-            nested: self.nested,
-            left_out: self.left_out,
-        }
-    }
-}
-
 impl Scan {
-    /// Starts a scan of all the files under `root`, which git lists in the background. If the
-    /// checkout contains the home folder, only tracked files are scanned.
-    pub fn start(repository: &Repository, root: &Utf8Path) -> Result<Self> {
-        let git = Git::in_dir(root);
-        let root_in_checkout = root.strip_prefix(&repository.top)?.to_owned();
+    /// Starts a scan of all the files under `root`, which git lists in the background. `Listing` explains
+    /// `saved_listing_file`.
+    pub fn start(
+        repository: &Repository,
+        root: &Utf8Path,
+        saved_listing_file: Option<Utf8PathBuf>,
+    ) -> Result<Self> {
         let head = repository.head()?;
         let started_at = SystemTime::now();
-        // The untracked files of a home folder include private files, such as keys.
-        let is_tracked_only = repository.contains_home();
-
-        let git_thread = std::thread::spawn(move || -> Result<ListedPaths> {
-            let listing = if is_tracked_only {
-                FileListing::tracked(git)?
-            } else {
-                let subfolder = root_in_checkout.as_str();
-                FileListing::tracked_and_untracked(git, subfolder, NO_PATHSPECS)?
-            };
-            Ok(ListedPaths::from_listing(&listing))
-        });
+        let listing = Listing {
+            repository: repository.clone(),
+            root: root.into(),
+            saved_file: saved_listing_file,
+            started_at,
+        };
+        let git_thread = std::thread::spawn(move || listing.run());
         Ok(Self {
             root: root.into(),
             head,
@@ -157,30 +150,36 @@ impl Scan {
         })
     }
 
+    /// Lists the files, for a caller that has no previous files. No file's content is read.
+    pub fn into_working_tree(self, ignore: &Ignore) -> Result<WorkingTree> {
+        let no_previous_files = Vec::new();
+        let no_dirty_paths = BTreeSet::new();
+        let result = self.finish(
+            no_previous_files,
+            &no_dirty_paths,
+            ignore,
+            ScanDepth::Stamps,
+        )?;
+        let snapshot = Snapshot::from_files(result.head, result.files);
+        WorkingTree::new(snapshot, result.nested, result.left_out)
+    }
+
     /// Examines the listed files. A file that has the same stamp as in the sorted `previous_files`
-    /// takes its content hash from there.
+    /// takes its content hash from there. The `dirty_paths` never count as being just as they were.
     pub fn finish(
         self,
-        previous_files: &[FileState],
+        previous_files: Vec<FileState>,
+        dirty_paths: &BTreeSet<String>,
         ignore: &Ignore,
         depth: ScanDepth,
     ) -> Result<ScanResult> {
         let tree = Tree::new(&self.root)?;
-        // To have every file read, drop the previous files, so that there is no hash to reuse.
-        let previous_files = if depth == ScanDepth::Everything {
-            &[]
-        } else {
-            previous_files
-        };
 
         // Nearly every file that git will list is in `previous_files`, so stat those while git is
-        // still running. One thread is enough: git takes longer, and more threads would take cores
-        // from git.
-        let mut prefetch_tree = tree.clone();
-        let prefetched_stats: Vec<PathStat> = previous_files
-            .iter()
-            .map(|file| stat_path(&mut prefetch_tree, &file.path, self.started_at))
-            .collect();
+        // still running.
+        let prefetched_stats = map_in_parallel(&tree, &previous_files, |tree, file| {
+            stat_path(tree, &file.path, self.started_at)
+        });
 
         let listed = self.path_source.into_paths()?;
         let mut scanner = Scanner {
@@ -189,9 +188,11 @@ impl Scan {
             started_at: self.started_at,
             ignore,
             depth,
+            is_unchanged: vec![false; previous_files.len()],
             previous_files,
+            dirty_paths,
             prefetched_stats,
-            files: Vec::with_capacity(listed.files.len()),
+            files: Vec::new(),
             listed,
             indices_to_hash: Vec::new(),
             left_out: Vec::new(),
@@ -214,7 +215,10 @@ struct Scanner<'a> {
     started_at: SystemTime,
     ignore: &'a Ignore,
     depth: ScanDepth,
-    previous_files: &'a [FileState],
+    previous_files: Vec<FileState>,
+    dirty_paths: &'a BTreeSet<String>,
+    /// Whether each of `previous_files` has been found just as it was. Such a file is not put in `files`.
+    is_unchanged: Vec<bool>,
     /// The current state on disk of each of `previous_files`, at the same index.
     prefetched_stats: Vec<PathStat>,
     /// The paths from git. `listed.files` holds only the paths that have not been examined yet.
@@ -245,7 +249,7 @@ impl Scanner<'_> {
 
     /// Stats each of the sorted paths, and records the file or folder that is there.
     fn examine_paths(&mut self, sorted_paths: Vec<String>) -> Result<()> {
-        let candidates = match_with_previous(sorted_paths, self.previous_files);
+        let candidates = self.match_with_previous(sorted_paths);
         let stats = map_in_parallel(self.tree, &candidates, |tree, candidate| {
             match candidate.previous_index {
                 Some(index) => self.prefetched_stats[index],
@@ -263,6 +267,50 @@ impl Scanner<'_> {
         Ok(())
     }
 
+    /// Finds each path in `previous_files`, in one pass over the two sorted lists. Sets `is_unchanged` for
+    /// the files that are just as they were, and returns the other paths.
+    fn match_with_previous(&mut self, mut sorted_paths: Vec<String>) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        let mut next_index = 0;
+        for path in &mut sorted_paths {
+            let mut previous_index = None;
+            while let Some(previous) = self.previous_files.get(next_index) {
+                match previous.path.cmp(path) {
+                    Ordering::Less => next_index += 1,
+                    Ordering::Equal => {
+                        previous_index = Some(next_index);
+                        next_index += 1;
+                        break;
+                    }
+                    Ordering::Greater => break,
+                }
+            }
+
+            match previous_index {
+                Some(index) if self.is_as_it_was(index) => self.is_unchanged[index] = true,
+                _ => candidates.push(Candidate {
+                    path: std::mem::take(path),
+                    previous_index,
+                }),
+            }
+        }
+        drop_in_background(sorted_paths);
+        candidates
+    }
+
+    /// Returns whether the previous file at `index` has the same stamp, and no reason to be read or indexed.
+    fn is_as_it_was(&self, index: usize) -> bool {
+        let previous = &self.previous_files[index];
+        let PathStat::File { stamp, racy } = self.prefetched_stats[index] else {
+            return false;
+        };
+        stamp == previous.stamp
+            && !racy
+            && !previous.racy
+            && self.depth != ScanDepth::Everything
+            && !self.dirty_paths.contains(&previous.path)
+    }
+
     /// Records a regular file, and decides whether `hash_files` must read it.
     fn add_file(&mut self, candidate: Candidate, stamp: u64, racy: bool) {
         // Until a file is read, its stamp is used as its content hash.
@@ -270,7 +318,7 @@ impl Scanner<'_> {
         let mut needs_hashing = self.depth != ScanDepth::Stamps;
         if let Some(index) = candidate.previous_index {
             let previous = &self.previous_files[index];
-            if previous.stamp == stamp {
+            if previous.stamp == stamp && self.depth != ScanDepth::Everything {
                 content_hash = previous.content_hash;
                 // A racy file may have been written again without getting a new stamp.
                 needs_hashing = previous.racy;
@@ -329,8 +377,6 @@ impl Scanner<'_> {
             nested.clear();
         }
         nested.retain(|folder| !self.ignore.ignores_folder(folder));
-        // A folder that has taken the place of a tracked file is no submodule: git lists its files.
-        nested.retain(|folder| !has_file_in(&files, folder));
         nested.sort();
         nested.dedup();
 
@@ -338,81 +384,22 @@ impl Scanner<'_> {
         left_out.sort();
         left_out.dedup();
 
+        let mut previous_files = Vec::new();
+        for (file, is_unchanged) in self.previous_files.iter().zip(self.is_unchanged) {
+            if !is_unchanged {
+                previous_files.push(file.clone());
+            }
+        }
+        drop_in_background(self.previous_files);
+
         ScanResult {
             head,
+            previous_files,
             files,
             nested,
             left_out,
         }
     }
-}
-
-fn has_file_in(sorted_files: &[FileState], folder: &str) -> bool {
-    let prefix = paths::folder_prefix(folder);
-    let position = sorted_files.partition_point(|file| file.path < prefix);
-    let first = sorted_files.get(position);
-    first.is_some_and(|file| file.path.starts_with(&prefix))
-}
-
-/// The paths that git lists, relative to the scan's root.
-#[derive(Default)]
-pub(super) struct ListedPaths {
-    /// The tracked and untracked paths, sorted. Any of them may turn out to be a submodule, a
-    /// symlink, or missing.
-    pub files: Vec<String>,
-    /// The paths in `files` that are untracked, sorted.
-    pub untracked: Vec<String>,
-    /// The folders that git does not look into. See `WorkingTree::nested`.
-    pub nested: Vec<String>,
-}
-
-impl ListedPaths {
-    fn from_listing(listing: &FileListing) -> Self {
-        let mut listed = Self::default();
-        let no_prefix = "";
-        listed.add_listing(listing, no_prefix);
-        listed
-    }
-
-    /// Adds the paths in `listing`. `prefix` is the folder that git listed, relative to the scan's
-    /// root. It is empty or ends in a slash.
-    fn add_listing(&mut self, listing: &FileListing, prefix: &str) {
-        for entry in listing.iter() {
-            match entry {
-                ListedPath::Tracked(name) => self.files.push(prefixed_path(prefix, name)),
-                ListedPath::Untracked(name) => {
-                    let path = prefixed_path(prefix, name);
-                    self.files.push(path.clone());
-                    self.untracked.push(path);
-                }
-                ListedPath::Repository(name) => self.nested.push(prefixed_path(prefix, name)),
-            }
-        }
-        self.sort();
-    }
-
-    /// Sorts `files` and `untracked`, and removes duplicates from `files`. Call this after adding
-    /// paths.
-    pub fn sort(&mut self) {
-        self.files.sort();
-        self.files.dedup();
-        self.untracked.sort();
-    }
-
-    fn is_untracked(&self, path: &str) -> bool {
-        self.untracked
-            .binary_search_by(|untracked_path| untracked_path.as_str().cmp(path))
-            .is_ok()
-    }
-}
-
-/// Converts a name from git's output to text, and puts `prefix` in front.
-fn prefixed_path(prefix: &str, name: &[u8]) -> String {
-    let path = names::to_text(name);
-    if prefix.is_empty() {
-        return path;
-    }
-    format!("{prefix}{path}")
 }
 
 /// A listed path that is about to be examined.
@@ -422,25 +409,11 @@ struct Candidate {
     previous_index: Option<usize>,
 }
 
-/// Finds each path in `previous_files`, in one pass over the two sorted lists.
-fn match_with_previous(sorted_paths: Vec<String>, previous_files: &[FileState]) -> Vec<Candidate> {
-    let mut candidates = Vec::with_capacity(sorted_paths.len());
-    let mut index = 0;
-    for path in sorted_paths {
-        while index < previous_files.len() && previous_files[index].path < path {
-            index += 1;
-        }
-        let mut previous_index = None;
-        if index < previous_files.len() && previous_files[index].path == path {
-            previous_index = Some(index);
-            index += 1;
-        }
-        candidates.push(Candidate {
-            path,
-            previous_index,
-        });
+/// Frees a long list on another core. Freeing each path of a large project takes a twentieth of its scan.
+fn drop_in_background<Item: Send + 'static>(items: Vec<Item>) {
+    if items.len() > FILES_PER_TASK {
+        rayon::spawn(move || drop(items));
     }
-    candidates
 }
 
 /// Applies `operation` to each item, and returns the results in the same order.
@@ -547,7 +520,12 @@ mod tests {
             path_source: PathSource::Given(listed),
         };
         let ignore = Ignore::new(&[]).unwrap();
-        let result = scan.finish(previous_files, &ignore, ScanDepth::Content);
+        let result = scan.finish(
+            previous_files.to_vec(),
+            &BTreeSet::new(),
+            &ignore,
+            ScanDepth::Content,
+        );
         result.unwrap().files
     }
 
@@ -566,7 +544,9 @@ mod tests {
             first_scan[0].content_hash = !real_hash;
 
             let second_scan = scan_at(&scratch, &first_scan, much_later);
-            let was_read_again = second_scan[0].content_hash == real_hash;
+            let was_read_again = second_scan
+                .iter()
+                .any(|file| file.content_hash == real_hash);
             assert_eq!(was_read_again, should_read_again);
         }
     }

@@ -41,6 +41,7 @@ pub struct Tracker {
     project: Utf8PathBuf,
     repository: Repository,
     saved_scan_file: Utf8PathBuf,
+    saved_listing_file: Utf8PathBuf,
     watcher_paths: WatcherPaths,
     reliance: WatcherReliance,
     stage: TrackerStage,
@@ -65,7 +66,10 @@ impl Tracker {
         let wants_walk_differences = false;
         let stage = match ask_watcher(index_dir, &repository, reliance, wants_walk_differences) {
             Some(stage) => stage,
-            None => TrackerStage::Scanning(Scan::start(&repository, project)?),
+            None => {
+                let saved_listing_file = Some(index_dir.saved_listing_file());
+                TrackerStage::Scanning(Scan::start(&repository, project, saved_listing_file)?)
+            }
         };
         Ok(Self::new(index_dir, repository, reliance, stage))
     }
@@ -96,6 +100,7 @@ impl Tracker {
             project: index_dir.target().project.clone(),
             repository,
             saved_scan_file: index_dir.saved_scan_file(),
+            saved_listing_file: index_dir.saved_listing_file(),
             watcher_paths,
             reliance,
             stage,
@@ -106,10 +111,9 @@ impl Tracker {
     /// read.
     pub fn list(project: &Utf8Path, ignore: &Ignore) -> Result<WorkingTree> {
         let repository = find_repository(project)?;
-        let scan = Scan::start(&repository, project)?;
-        let no_previous_files = &[];
-        let scan_result = scan.finish(no_previous_files, ignore, ScanDepth::Stamps)?;
-        Ok(scan_result.into_working_tree())
+        let no_saved_listing = None;
+        let scan = Scan::start(&repository, project, no_saved_listing)?;
+        scan.into_working_tree(ignore)
     }
 
     /// Lists the untracked files at or under `requested_paths`, even if `ignore` hides untracked
@@ -122,9 +126,7 @@ impl Tracker {
         ignore.hides_untracked = false;
         let repository = find_repository(project)?;
         let scan = Scan::for_untracked(&repository, project, requested_paths)?;
-        let no_previous_files = &[];
-        let scan_result = scan.finish(no_previous_files, &ignore, ScanDepth::Stamps)?;
-        Ok(scan_result.into_working_tree())
+        scan.into_working_tree(&ignore)
     }
 
     /// Works like `diff` with `ScanDepth::Stamps`, which judges files by their metadata. Returns
@@ -163,6 +165,7 @@ impl Tracker {
             file_source: &ProjectOnDisk {
                 project: &self.project,
                 repository: &self.repository,
+                saved_listing_file: self.saved_listing_file.clone(),
             },
             watcher: &self.watcher_paths,
             saved_scan_file: &self.saved_scan_file,

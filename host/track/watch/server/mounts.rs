@@ -9,22 +9,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::error::problem;
+use crate::track::file_system::is_local;
 use crate::track::watch::namespace::{MOUNT_TABLE, Mount, read_mounts_under};
-
-/// The `statfs` type numbers of local file systems with case-sensitive names. A network or FUSE
-/// file system can change without raising an event.
-const SUPPORTED_FILE_SYSTEMS: [u32; 10] = [
-    0xef53,     // ext2, ext3 and ext4
-    0x58465342, // XFS
-    0x9123683e, // Btrfs
-    0x2fc12fc1, // ZFS
-    0xf2f52010, // F2FS
-    0xca451a4e, // bcachefs
-    0x3153464a, // JFS
-    0x01021994, // tmpfs
-    0x858458f6, // ramfs
-    0x794c7630, // overlayfs
-];
 
 /// Fails if `folder` is on a file system that is not known to report its changes.
 pub fn check_file_system(folder: &Path) -> Result<()> {
@@ -33,10 +19,11 @@ pub fn check_file_system(folder: &Path) -> Result<()> {
         // and the watch on the folder's parent reports the deletion.
         return Ok(());
     };
-    let type_number = file_system.f_type as u32;
-    if SUPPORTED_FILE_SYSTEMS.contains(&type_number) {
+    // A network or FUSE file system can change without raising an event.
+    if is_local(&file_system) {
         return Ok(());
     }
+    let type_number = file_system.f_type as u32;
     Err(problem(
         format!(
             "the file system of {} (type {type_number:#x}) is not known to report changes",

@@ -10,7 +10,7 @@ use crate::checkout::names;
 use crate::config::ProviderEntry;
 use crate::error::{self, problem};
 use crate::gap::{Gap, GapAudience, GapCause};
-use crate::git::Repository;
+use crate::git::{Repository, spelling};
 use crate::paths;
 use crate::search::spec::FileRules;
 use crate::search::{self, ScopeResolver};
@@ -249,7 +249,8 @@ impl Area {
                 "ask about one project of a checkout at a time",
             ));
         };
-        Ok(names::to_text(relative_path.as_str().as_bytes()))
+        let listed_path = spelling::as_listed(base_dir, relative_path);
+        Ok(names::to_text(listed_path.as_str().as_bytes()))
     }
 
     /// Returns whether this area has all the files of `inner`, and those of other repositories too.

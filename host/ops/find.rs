@@ -11,6 +11,7 @@ use crate::checkout::{Ignore, names};
 use crate::gap::Gap;
 use crate::git::Repository;
 use crate::git::revision::Versions;
+use crate::git::spelling;
 use crate::model::Target;
 use crate::search::fuzzy::FuzzyName;
 use crate::view::View;
@@ -200,6 +201,7 @@ impl FolderListing {
         // The view's paths are relative to the project, so the paths in its folder `src` start with the
         // prefix `src/`.
         let relative_folder = folder.path.strip_prefix(&view.target.project)?;
+        let relative_folder = spelling::as_listed(&view.target.project, relative_folder);
         let folder_in_project = names::to_text(relative_folder.as_str().as_bytes());
         let prefix_in_project = paths::folder_prefix(&folder_in_project);
         let searched_paths = [folder_in_project];

@@ -16,9 +16,9 @@ use crate::checkout::names;
 use crate::config::Config;
 use crate::error::problem;
 use crate::gap::Gap;
-use crate::git::Repository;
 use crate::git::objects::ObjectStore;
 use crate::git::revision::find_commit;
+use crate::git::{Repository, spelling};
 use crate::model::Target;
 use crate::paths;
 use crate::state::State;
@@ -42,6 +42,7 @@ pub struct ScopeResolver<'a> {
     current_dir_filter: Arc<FileFilter>,
     /// Caches the checkout and target of each folder, since `xargs` may pass thousands of files.
     targets_by_folder: HashMap<Utf8PathBuf, (Repository, Target)>,
+    has_made_scope: bool,
 }
 
 impl<'a> ScopeResolver<'a> {
@@ -65,6 +66,7 @@ impl<'a> ScopeResolver<'a> {
             rules,
             current_dir_filter,
             targets_by_folder: HashMap::new(),
+            has_made_scope: false,
         })
     }
 
@@ -190,7 +192,9 @@ impl<'a> ScopeResolver<'a> {
         let (real_path, folder) = paths::resolve_possibly_missing(self.current_dir, typed_path)?;
         let checkout = self.choose_checkout(&folder)?;
         let commit = find_commit(&checkout, revision)?.id;
-        let name = format!("{commit}:{}", real_path.strip_prefix(&checkout.top)?);
+        let path_in_checkout = real_path.strip_prefix(&checkout.top)?;
+        let listed_path = spelling::as_listed(&checkout.top, path_in_checkout);
+        let name = format!("{commit}:{listed_path}");
         let is_folder = match ObjectStore::new(&checkout.top).open(name.as_bytes())? {
             Some(object) => object.kind == "tree",
             // The path may be in a submodule. If the commit lacks it, the search says so.
@@ -233,7 +237,13 @@ impl<'a> ScopeResolver<'a> {
             typed_path.to_path_buf()
         };
 
-        let path_in_project = searched_path.strip_prefix(&target.project)?;
+        let mut path_in_project = searched_path.strip_prefix(&target.project)?.to_owned();
+        // Respelling may run git, which is too slow for a list from `xargs`. Such files are read as typed.
+        let is_further_file = !is_folder && self.has_made_scope;
+        if !is_further_file || self.revision.is_some() {
+            path_in_project = spelling::as_listed(&target.project, &path_in_project);
+        }
+        self.has_made_scope = true;
         let entry = self.config.require_provider(&target.provider)?;
         Ok(Scope {
             target: target.clone(),

@@ -5,7 +5,7 @@ use camino::Utf8Path;
 
 use super::View;
 use crate::checkout::names;
-use crate::git::Repository;
+use crate::git::{Repository, spelling};
 use crate::model::Buffers;
 use crate::paths;
 use crate::track::{FileState, Snapshot, WorkingTree};
@@ -17,8 +17,13 @@ impl View {
             let Ok(relative_path) = file.strip_prefix(&self.target.project) else {
                 continue;
             };
-            let path = names::to_text(relative_path.as_str().as_bytes());
-            let is_needed = if self.diff.working_tree.snapshot.contains(&path)? {
+            let snapshot = &self.diff.working_tree.snapshot;
+            let mut path = names::to_text(relative_path.as_str().as_bytes());
+            if !snapshot.contains(&path)? {
+                let listed_path = spelling::as_listed(&self.target.project, relative_path);
+                path = names::to_text(listed_path.as_str().as_bytes());
+            }
+            let is_needed = if snapshot.contains(&path)? {
                 !is_saved(file, text)
             } else {
                 self.is_in_own_checkout(file)

@@ -10,13 +10,12 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 use camino::Utf8Path;
-use grep_regex::RegexMatcher;
 
 use super::executor::{self, Candidate, Executor, SearchProblem, SearchTotals};
 use super::lookup::{CandidateFiles, Lookup, LookupAnswer, RequestedPaths};
 use super::scope::{RequestedScope, WorkspaceScope};
 use super::select::{FileSelection, IgnoredFilePolicy};
-use super::spec::SearchSpec;
+use super::spec::{PatternMatcher, SearchSpec};
 use super::{Scope, SearchMode, ranked};
 use crate::app::App;
 use crate::config::ProviderEntry;
@@ -163,7 +162,7 @@ pub(super) struct RunningSearch<'a, 'e> {
     pub executor: &'a Executor<'e>,
     /// The compiled regex. An error is reported only when files are to be read, because a provider
     /// that ranks hits accepts text that is not a valid regex.
-    matcher: OnceLock<Result<RegexMatcher, grep_regex::Error>>,
+    matcher: OnceLock<Result<PatternMatcher, grep_regex::Error>>,
     /// Whether the whole search, across all projects, has just one scope.
     has_one_scope: bool,
 }
@@ -193,13 +192,13 @@ impl RunningSearch<'_, '_> {
         })
     }
 
-    fn compile_matcher_once(&self) -> &Result<RegexMatcher, grep_regex::Error> {
+    fn compile_matcher_once(&self) -> &Result<PatternMatcher, grep_regex::Error> {
         let spec = &self.search.spec;
         self.matcher
             .get_or_init(|| spec.pattern.build_matcher(&spec.input))
     }
 
-    pub fn matcher(&self) -> Result<&RegexMatcher> {
+    pub fn matcher(&self) -> Result<&PatternMatcher> {
         match self.compile_matcher_once() {
             Ok(matcher) => Ok(matcher),
             Err(error) => Err(self.search.spec.pattern.explain_regex_error(error)),

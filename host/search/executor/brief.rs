@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::search::spec::PatternMatcher;
 use grep_matcher::Matcher;
-use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkFinish, SinkMatch};
 
 const MAX_EXCERPT_BYTES: usize = 300;
@@ -19,7 +19,7 @@ const MAX_CONTINUATION_BYTES: usize = 3;
 pub(super) struct BriefSink<'a, W> {
     pub matched_lines: u64,
     path: &'a Path,
-    matcher: &'a RegexMatcher,
+    matcher: &'a PatternMatcher,
     /// Set by the search's writer when a write fails. From then on, matches are only counted.
     is_output_closed: &'a AtomicBool,
     /// Whether the searcher has found a NUL. From then on, matches are only counted.
@@ -30,7 +30,7 @@ pub(super) struct BriefSink<'a, W> {
 impl<'a, W: Write> BriefSink<'a, W> {
     pub fn new(
         path: &'a Path,
-        matcher: &'a RegexMatcher,
+        matcher: &'a PatternMatcher,
         is_output_closed: &'a AtomicBool,
         out: W,
     ) -> Self {

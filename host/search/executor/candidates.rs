@@ -8,14 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use camino::Utf8Path;
-use grep_regex::RegexMatcher;
 
 use super::Executor;
 use super::file_searcher::{FileMatches, FileSearcher, FileSource, quote_path};
 use super::ordered_queue::{FileWriter, OrderedQueue, ResultChunk};
 use super::printer::PrinterFactory;
 use crate::checkout::{Tree, names};
-use crate::search::spec::OutputMode;
+use crate::search::spec::{OutputMode, PatternMatcher};
 use crate::track::CommitFiles;
 
 /// The fewest files that are worth a thread. With fewer, starting the thread costs more than it
@@ -47,7 +46,7 @@ pub enum Origin {
 /// the whole search is to stop.
 pub fn search_candidates(
     executor: &Executor,
-    matcher: &RegexMatcher,
+    matcher: &PatternMatcher,
     project: &Utf8Path,
     candidates: &[Candidate],
     commit_files: Option<&CommitFiles>,
@@ -127,7 +126,7 @@ fn print_chunk(executor: &Executor, chunk: ResultChunk) -> ControlFlow<()> {
 /// What the threads of `search_candidates` share.
 struct CandidateSearch<'a, 'e> {
     executor: &'a Executor<'e>,
-    matcher: &'a RegexMatcher,
+    matcher: &'a PatternMatcher,
     project: &'a Utf8Path,
     tree: Tree,
     candidates: &'a [Candidate],

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use grep_printer::Stats;
-use grep_regex::RegexMatcher;
 use grep_searcher::{MmapChoice, Searcher, SearcherBuilder, Sink};
 
 use super::Executor;
@@ -14,7 +13,7 @@ use super::brief::BriefSink;
 use super::printer::Printer;
 use crate::checkout::names;
 use crate::git::objects::Object;
-use crate::search::spec::{EncodingMode, SearchSpec};
+use crate::search::spec::{EncodingMode, PatternMatcher, SearchSpec};
 
 /// Where a file's bytes come from.
 pub(super) enum FileSource {
@@ -58,13 +57,13 @@ enum Haystack<'a> {
 /// runs.
 pub(super) struct FileSearcher<'a> {
     spec: &'a SearchSpec,
-    matcher: RegexMatcher,
+    matcher: PatternMatcher,
     searcher: Searcher,
     is_output_closed: &'a AtomicBool,
 }
 
 impl<'a> FileSearcher<'a> {
-    pub fn new(executor: &Executor<'a>, matcher: &RegexMatcher) -> Self {
+    pub fn new(executor: &Executor<'a>, matcher: &PatternMatcher) -> Self {
         Self {
             spec: executor.spec,
             matcher: matcher.clone(),
@@ -177,7 +176,7 @@ impl<'a> FileSearcher<'a> {
 
 fn run_searcher(
     searcher: &mut Searcher,
-    matcher: &RegexMatcher,
+    matcher: &PatternMatcher,
     haystack: Haystack,
     sink: impl Sink<Error = io::Error>,
 ) -> io::Result<()> {

@@ -4,19 +4,18 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 
-use grep_regex::RegexMatcher;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use super::file_searcher::{FileSearcher, FileSource};
 use super::printer::{Printer, PrinterFactory};
 use super::{Executor, SearchProblem};
-use crate::search::spec::{OutputMode, SortOrder};
+use crate::search::spec::{OutputMode, PatternMatcher, SortOrder};
 
 /// Searches every file that `walker` finds. With `is_path_implied`, the user gave no path, so the
 /// results are printed without the walker's `./`.
 pub fn search_walk(
     executor: &Executor,
-    matcher: &RegexMatcher,
+    matcher: &PatternMatcher,
     walker: WalkBuilder,
     thread_count: usize,
     is_path_implied: bool,
@@ -45,7 +44,7 @@ pub fn is_searchable(entry: &DirEntry) -> bool {
 
 struct WalkSearch<'a, 'e> {
     executor: &'a Executor<'e>,
-    matcher: &'a RegexMatcher,
+    matcher: &'a PatternMatcher,
     is_path_implied: bool,
 }
 

@@ -6,6 +6,7 @@
 mod file_rules;
 mod format;
 mod input;
+mod matcher;
 mod pattern;
 
 use std::num::NonZeroUsize;
@@ -13,6 +14,7 @@ use std::num::NonZeroUsize;
 pub use file_rules::{FileRules, Globs, SortKey, SortOrder};
 pub use format::{OutputFormat, OutputMode};
 pub use input::{BinaryMode, Conversion, EncodingMode, InputOptions, LineEnd};
+pub use matcher::PatternMatcher;
 pub use pattern::{Boundary, CaseMode, PatternOptions};
 
 /// The most threads to use without `--threads`. Further threads mostly wait for the kernel.

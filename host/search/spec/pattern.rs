@@ -1,9 +1,9 @@
 //! The patterns of a search, and how they become a regex matcher and a query for a provider.
 
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_regex::RegexMatcherBuilder;
 use regex_syntax::ast::{self, Ast, ClassSetItem};
 
-use super::{InputOptions, LineEnd};
+use super::{InputOptions, LineEnd, PatternMatcher};
 use crate::error::problem;
 use crate::sandbox::SearchQuery;
 
@@ -55,7 +55,7 @@ pub enum Boundary {
 
 impl PatternOptions {
     /// Compiles the patterns into one matcher.
-    pub fn build_matcher(&self, input: &InputOptions) -> Result<RegexMatcher, grep_regex::Error> {
+    pub fn build_matcher(&self, input: &InputOptions) -> Result<PatternMatcher, grep_regex::Error> {
         let banned_byte = if input.treats_nul_as_text() {
             None
         } else {
@@ -91,7 +91,13 @@ impl PatternOptions {
         if let Some(bytes) = self.dfa_size_limit {
             builder.dfa_size_limit(bytes);
         }
-        builder.build_many(&self.alternatives)
+
+        let has_unicode_classes = !self.fixed_strings && !self.no_unicode;
+        let matches_within_lines = !self.multiline && input.line_end != LineEnd::Nul;
+        if has_unicode_classes && matches_within_lines && self.regex_size_limit.is_none() {
+            return PatternMatcher::deferring(&builder, &self.alternatives);
+        }
+        PatternMatcher::exact(&builder, &self.alternatives)
     }
 
     /// Converts an error of `build_matcher` into an error with a one-line message and a remedy.

@@ -10,6 +10,8 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 
 use super::facts::FileParser;
+use super::limits::MemoryBudget;
+use super::parts::PartFiles;
 use super::{Arguments, CheckoutView, Endpoint, Grant, Limits};
 use crate::checkout::Ignore;
 use crate::events::Progress;
@@ -52,9 +54,63 @@ pub struct PluginCall {
     pub refused_grants: Option<RefusedGrants>,
     /// Set if the call may take an MCP session from the pool, and put one back afterwards.
     pub session_handoff: Option<SessionHandoff>,
+    /// Set in a call of `index`, if the plugin exports `parts`.
+    pub part_indexer: Option<Arc<dyn PartIndexer>>,
+    /// Set if the call shares another call's memory limit, in place of that in `limits`.
+    pub shared_memory: Option<MemoryBudget>,
+}
+
+/// A plugin that exports `parts`. This is a trait because the plugin's own imports must call it.
+pub trait PartIndexer: Send + Sync {
+    /// Starts an instance, and has it index parts until no file is left or a part fails. Logs any failure.
+    fn index_parts(&self, call: PluginCall, files: PartFiles);
 }
 
 impl PluginCall {
+    /// Returns how many threads may work for this call. A job that nobody has asked for leaves a core free.
+    pub(super) fn max_threads(&self) -> usize {
+        let core_count = std::thread::available_parallelism().map_or(1, usize::from);
+        match self.trigger {
+            Trigger::User | Trigger::Search => core_count,
+            Trigger::Hook(_) | Trigger::Save | Trigger::Timer => (core_count - 1).max(1),
+        }
+    }
+
+    /// Returns the call for an instance that indexes parts of this call's job.
+    pub(super) fn for_parts(&self, view: &Arc<CheckoutView>, memory: &MemoryBudget) -> Self {
+        let mut access = Access {
+            files: Some(FileAccess::Ready(view.clone())),
+            parser: self.access.parser.clone(),
+            endpoints: self.access.endpoints.clone(),
+            variables: self.access.variables.clone(),
+            ..Access::default()
+        };
+        if let Some(data) = &self.access.data {
+            access.data = Some(DataAccess {
+                dir: data.dir.clone(),
+                is_writable: false,
+            });
+        }
+        if self.access.server.is_some() {
+            access.server = Some(Err(anyhow::anyhow!("a part cannot use the MCP server")));
+        }
+        Self {
+            provider: self.provider.clone(),
+            plugin: self.plugin.clone(),
+            settings: self.settings.clone(),
+            project: self.project.clone(),
+            head: self.head.clone(),
+            trigger: self.trigger.clone(),
+            start_over: self.start_over,
+            full: self.full,
+            access,
+            limits: self.limits,
+            refused_grants: self.refused_grants.clone(),
+            shared_memory: Some(memory.clone()),
+            ..Self::default()
+        }
+    }
+
     /// Lets the call change the index in `index_dir`, and records the call's progress there for
     /// other processes to see. Also gives the lock on `index_dir` to the call's MCP server, so
     /// that the index stays locked until the server has exited.

@@ -344,9 +344,14 @@ impl CheckoutView {
         bytes
     }
 
-    /// Reads one file for `read_each`. A file that is too large counts as unread. A binary file
+    /// Reads one text file. A file that is too large counts as unread. A binary file
     /// does not, since it has no text for the guest to miss.
-    fn read_text(&self, folders: &mut OpenFolders, path: &str, max_bytes: u64) -> wit::Content {
+    pub(super) fn read_text(
+        &self,
+        folders: &mut OpenFolders,
+        path: &str,
+        max_bytes: u64,
+    ) -> wit::Content {
         match self.read_with(folders, path, |file, size| {
             text::read_text(file, size, max_bytes)
         }) {

@@ -52,11 +52,11 @@ impl FactReader {
         view: Arc<CheckoutView>,
         parser: Arc<dyn FileParser>,
         request: FactRequest,
+        max_threads: usize,
     ) -> std::io::Result<Self> {
         let (task_sender, task_receiver) = mpsc::channel();
         let task_receiver = Arc::new(Mutex::new(task_receiver));
-        let core_count = thread::available_parallelism().map_or(1, usize::from);
-        for _ in 0..core_count.min(request.paths.len()) {
+        for _ in 0..max_threads.min(request.paths.len()) {
             let worker = ParsingThread {
                 tasks: task_receiver.clone(),
                 view: view.clone(),

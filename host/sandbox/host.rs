@@ -12,6 +12,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use super::facts::{ModuleQuery, SourceFile};
 use super::grant_checker::GrantChecker;
 use super::limits::{HANDLES_PER_COMBINED_INDEX, MAX_HANDLES, MemoryLimiter, Stopwatch};
+use super::parts::PartFiles;
 use super::sessions::McpSessions;
 use super::stdio::GuestOutput;
 use super::{
@@ -40,6 +41,8 @@ pub struct Host {
     pub source_file: SourceFile,
     /// Set during a language's `find-module` call.
     pub module_query: Option<ModuleQuery>,
+    /// Set during a call of `index-part`.
+    pub part_files: Option<PartFiles>,
     pub log: ProviderLog,
     pub progress: Progress,
     /// The message of the guest's last progress report, which shows where a crash happened.
@@ -50,7 +53,7 @@ pub struct Host {
     /// Has an entry for each handle that the guest holds.
     pub table: ResourceTable,
     pub sessions: McpSessions,
-    /// How many `TextReader`s and `FactReader`s the guest holds.
+    /// How many `TextReader`s, `FactReader`s and `PartReader`s the guest holds.
     pub open_readers: usize,
     pub grant_checker: GrantChecker,
     pub stdout: GuestOutput,
@@ -83,6 +86,11 @@ impl Host {
         let index_count = call.access.combined_indexes.len();
         table.set_max_capacity(MAX_HANDLES + index_count * HANDLES_PER_COMBINED_INDEX);
 
+        let memory_limiter = match &call.shared_memory {
+            Some(budget) => MemoryLimiter::sharing(budget),
+            None => MemoryLimiter::new(call.limits.memory_bytes),
+        };
+
         Ok(Self {
             query: SearchQuery::default(),
             end_lines: Vec::new(),
@@ -91,13 +99,14 @@ impl Host {
             tool_answer_bytes: 0,
             source_file: SourceFile::default(),
             module_query: None,
+            part_files: None,
             progress: call
                 .progress
                 .clone()
                 .unwrap_or_else(|| Arc::new(SilentEvents)),
             last_progress_message: String::new(),
             stopwatch: Stopwatch::start(),
-            memory_limiter: MemoryLimiter::new(call.limits.memory_bytes),
+            memory_limiter,
             table,
             sessions: McpSessions::default(),
             open_readers: 0,

@@ -12,7 +12,7 @@ use wasmtime::Store;
 use super::bindings::exports::codeindex::sync::{modules, parser};
 use super::facts::{Facts, ModuleFiles, ModuleQuery, SourceFile};
 use super::host::Host;
-use super::limits::{LimitExceeded, MemoryBudget, MemoryLimiter};
+use super::limits::{LimitExceeded, MemoryBudget};
 use super::plugin::describe_limit_or_crash;
 use super::{Plugin, PluginCall};
 use crate::log;
@@ -53,12 +53,12 @@ impl LanguageInstance {
     /// Starts an instance with no grants, whose log lines are tagged with `name`. The caller must
     /// keep an `EpochTicker` running.
     pub(super) fn start(plugin: &Plugin, name: &str, budget: &MemoryBudget) -> Result<Self> {
-        let mut host = Host::new(PluginCall {
+        let host = Host::new(PluginCall {
             provider: name.into(),
             plugin: name.into(),
+            shared_memory: Some(budget.clone()),
             ..PluginCall::default()
         })?;
-        host.memory_limiter = MemoryLimiter::sharing(budget);
         let mut store = plugin.create_store(host);
         let runtime = DetachedRuntime::new()?;
 

@@ -16,6 +16,8 @@ use crate::state::data_folder;
 pub const MAX_HANDLES: usize = 2048;
 /// In a call that covers several projects, this is added to `MAX_HANDLES` for each of them.
 pub const HANDLES_PER_COMBINED_INDEX: usize = 64;
+/// The largest file that `read-text` loads, whatever limit the guest asks for.
+const MAX_TEXT_BYTES: u64 = 1 << 30;
 /// How many elements all of a component's WASM tables may have together.
 const MAX_TABLE_ELEMENTS: usize = 4_000_000;
 /// The shortest pause between two checks of a running call.
@@ -36,6 +38,14 @@ pub struct Limits {
     pub memory_bytes: u64,
     /// The maximum size of the plugin's data folder.
     pub data_bytes: u64,
+}
+
+impl Limits {
+    /// Lowers the size limit that a guest has given for reading files. A file that is too large for the
+    /// guest's memory must not be loaded into the host's either.
+    pub(super) fn cap_file_bytes(self, max_bytes: u64) -> u64 {
+        max_bytes.min(MAX_TEXT_BYTES).min(self.memory_bytes)
+    }
 }
 
 impl Default for Limits {
@@ -93,6 +103,10 @@ impl MemoryBudget {
         }
     }
 
+    pub fn free_bytes(&self) -> u64 {
+        self.max_bytes - self.used_bytes.load(Ordering::Relaxed)
+    }
+
     /// Counts `bytes` as used, unless that would exceed the budget. Returns whether it did.
     fn try_take(&self, bytes: u64) -> bool {
         let add_if_it_fits = |used: u64| {
@@ -113,7 +127,7 @@ impl MemoryBudget {
 /// Growth past a limit is an error rather than `Ok(false)`, so that the call ends with a message
 /// that names the limit.
 pub struct MemoryLimiter {
-    budget: MemoryBudget,
+    pub budget: MemoryBudget,
     /// This component's share of `budget`, which is given back when the limiter is dropped.
     used_bytes: u64,
     used_table_elements: usize,

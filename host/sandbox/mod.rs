@@ -11,6 +11,7 @@ mod engine;
 mod cache;
 mod language_pool;
 mod language_instance;
+mod part_instance;
 mod plugin;
 pub mod inspect;
 
@@ -24,6 +25,7 @@ mod stdio;
 
 // The inputs and results of a call.
 mod call;
+mod parts;
 mod fact_reader;
 pub mod facts;
 mod checkout_view;
@@ -64,6 +66,7 @@ mod bindings {
             world any-plugin {
                 include codeindex:sync/complete-provider@1.2.0;
                 include codeindex:sync/language-with-modules@1.2.0;
+                export codeindex:sync/parts@1.2.0;
             }
         ",
         world: "host:bindings/any-plugin",
@@ -71,6 +74,7 @@ mod bindings {
         imports: {
             "codeindex:sync/files.[method]checkout.find-module": async | trappable,
             "codeindex:sync/files.[method]fact-reader.next": async | trappable,
+            "codeindex:sync/files.[method]part-reader.next": async | trappable,
             "codeindex:sync/mcp.[method]session.call-tool": async | trappable,
             "codeindex:sync/mcp.[method]session.list-tools": async | trappable,
             "codeindex:sync/types.[method]request.open-mcp": async | trappable,
@@ -81,6 +85,7 @@ mod bindings {
         with: {
             "codeindex:sync/files.checkout": super::checkout_view::CheckoutSide,
             "codeindex:sync/files.fact-reader": super::fact_reader::FactReader,
+            "codeindex:sync/files.part-reader": super::parts::PartReader,
             "codeindex:sync/files.reader": super::checkout_view::TextReader,
         },
     });

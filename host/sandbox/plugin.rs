@@ -4,6 +4,8 @@
 //! instance of the guest. Whatever the guest does there, including a trap or an exceeded limit, the
 //! worst result for the host is a `PluginFailure`.
 
+use std::sync::Arc;
+
 use anyhow::anyhow;
 use camino::Utf8Path;
 use tokio::runtime::Runtime;
@@ -70,6 +72,7 @@ impl Export {
 }
 
 /// A compiled and linked plugin, ready to be called.
+#[derive(Clone)]
 pub struct Plugin {
     pub manifest: Manifest,
     pub(super) instance_pre: InstancePre<Host>,
@@ -140,6 +143,11 @@ impl Plugin {
         self.exports_interface("parser")
     }
 
+    /// Returns whether the plugin exports `parts`, which only its own `index` calls for.
+    pub fn indexes_parts(&self) -> bool {
+        self.exports_interface("parts")
+    }
+
     pub fn has_export(&self, export: Export) -> bool {
         self.exports_interface(export.name())
     }
@@ -151,7 +159,10 @@ impl Plugin {
     }
 
     /// Brings the project's index up to date.
-    pub fn index(&self, call: PluginCall) -> IndexOutcome {
+    pub fn index(&self, mut call: PluginCall) -> IndexOutcome {
+        if self.indexes_parts() {
+            call.part_indexer = Some(Arc::new(self.clone()));
+        }
         let finished = self.run(call, async |store, instance| {
             let request = store.data_mut().new_handle()?;
             let indices = indexer::GuestIndices::new(&self.instance_pre)?;
@@ -295,7 +306,7 @@ impl Plugin {
 
     /// Runs `call_guest` on a new instance. Returns only when any MCP server that the guest opened
     /// has stopped, or is back in the session pool.
-    fn run<T>(
+    pub(super) fn run<T>(
         &self,
         call: PluginCall,
         call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
@@ -409,10 +420,10 @@ fn take_or_create_runtime(
 }
 
 /// The result of one call into a plugin.
-struct FinishedCall<T> {
+pub(super) struct FinishedCall<T> {
     /// The guest's return value. It is an error if the guest could not start, trapped or was
     /// stopped.
-    result: Result<T, PluginFailure>,
+    pub result: Result<T, PluginFailure>,
     diagnostics: CallDiagnostics,
 }
 

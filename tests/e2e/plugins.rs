@@ -111,7 +111,7 @@ fn add_and_remove_keep_the_config_as_the_user_wrote_it() {
             .run(&["plugin", "inspect", "mine", "--json"])
             .ok()
             .json()["exports"],
-        json!(["search", "tools"])
+        json!(["search", "tools", "parts"])
     );
     assert_snapshot!(world.run(&["plugin", "remove", "local"]), @r#"
     [stderr]

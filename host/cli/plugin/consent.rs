@@ -122,11 +122,16 @@ pub fn print_plugin_summary(record: &InstalledPlugin, plugin: &Plugin) {
 
 /// Returns the names of the optional interfaces that the plugin exports.
 pub fn optional_export_names(plugin: &Plugin) -> Vec<&'static str> {
-    Export::ALL
-        .into_iter()
-        .filter(|export| plugin.has_export(*export))
-        .map(Export::name)
-        .collect()
+    let mut names = Vec::new();
+    for export in Export::ALL {
+        if plugin.has_export(export) {
+            names.push(export.name());
+        }
+    }
+    if plugin.indexes_parts() {
+        names.push("parts");
+    }
+    names
 }
 
 /// Prints the grants (the things that a plugin may do, such as reading files) under `title`.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
+use super::parts;
 use crate::model::{Change, ChangeKind};
 use crate::sandbox::CheckoutView;
 use crate::sandbox::bindings::codeindex::sync::files as wit;
@@ -15,9 +16,8 @@ use crate::sandbox::fact_reader::{FactReader, FactRequest};
 use crate::sandbox::facts::{FileParser, ModuleFiles, ModuleQuery, ParseOptions};
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
+use crate::sandbox::parts::PartReader;
 
-/// The largest file that `read-text` loads, whatever limit the guest asks for.
-const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_OPEN_READERS: usize = 4;
 /// One file may take only this fraction of the call's timeout, so that a question still has time to
 /// answer after a language has hung on a few files.
@@ -77,7 +77,8 @@ impl wit::HostCheckout for Host {
         max_bytes: u64,
     ) -> Result<Resource<TextReader>> {
         count_new_reader(self, paths.len())?;
-        let reader = granted_view(self, &handle)?.read_ahead(paths, cap_max_bytes(self, max_bytes));
+        let reader = granted_view(self, &handle)?
+            .read_ahead(paths, self.call.limits.cap_file_bytes(max_bytes));
         Ok(self.table.push(reader)?)
     }
 
@@ -93,14 +94,27 @@ impl wit::HostCheckout for Host {
         count_new_reader(self, paths.len())?;
         let request = FactRequest {
             paths,
-            max_bytes: cap_max_bytes(self, max_bytes),
+            max_bytes: self.call.limits.cap_file_bytes(max_bytes),
             parse_options: ParseOptions {
                 max_bytes: max_parsed_bytes,
                 wants_links,
                 max_time: MIN_TIME_FOR_FILE.max(self.call.limits.time / FILES_THAT_FILL_TIMEOUT),
             },
         };
-        let reader = FactReader::start(granted_view(self, &handle)?, parser, request)?;
+        let view = granted_view(self, &handle)?;
+        let reader = FactReader::start(view, parser, request, self.call.max_threads())?;
+        Ok(self.table.push(reader)?)
+    }
+
+    fn index_parts(
+        &mut self,
+        handle: CheckoutHandle,
+        paths: Vec<String>,
+        instance_bytes: u64,
+    ) -> Result<Resource<PartReader>> {
+        count_new_reader(self, paths.len())?;
+        let view = granted_view(self, &handle)?;
+        let reader = parts::start(self, &view, paths, instance_bytes);
         Ok(self.table.push(reader)?)
     }
 
@@ -208,14 +222,6 @@ fn count_new_reader(host: &mut Host, path_count: usize) -> Result<()> {
         trim_heap();
     }
     Ok(())
-}
-
-/// Lowers the size limit that a guest has given for a reader. A file that is too large for the
-/// guest's memory must not be loaded into the host's either.
-fn cap_max_bytes(host: &Host, max_bytes: u64) -> u64 {
-    max_bytes
-        .min(MAX_TEXT_BYTES)
-        .min(host.call.limits.memory_bytes)
 }
 
 /// Returns the files that the guest may read. A guest that holds a `CheckoutHandle` was granted

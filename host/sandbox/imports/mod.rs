@@ -17,6 +17,7 @@ mod facts;
 mod files;
 mod mcp;
 mod module_query;
+mod parts;
 mod request;
 mod tool_calls;
 

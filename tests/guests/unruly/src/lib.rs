@@ -1,6 +1,7 @@
 //! A guest that does whatever its `do` setting says, good or bad.
 
 mod http;
+mod parts;
 mod tools;
 
 use std::hint::black_box;
@@ -21,6 +22,7 @@ mod bindings {
         path: "../../../wit",
         inline: "package codeindex:unruly; world plugin {
             include codeindex:sync/provider@1.2.0;
+            export codeindex:sync/parts@1.2.0;
             export codeindex:sync/search@1.2.0;
             export codeindex:sync/tools@1.2.0;
         }",
@@ -94,6 +96,7 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
             eprint!("to stderr, unfinished");
         }
         "flood" => (0..amount).for_each(|number| log(Level::Info, &format!("line {number}"))),
+        "parts" => return parts::index(request, amount),
         "panic" => panic!("deliberate panic"),
         "exit" => std::process::exit(1),
         "spin" => while black_box(true) {},

@@ -14,6 +14,7 @@ pub mod exports {
     pub use super::worlds::health::exports::codeindex::sync::health;
     pub use super::worlds::indexer::exports::codeindex::sync::indexer;
     pub use super::worlds::inventory::exports::codeindex::sync::inventory;
+    pub use super::worlds::parts::exports::codeindex::sync::parts;
     pub use super::worlds::removal::exports::codeindex::sync::removal;
     pub use super::worlds::search::exports::codeindex::sync::search;
     pub use super::worlds::status::exports::codeindex::sync::status;
@@ -72,6 +73,7 @@ pub mod worlds {
     world!(health, "guest:worlds/health");
     world!(indexer, "guest:worlds/indexer");
     world!(inventory, "guest:worlds/inventory");
+    world!(parts, "guest:worlds/parts");
     world!(removal, "guest:worlds/removal");
     world!(search, "guest:worlds/search");
     world!(status, "guest:worlds/status");

@@ -4,13 +4,17 @@
 //! A job marks the old versions of the changed files as deleted, and writes the new versions to new
 //! [`Segment`]s. As soon as a segment is full, the job *publishes* it (lists it in the [`Catalog`])
 //! and *acknowledges* its files (tells the host that they are indexed). So a job that is killed
-//! loses the work on one segment at most.
+//! loses only the segments that are being built.
+//!
+//! In a large job, other instances build segments side by side. Each such segment is called a *part*.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::facts::{self, Detail, SourceFile};
 use crate::gap::{self, GapKind};
-use crate::host::files::{Change, ChangeKind};
+use crate::host::files::{Change, ChangeKind, FinishedPart, Part};
 use crate::host::progress;
 use crate::segments::{self, Catalog, Segment, Storage};
 use crate::{
@@ -21,6 +25,8 @@ use crate::{
 /// The most text that `open_fresh_index` indexes in memory. This takes a few seconds, well within a
 /// call's deadline.
 const MAX_IN_MEMORY_TEXT_BYTES: usize = 24 << 20;
+/// With fewer files, merging the small parts would take as long as indexing them side by side saves.
+const MIN_FILES_FOR_PARTS: usize = 2000;
 /// The size of the test write in `explain_io_error`.
 const TEST_WRITE_BYTES: usize = 64 << 10;
 
@@ -31,6 +37,8 @@ pub trait Indexer: Sized {
     /// The largest total weight of the documents in one merge, which holds both its input and its
     /// output in memory. A document's weight is its cost, in a unit that the plugin chooses.
     const MAX_MERGED_WEIGHT: u32;
+    /// The memory that building one segment takes, if the plugin exports `parts` through [`index_part`].
+    const PART_MEMORY_BYTES: Option<u64> = None;
 
     fn new(request: &Request) -> Result<Self, PluginError>;
 
@@ -62,6 +70,7 @@ pub trait Indexer: Sized {
 }
 
 type SourceFiles<'a> = Box<dyn Iterator<Item = SourceFile> + 'a>;
+type FinishedParts = Box<dyn Iterator<Item = FinishedPart>>;
 
 /// What a job needs from the host. It is a trait so that tests can run a job without a host.
 trait JobHost {
@@ -69,6 +78,7 @@ trait JobHost {
     fn starts_over(&self) -> bool;
     fn all_paths(&self) -> Vec<String>;
     fn read<'a>(&'a self, paths: &'a [String], indexer: &impl Indexer) -> SourceFiles<'a>;
+    fn index_parts(&self, paths: &[String], instance_bytes: u64) -> FinishedParts;
     fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError>;
     fn report_progress(&self, done: usize, total: usize, path: &str);
     fn warn(&self, text: &str);
@@ -94,6 +104,11 @@ impl JobHost for RealHost<'_> {
 
     fn read<'a>(&'a self, paths: &'a [String], indexer: &impl Indexer) -> SourceFiles<'a> {
         read_for_indexer(&self.checkout, paths, indexer)
+    }
+
+    fn index_parts(&self, paths: &[String], instance_bytes: u64) -> FinishedParts {
+        let reader = self.checkout.index_parts(paths, instance_bytes);
+        Box::new(std::iter::from_fn(move || reader.next()))
     }
 
     fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError> {
@@ -149,6 +164,26 @@ pub fn run<I: Indexer>(request: &Request) -> Outcome {
         catalog.discard_unpublished();
     }
     Outcome::from(result)
+}
+
+/// Implements the `index-part` export: builds one segment, and returns it encoded.
+pub fn index_part<I: Indexer>(request: &Request, part: &Part) -> Result<Vec<u8>, PluginError> {
+    let mut indexer = I::new(request)?;
+    while !indexer.is_full()
+        && let Some(file) = part.next_file(indexer.max_read_bytes())
+    {
+        if let Content::Unreadable(reason) = &file.content {
+            log(Level::Warn, reason);
+        }
+        indexer.add(file.into());
+    }
+    let segment = indexer.write(Storage::Memory)?;
+    // `encode` copies the segment, and can reuse the indexer's memory for that.
+    drop(indexer);
+    match segment {
+        Some(segment) => Ok(segment.encode()?),
+        None => Ok(Vec::new()),
+    }
 }
 
 fn run_with_host<I: Indexer>(request: &Request, catalog: &Catalog) -> Result<String, PluginError> {
@@ -248,7 +283,7 @@ fn delete_changed(segments: &mut [Segment], changes: &[Change]) -> Result<(), Pl
 }
 
 /// When `add_segments` publishes its segments and acknowledges their files.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Publish {
     EachFullSegment,
     Never,
@@ -256,18 +291,26 @@ enum Publish {
 
 /// Indexes the files at `paths`, and appends their segments to `segments`. The last, partly filled
 /// segment is never published here, so the caller must publish `segments` afterwards.
-fn add_segments(
+fn add_segments<I: Indexer>(
     host: &impl JobHost,
     catalog: &Catalog,
-    mut indexer: impl Indexer,
-    paths: &[String],
+    mut indexer: I,
+    all_paths: &[String],
     segments: &mut Vec<Segment>,
     publish: Publish,
 ) -> Result<(), PluginError> {
-    let mut reader = host.read(paths, &indexer);
+    let mut paths = Cow::Borrowed(all_paths);
+    if let Some(instance_bytes) = I::PART_MEMORY_BYTES
+        && all_paths.len() >= MIN_FILES_FOR_PARTS
+    {
+        paths = add_parts(host, catalog, all_paths, instance_bytes, segments, publish)?.into();
+    }
+
+    let count_in_parts = all_paths.len() - paths.len();
+    let mut reader = host.read(&paths, &indexer);
     let mut first_unacknowledged = 0;
     for (position, path) in paths.iter().enumerate() {
-        host.report_progress(position, paths.len(), path);
+        host.report_progress(count_in_parts + position, all_paths.len(), path);
         let Some(file) = reader.next() else {
             return Err(PluginError::Io(format!("cannot read {path}")));
         };
@@ -287,6 +330,32 @@ fn add_segments(
         }
     }
     write_segment(&mut indexer, catalog.storage(), segments)
+}
+
+/// Has other instances index the sorted `paths`, and appends their segments to `segments`. Returns the paths
+/// that they have not indexed.
+fn add_parts(
+    host: &impl JobHost,
+    catalog: &Catalog,
+    paths: &[String],
+    instance_bytes: u64,
+    segments: &mut Vec<Segment>,
+    publish: Publish,
+) -> Result<Vec<String>, PluginError> {
+    let mut remaining_paths: BTreeSet<&String> = paths.iter().collect();
+    host.report_progress(0, paths.len(), "");
+    for part in host.index_parts(paths, instance_bytes) {
+        segments.push(catalog.store_encoded(&part.output)?);
+        if publish == Publish::EachFullSegment {
+            catalog.publish(segments)?;
+            host.acknowledge(&part.paths)?;
+        }
+        for path in &part.paths {
+            remaining_paths.remove(path);
+        }
+        host.report_progress(paths.len() - remaining_paths.len(), paths.len(), "");
+    }
+    Ok(remaining_paths.into_iter().cloned().collect())
 }
 
 /// Appends a segment to `segments`, unless `indexer` holds no files to write.
@@ -409,6 +478,7 @@ mod tests {
     impl Indexer for PathIndexer {
         const FORMAT: u32 = 1;
         const MAX_MERGED_WEIGHT: u32 = 0;
+        const PART_MEMORY_BYTES: Option<u64> = Some(0);
 
         fn new(_request: &Request) -> Result<Self, PluginError> {
             Ok(Self::default())
@@ -482,6 +552,17 @@ mod tests {
             }))
         }
 
+        /// Gives one part, with the files `b` and `d`.
+        fn index_parts(&self, _paths: &[String], _instance_bytes: u64) -> FinishedParts {
+            let paths = vec!["b".to_owned(), "d".to_owned()];
+            let mut indexer = PathIndexer {
+                paths: paths.clone(),
+            };
+            let segment = indexer.write(Storage::Memory).unwrap().unwrap();
+            let output = segment.encode().unwrap();
+            Box::new([FinishedPart { paths, output }].into_iter())
+        }
+
         fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError> {
             self.acknowledged.borrow_mut().extend_from_slice(paths);
             Ok(())
@@ -547,6 +628,26 @@ mod tests {
         };
         run_job(&deleting, &catalog).unwrap();
         assert_eq!(live_paths(catalog.open().unwrap()), ["b", "c", "d"]);
+    }
+
+    #[test]
+    fn a_large_job_keeps_each_finished_part_and_indexes_the_other_files_itself() {
+        let numbered: Vec<String> = (0..MIN_FILES_FOR_PARTS)
+            .map(|n| format!("e{n:04}"))
+            .collect();
+        let mut paths = vec!["a", "b", "c", "d"];
+        paths.extend(numbered.iter().map(String::as_str));
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = Catalog::new(folder.path(), 1);
+        let interrupted = FakeHost {
+            changes: changes(ChangeKind::Added, &paths),
+            starts_over: true,
+            fails_at: "e0001",
+            ..FakeHost::default()
+        };
+        run_job(&interrupted, &catalog).unwrap_err();
+        assert_eq!(*interrupted.acknowledged.borrow(), ["b", "d", "a", "c"]);
+        assert_eq!(live_paths(catalog.open().unwrap()), ["a", "b", "c", "d"]);
     }
 
     #[test]

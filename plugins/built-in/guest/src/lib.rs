@@ -46,6 +46,14 @@ pub enum PluginError {
     Refused(String),
 }
 
+impl PluginError {
+    pub fn into_reason(self) -> String {
+        match self {
+            Self::Damaged(reason) | Self::Io(reason) | Self::Refused(reason) => reason,
+        }
+    }
+}
+
 /// Assumes that the error is from the data folder, since the host reads the project's files.
 impl From<std::io::Error> for PluginError {
     fn from(error: std::io::Error) -> Self {

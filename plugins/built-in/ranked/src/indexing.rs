@@ -31,6 +31,7 @@ impl Indexer for PassageIndexer {
     /// Weight is a measure of the memory that a segment needs. A merge gets half of the limit,
     /// because it holds its input in memory as well as its output.
     const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
+    const PART_MEMORY_BYTES: Option<u64> = Some(160 << 20);
 
     fn new(request: &Request) -> Result<Self, PluginError> {
         Ok(Self {

@@ -23,7 +23,7 @@ mod scoring;
 mod terms;
 
 use guest::exports::status::{self, IndexStatus};
-use guest::exports::{indexer, tools};
+use guest::exports::{indexer, parts, tools};
 use guest::segments::Catalog;
 use guest::{Error, Manifest, Outcome, PluginError, Request, ToolAnswer, ToolCall, job};
 
@@ -37,7 +37,7 @@ const MAX_HOST_READ_BYTES: u64 = 64 << 20;
 
 /// The type that implements the plugin's WIT exports.
 struct Plugin;
-guest::export!(Plugin: indexer, status, tools);
+guest::export!(Plugin: indexer, parts, status, tools);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
@@ -52,6 +52,12 @@ impl indexer::Guest for Plugin {
 
     fn index(request: Request) -> Outcome {
         job::run::<PassageIndexer>(&request)
+    }
+}
+
+impl parts::Guest for Plugin {
+    fn index_part(request: Request, part: parts::Part) -> Result<Vec<u8>, String> {
+        job::index_part::<PassageIndexer>(&request, &part).map_err(PluginError::into_reason)
     }
 }
 

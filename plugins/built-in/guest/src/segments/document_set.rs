@@ -49,12 +49,6 @@ impl DocumentSet {
         }
     }
 
-    pub fn remove_all(&mut self, other: &Self) {
-        for (byte, other_byte) in self.bits.iter_mut().zip(&other.bits) {
-            *byte &= !other_byte;
-        }
-    }
-
     pub fn keep_only(&mut self, other: &Self) {
         for (byte, other_byte) in self.bits.iter_mut().zip(&other.bits) {
             *byte &= other_byte;

@@ -52,6 +52,11 @@ impl Catalog {
         Storage::Folder(&self.folder)
     }
 
+    /// Writes the result of `Segment::encode` to the catalog's folder, without publishing it.
+    pub fn store_encoded(&self, bytes: &[u8]) -> Result<Segment, PluginError> {
+        Segment::store_encoded(&self.folder, bytes)
+    }
+
     fn path(&self) -> PathBuf {
         self.folder.join("catalog")
     }

@@ -15,7 +15,7 @@ use super::{DocumentId, DocumentSet, append_encoded};
 use crate::{PluginError, paths};
 
 /// Document `n` has the key `FIRST_DOCUMENT_KEY + n`. All other keys are for the plugin's own data.
-/// The value leaves room below it for the `local` plugin's 2^21 trigrams and 16 special terms.
+/// The value is part of each plugin's format.
 pub const FIRST_DOCUMENT_KEY: u32 = (1 << 21) + 16;
 
 /// One indexed file.
@@ -51,6 +51,19 @@ impl Segment {
     pub(super) fn open(folder: &Path, summary: Summary) -> Result<Self, PluginError> {
         let table = Table::open(folder, summary.table_id)?;
         Ok(Self::new(summary, table))
+    }
+
+    /// Returns the segment as bytes that another instance can pass to `store_encoded`.
+    pub fn encode(mut self) -> io::Result<Vec<u8>> {
+        let mut bytes = append_encoded(Vec::new(), &self.summary);
+        self.table.append_file_to(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub(super) fn store_encoded(folder: &Path, bytes: &[u8]) -> Result<Self, PluginError> {
+        let (summary, table_bytes) = postcard::take_from_bytes::<Summary>(bytes)?;
+        Table::store(folder, summary.table_id, table_bytes)?;
+        Self::open(folder, summary)
     }
 
     fn new(summary: Summary, table: Table) -> Self {

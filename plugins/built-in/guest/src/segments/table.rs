@@ -48,7 +48,7 @@ impl TableId {
 #[derive(Clone, Copy)]
 pub enum Storage<'a> {
     Folder(&'a Path),
-    /// For a tool's call, which cannot write to the data folder.
+    /// For a tool's call or a part of a job, which cannot write to the data folder.
     Memory,
 }
 
@@ -257,6 +257,19 @@ impl Table {
         let file = File::open(id.path_in(folder))
             .map_err(|error| PluginError::Damaged(format!("cannot open a segment: {error}")))?;
         Ok(Self::new(Box::new(file), id))
+    }
+
+    /// Stores what `append_file_to` has given for the table `id` as a file in `folder`.
+    pub(super) fn store(folder: &Path, id: TableId, bytes: &[u8]) -> io::Result<()> {
+        create_temp_file(folder)?.write_all(bytes)?;
+        fs::rename(temp_path(folder), id.path_in(folder))
+    }
+
+    /// Appends the table's whole file to `output`.
+    pub(super) fn append_file_to(&mut self, output: &mut Vec<u8>) -> io::Result<()> {
+        self.input.rewind()?;
+        self.input.read_to_end(output)?;
+        Ok(())
     }
 
     fn new(input: Box<dyn Input>, id: TableId) -> Self {

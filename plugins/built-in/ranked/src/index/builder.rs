@@ -18,6 +18,8 @@ pub const MAX_SEGMENT_WEIGHT: u32 = 12_000_000;
 /// The weight of a document itself. It is large enough that a segment is full before its
 /// `DocumentId`s run out.
 const DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / DocumentId::MAX as u32 + 1;
+/// With more postings than this, a builder reserves room for a full segment and one large file.
+const LARGE_JOB_POSTINGS: usize = 1 << 20;
 /// The length of `SegmentBuilder::recent_posting_indexes`.
 const RECENT_POSTING_SLOTS: usize = 1 << 13;
 
@@ -117,6 +119,13 @@ impl SegmentBuilder {
             weight: total_weight - self.weight,
         });
         self.weight = total_weight;
+
+        // WebAssembly memory never shrinks, so growing bit by bit would waste each outgrown buffer.
+        if self.postings.len() > LARGE_JOB_POSTINGS {
+            let expected_postings = MAX_SEGMENT_WEIGHT as usize + LARGE_JOB_POSTINGS;
+            self.postings
+                .reserve_exact(expected_postings.saturating_sub(self.postings.len()));
+        }
     }
 
     pub fn is_full(&self) -> bool {

@@ -1,8 +1,8 @@
 //! Decides what the index holds for each file: its terms, or the reason why it was skipped.
 //!
-//! A *term* is a number that stands for a piece of text: a trigram, or a *joint* (an underscore
-//! with three bytes on each side). A skip reason is stored as a special term. A *segment* is one
-//! file of the index, and lists for each term the *documents* (indexed files) that have it.
+//! A *term* is a number that stands for a piece of text: a trigram, or a *joint* (the bytes
+//! around the place where two words of a name meet). A skip reason is stored as a special term. A *segment*
+//! is one file of the index, and lists for each term the *documents* (indexed files) that have it.
 
 use guest::facts::SourceFile;
 use guest::host::files::Change;
@@ -11,11 +11,10 @@ use guest::segments::{Segment, Storage};
 use guest::{Checkout, Content, Level, PluginError, Request, files, log};
 
 use crate::builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder};
-use crate::postings::{self, HAS_JOINTS, SkipReason};
+use crate::postings::{self, SkipReason};
 use crate::terms::TermExtractor;
 
-/// Turns files into segments. Every document also gets the special term [`HAS_JOINTS`], which tells
-/// it apart from a document of version 1.0.0, whose joints were not indexed.
+/// Turns files into segments.
 pub struct TermIndexer {
     checkout: Checkout,
     max_file_bytes: u64,
@@ -24,10 +23,11 @@ pub struct TermIndexer {
 }
 
 impl Indexer for TermIndexer {
-    const FORMAT: u32 = 1;
+    const FORMAT: u32 = 2;
     /// A segment's *weight* is roughly the number of terms in its documents, and so measures
     /// memory. A merge holds both its input and its output in memory, so it gets half the limit.
     const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
+    const PART_MEMORY_BYTES: Option<u64> = Some(128 << 20);
 
     fn new(request: &Request) -> Result<Self, PluginError> {
         Ok(Self {
@@ -47,7 +47,7 @@ impl Indexer for TermIndexer {
         let skip_reason = match content {
             Content::Text(bytes) => {
                 let text = files::decode_if_utf16(bytes);
-                let terms = self.extractor.distinct_terms(&text).chain([HAS_JOINTS]);
+                let terms = self.extractor.distinct_terms(&text);
                 self.builder.add(path, checksum, terms);
                 return;
             }
@@ -55,8 +55,7 @@ impl Indexer for TermIndexer {
             Content::TooLarge => self.find_and_log_exceeded_limit(&path),
             Content::Unreadable(_) => SkipReason::Unreadable,
         };
-        self.builder
-            .add(path, checksum, [skip_reason.term(), HAS_JOINTS]);
+        self.builder.add(path, checksum, &[skip_reason.term()]);
     }
 
     fn is_full(&self) -> bool {
@@ -78,7 +77,7 @@ impl Indexer for TermIndexer {
         // A merge's input never outweighs one full segment, so `is_full` needs no check here.
         let mut builder = SegmentBuilder::default();
         for (document, terms) in documents {
-            builder.add(document.path, document.checksum, terms);
+            builder.add(document.path, document.checksum, &terms);
         }
         match builder.write(storage)? {
             Some(segment) => Ok(vec![segment]),

@@ -6,8 +6,8 @@
 //! # Format
 //!
 //! The index consists of *segments*. Each is a table of keys and values for a batch of files, and
-//! has a *document* for each file, with its path and checksum. A key below `postings::TERM_COUNT`
-//! is a term, and its value is the *posting list*: the documents that have the term. The higher
+//! has a *document* for each file, with its path and checksum. A key from `postings::FIRST_TERM_KEY`
+//! on is a term, and its value is the *posting list*: the documents that have the term. The lower
 //! keys hold the documents.
 
 mod builder;
@@ -18,7 +18,7 @@ mod terms;
 
 use std::collections::BTreeMap;
 
-use guest::exports::{indexer, search, status, verification};
+use guest::exports::{indexer, parts, search, status, verification};
 use guest::job::{self, Indexer};
 use guest::segments::Catalog;
 use guest::{Error, Manifest, Outcome, PluginError, Query, Request, files};
@@ -30,7 +30,7 @@ const DEFAULT_MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// The type that implements the plugin's WIT exports.
 struct Plugin;
-guest::export!(Plugin: indexer, search, status, verification);
+guest::export!(Plugin: indexer, parts, search, status, verification);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
@@ -42,6 +42,12 @@ impl indexer::Guest for Plugin {
 
     fn index(request: Request) -> Outcome {
         job::run::<TermIndexer>(&request)
+    }
+}
+
+impl parts::Guest for Plugin {
+    fn index_part(request: Request, part: parts::Part) -> Result<Vec<u8>, String> {
+        job::index_part::<TermIndexer>(&request, &part).map_err(PluginError::into_reason)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Works out which terms every match of a regex must contain.
 //!
 //! A *symbol* is a byte, folded so that case is ignored. A term is a *trigram* (three symbols) or a
-//! *joint* (an underscore with three symbols on each side, as in `get_nam`).
+//! *joint* (an underscore, or a capital after a small letter, with three symbols on each side, as in
+//! `get_nam` and `getName`).
 //!
 //! The planner reads the pattern from left to right. It keeps the possible *suffixes* of the text
 //! matched so far, and appends each next character to them to find the terms that may end at that
@@ -11,7 +12,7 @@ use std::collections::BTreeSet;
 
 use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
-use crate::terms::{self, JOINT_LENGTH};
+use crate::terms::{self, JOINT_LENGTH, JOINT_MIDDLE};
 
 /// The largest character class that is expanded. A larger one narrows too little to be worth its
 /// lookups.
@@ -48,8 +49,8 @@ const SUFFIX_LIMITS: [SuffixLimit; 3] = [
 /// A condition on a file's terms.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Plan {
-    /// This variant comes first so that a set of parts lists its joints first. They rule out the
-    /// most files.
+    /// A joint, or a hump (see `terms`). This variant comes first so that a set of parts lists its joints
+    /// first. They rule out the most files.
     Joint(u32),
     Trigram(u32),
     /// The files that meet every part. With no parts, that is every file.
@@ -105,9 +106,19 @@ pub fn for_regex(regex: &str) -> Plan {
     planner.plan(&hir)
 }
 
-/// The ways in which the text matched so far can end: its last few symbols, as far as they are
-/// known.
-type Suffixes = BTreeSet<Vec<u8>>;
+/// A byte that is neither a letter nor an underscore, and so makes no joint.
+const UNKNOWN_BYTE: u8 = 0xff;
+
+/// One byte of a match.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct MatchedByte {
+    symbol: u8,
+    /// The byte itself if it is ASCII and the pattern fixes its case, and otherwise `UNKNOWN_BYTE`.
+    exact: u8,
+}
+
+/// The ways in which the text matched so far can end: its last few bytes, as far as they are known.
+type Suffixes = BTreeSet<Vec<MatchedByte>>;
 
 /// Returns the set that has only the empty suffix, which says nothing about the text.
 fn unknown_suffixes() -> Suffixes {
@@ -169,11 +180,7 @@ impl Planner {
     /// Plans one character of a class such as `[ae]`, and updates `suffixes`. Each of the class's
     /// `members` is given as bytes. A literal byte counts as a class with one member.
     fn plan_character(&mut self, members: Vec<Vec<u8>>) -> Plan {
-        // Folding the bytes to symbols merges members such as `a` and `A`.
-        let mut folded_members: BTreeSet<Vec<u8>> = BTreeSet::new();
-        for bytes in members {
-            folded_members.insert(bytes.into_iter().map(terms::symbol).collect());
-        }
+        let folded_members = fold_members(&members);
         if !self.try_spend(self.suffixes.len() * folded_members.len()) {
             return self.plan_unknown_text();
         }
@@ -184,8 +191,8 @@ impl Planner {
             for member in &folded_members {
                 let mut text = suffix.clone();
                 let mut required_terms = Vec::new();
-                for &symbol in member {
-                    text.push(symbol);
+                for &byte in member {
+                    text.push(byte);
                     required_terms.extend(terms_at_end(&text));
                 }
                 extended_suffixes.push(text);
@@ -235,9 +242,29 @@ impl Planner {
     }
 }
 
+/// Folds the bytes of a class's members to symbols, which merges members such as `a` and `A`.
+fn fold_members(members: &[Vec<u8>]) -> BTreeSet<Vec<MatchedByte>> {
+    let mut folded_members = BTreeSet::new();
+    for member in members {
+        let has_both_cases = member.iter().any(u8::is_ascii_alphabetic)
+            && members.contains(&member.to_ascii_lowercase())
+            && members.contains(&member.to_ascii_uppercase());
+        let mut folded = Vec::new();
+        for &byte in member {
+            let is_exact = byte.is_ascii() && !has_both_cases;
+            folded.push(MatchedByte {
+                symbol: terms::symbol(byte),
+                exact: if is_exact { byte } else { UNKNOWN_BYTE },
+            });
+        }
+        folded_members.insert(folded);
+    }
+    folded_members
+}
+
 /// Returns the longest suffixes of `texts` that `SUFFIX_LIMITS` allows, or `unknown_suffixes()` if
 /// there are too many at every length.
-fn suffixes_of(texts: &[Vec<u8>]) -> Suffixes {
+fn suffixes_of(texts: &[Vec<MatchedByte>]) -> Suffixes {
     for limit in SUFFIX_LIMITS {
         let mut suffixes = Suffixes::new();
         for text in texts {
@@ -251,23 +278,43 @@ fn suffixes_of(texts: &[Vec<u8>]) -> Suffixes {
     unknown_suffixes()
 }
 
-/// Returns the indexed trigram and joint that end with the last of these symbols, if there are any.
-fn terms_at_end(symbols: &[u8]) -> Vec<Plan> {
+/// Returns the indexed terms that end with the last of these bytes, if there are any.
+fn terms_at_end(bytes: &[MatchedByte]) -> Vec<Plan> {
     let mut plans = Vec::new();
-    if let Some(last_three) = symbols.last_chunk::<3>() {
+    if let Some(last_three) = bytes.last_chunk::<3>() {
         let mut trigram = 0;
-        for &symbol in last_three {
-            trigram = terms::next_trigram(trigram, symbol);
+        for byte in last_three {
+            trigram = terms::next_trigram(trigram, byte.symbol);
         }
         if terms::is_indexed(trigram) {
             plans.push(Plan::Trigram(trigram));
         }
     }
-    if let Some(last_symbols) = symbols.last_chunk::<JOINT_LENGTH>()
-        && let Some(joint) = terms::joint(*last_symbols)
-        && terms::is_indexed(joint)
+    if let Some([previous, last]) = bytes.last_chunk()
+        && let Some(hump) = terms::hump(previous.exact, last.exact)
     {
-        plans.push(Plan::Joint(joint));
+        plans.push(Plan::Joint(hump));
+    }
+    if let Some(last) = bytes.last_chunk::<JOINT_LENGTH>()
+        && terms::is_joint_middle(last[JOINT_MIDDLE - 1].exact, last[JOINT_MIDDLE].exact)
+    {
+        let symbols = last.map(|byte| byte.symbol);
+        let middle = last[JOINT_MIDDLE].exact;
+        let next = last[JOINT_MIDDLE + 1];
+        // If the pattern leaves the case of `next` open, either joint will do.
+        let mut possible_bytes = [next.exact; 2];
+        if next.exact == UNKNOWN_BYTE {
+            possible_bytes = [
+                next.symbol.to_ascii_lowercase(),
+                next.symbol.to_ascii_uppercase(),
+            ];
+        }
+        let mut alternatives = Vec::new();
+        for byte in possible_bytes {
+            let is_capitalised = terms::is_capitalised(middle, byte);
+            alternatives.push(Plan::Joint(terms::joint(symbols, is_capitalised)));
+        }
+        plans.push(Plan::any(alternatives));
     }
     plans
 }
@@ -311,9 +358,9 @@ mod tests {
     }
 
     fn terms_of(text: &str) -> HashSet<u32> {
-        TermExtractor::new()
-            .distinct_terms(text.as_bytes())
-            .collect()
+        let mut extractor = TermExtractor::new();
+        let terms = extractor.distinct_terms(text.as_bytes());
+        terms.iter().copied().collect()
     }
 
     fn is_met(plan: &Plan, terms: &HashSet<u32>) -> bool {
@@ -355,7 +402,7 @@ mod tests {
     fn a_file_is_a_candidate_only_if_it_has_the_joints_that_a_match_needs() {
         check(
             "get_name",
-            &["get_name", "x.GET_NAMES"],
+            &["get_name", "x.get_names"],
             &["get_x t_na name"],
         );
         check(
@@ -369,6 +416,20 @@ mod tests {
             &["ask_x k_na name"],
         );
         check("et_na", &["et_na", "et_x t_na"], &["et_x"]);
+    }
+
+    #[test]
+    fn a_capital_makes_a_joint_only_where_the_pattern_fixes_its_case() {
+        let scattered = "getN tName";
+        check("getName", &["x.getNames"], &[scattered]);
+        check("TxOn", &["TxOn"], &["TXON"]);
+        check("get_name", &["get_name"], &["GET_NAME"]);
+        check("(?i)get_name", &["get_name", "GET_NAME", "get_Name"], &[]);
+        check("[gs]etName", &["getName", "setName"], &[scattered]);
+        check("(?i)getName", &["getname", "GETNAME", "getName"], &[]);
+        check("get[nN]ame", &["getname", "getName"], &[]);
+        check("ge[tT]Name", &["geTName", "getName"], &[]);
+        check("get(N|n)ame", &["getname", "getName"], &[]);
     }
 
     #[test]
@@ -392,12 +453,12 @@ mod tests {
         let mut joint_count = 0;
         for seed in seeds(300) {
             let mut random = Rng::with_seed(seed);
-            let name: Vec<char> = (0..20).map(|_| random.choice(letters).unwrap()).collect();
+            let name: Vec<char> = (0..40).map(|_| random.choice(letters).unwrap()).collect();
             let text: String = name.iter().collect();
-            let part: String = name[random.usize(..6)..random.usize(14..=20)]
+            let part: String = name[random.usize(..18)..random.usize(22..=40)]
                 .iter()
                 .collect();
-            joint_count += terms::joints_in(part.as_bytes()).count();
+            terms::for_each_joint(part.as_bytes(), |_| joint_count += 1);
 
             check(&part, &[&text], &[]);
             check(&format!("(?i){}", part.to_uppercase()), &[&text], &[]);

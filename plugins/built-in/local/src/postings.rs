@@ -1,24 +1,21 @@
 //! Reads a segment's posting lists, to find the documents that a `Plan` does not rule out.
 //!
 //! A *term* is a number that is indexed for a document. Most terms stand for a *trigram* (three
-//! bytes of text) or a *joint* (an underscore with three bytes on each side). A term's *posting
-//! list* holds the documents that have it. A [`Plan`] says which terms a matching file must have.
+//! bytes of text) or a *joint* (the bytes around the place where two words of a name meet). A term's
+//! *posting list* holds the documents that have it. A [`Plan`] says which terms a matching file must have.
 
 use std::collections::BTreeMap;
 
 use guest::PluginError;
-use guest::segments::{Document, DocumentId, DocumentSet, FIRST_DOCUMENT_KEY, Segment};
+use guest::segments::{Document, DocumentSet, Segment};
 
 use crate::plan::Plan;
 use crate::terms::TERM_LIMIT;
 
-/// The keys below this are terms: the trigrams and joints below `TERM_LIMIT`, then each
-/// `SkipReason`, and `HAS_JOINTS` last. Each key from here on holds a document.
-pub const TERM_COUNT: u32 = FIRST_DOCUMENT_KEY;
-
-/// The term of every document whose joints are in the index. Version 1.0.0 indexed no joints, so
-/// its documents are judged by their trigrams alone.
-pub const HAS_JOINTS: u32 = TERM_COUNT - 1;
+/// The terms are the trigrams, joints and humps below `TERM_LIMIT`, and then each `SkipReason`.
+pub const TERM_COUNT: u32 = TERM_LIMIT as u32 + SkipReason::ALL.len() as u32;
+/// A term's posting list has this key plus the term. The keys of the documents are all lower.
+pub const FIRST_TERM_KEY: u32 = 1 << 22;
 
 /// Why a document's text is not indexed. Each reason is a term, so the order is part of the format.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,11 +101,8 @@ pub fn candidates(
     }
 
     let live = segment.live().clone();
-    let mut without_joints = live.clone();
-    without_joints.remove_all(&documents_with(segment, HAS_JOINTS)?);
     let mut query = SegmentQuery {
         segment,
-        without_joints,
         frequencies,
     };
     candidates.add_all(&query.filter(live, plan)?);
@@ -125,15 +119,13 @@ pub fn skipped(segment: &mut Segment, reason: SkipReason) -> Result<DocumentSet,
 /// Returns the documents that have `term`, including deleted ones.
 fn documents_with(segment: &mut Segment, term: u32) -> Result<DocumentSet, PluginError> {
     let document_count = segment.document_count();
-    let posting_list = segment.table.get(term)?;
+    let posting_list = segment.table.get(FIRST_TERM_KEY + term)?;
     Ok(DocumentSet::decode(posting_list, document_count)?)
 }
 
 /// One query, while it runs on one segment.
 struct SegmentQuery<'a> {
     segment: &'a mut Segment,
-    /// The documents that lack `HAS_JOINTS`.
-    without_joints: DocumentSet,
     frequencies: &'a mut TermFrequencies,
 }
 
@@ -150,11 +142,7 @@ impl SegmentQuery<'_> {
         }
         match plan {
             Plan::Joint(term) | Plan::Trigram(term) => {
-                let mut with_term = documents_with(self.segment, *term)?;
-                if matches!(plan, Plan::Joint(_)) {
-                    // A document whose joints were not indexed may have this joint.
-                    with_term.add_all(&self.without_joints);
-                }
+                let with_term = documents_with(self.segment, *term)?;
                 self.frequencies
                     .count_by_term
                     .insert(*term, with_term.len());
@@ -180,30 +168,27 @@ impl SegmentQuery<'_> {
     }
 }
 
-/// Returns every live document with its terms. This reads, and so verifies, the whole segment.
+/// Returns every live document with its terms. This reads, and so verifies, all of the segment that
+/// a search may read.
 pub fn read_documents(mut segment: Segment) -> Result<Vec<(Document, Vec<u32>)>, PluginError> {
     let document_count = segment.document_count();
     let live = segment.live().clone();
     let mut terms_by_id = vec![Vec::new(); document_count.into()];
-    let mut documents = Vec::new();
-
-    // The posting lists come before the documents, so a document's terms are complete when it is
-    // reached.
-    segment.table.for_each(0..=u32::MAX, |key, value| {
-        if key < TERM_COUNT {
-            let mut with_term = DocumentSet::decode(value, document_count)?;
+    segment
+        .table
+        .for_each(FIRST_TERM_KEY..=u32::MAX, |key, list| {
+            let mut with_term = DocumentSet::decode(list, document_count)?;
             with_term.keep_only(&live);
             for id in with_term.iter() {
-                terms_by_id[usize::from(id)].push(key);
+                terms_by_id[usize::from(id)].push(key - FIRST_TERM_KEY);
             }
-            return Ok(());
-        }
-        let id = (key - FIRST_DOCUMENT_KEY) as DocumentId;
-        if live.contains(id) {
-            let terms = std::mem::take(&mut terms_by_id[usize::from(id)]);
-            documents.push((postcard::from_bytes(value)?, terms));
-        }
-        Ok(())
-    })?;
+            Ok(())
+        })?;
+
+    let mut documents = Vec::new();
+    for id in live.iter() {
+        let terms = std::mem::take(&mut terms_by_id[usize::from(id)]);
+        documents.push((segment.document(id)?, terms));
+    }
     Ok(documents)
 }

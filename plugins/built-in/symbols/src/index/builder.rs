@@ -6,6 +6,8 @@
 //! - A *mention* is a word that may be a use or a definition, such as a word in a string.
 //! - A *marker* records a fact about the whole file, such as that it was not read.
 
+use std::collections::BTreeMap;
+
 use guest::PluginError;
 use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage, append_encoded};
 
@@ -13,6 +15,7 @@ use super::format::{
     self, DefinedName, FIRST_USE_KEY, FileSummary, ParseStatus, SUMMARIES_KEY, SymbolId, UsedName,
     UsesInDocument, read_list,
 };
+use super::signature::{self, Signature};
 use crate::mention::Mention;
 use crate::symbol::{self, FileSymbols, SymbolKind};
 
@@ -93,6 +96,9 @@ struct SegmentUse {
 struct SegmentDefinition<'a> {
     /// The name's key in the segment's table. Several names may have the same key.
     key: u32,
+    /// The name's normalized length.
+    length: u32,
+    signature: Signature,
     name: &'a str,
     symbol: SymbolId,
 }
@@ -163,7 +169,10 @@ impl SegmentBuilder {
             let key = format::failure_key(*document_number);
             writer.put(key, &append_encoded(Vec::new(), reason))?;
         }
-        self.write_definitions(&mut writer)?;
+        let definitions = self.sorted_definitions();
+        write_signatures(&definitions, &mut writer)?;
+        write_definitions(&definitions, &mut writer)?;
+        drop(definitions);
         self.write_uses(&mut writer)?;
 
         self.clear();
@@ -191,31 +200,17 @@ impl SegmentBuilder {
         Ok(())
     }
 
-    fn write_definitions(&self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
-        let definitions = self.sorted_definitions();
-        for same_key in definitions.chunk_by(|a, b| a.key == b.key) {
-            let mut defined_names = Vec::new();
-            for same_name in same_key.chunk_by(|a, b| a.name == b.name) {
-                defined_names.push(DefinedName {
-                    name: same_name[0].name,
-                    symbols: same_name
-                        .iter()
-                        .map(|definition| definition.symbol)
-                        .collect(),
-                });
-            }
-            writer.put(same_key[0].key, &append_encoded(Vec::new(), &defined_names))?;
-        }
-        Ok(())
-    }
-
     fn sorted_definitions(&self) -> Vec<SegmentDefinition<'_>> {
         let mut definitions = Vec::new();
         for (document_number, symbols) in self.symbols.iter().enumerate() {
             for (position, symbol) in symbols.symbols.iter().enumerate() {
                 if symbol.kind.defines_name() {
+                    let characters = signature::characters_of(&symbol.name);
+                    let signature = Signature::new(&characters);
                     definitions.push(SegmentDefinition {
-                        key: format::definition_key(&symbol.name),
+                        key: format::definition_key_for(characters.len(), signature),
+                        length: characters.len() as u32,
+                        signature,
                         name: &symbol.name,
                         symbol: SymbolId::new(
                             document_number as DocumentId,
@@ -242,10 +237,51 @@ impl SegmentBuilder {
                 .map(encode_used_name)
                 .collect();
             let key = format::use_key(same_key[0].hash);
-            writer.put(key, &append_encoded(Vec::new(), &used_names))?;
+            writer.put(key, &format::encode_items(&used_names))?;
         }
         Ok(())
     }
+}
+
+fn write_signatures(
+    definitions: &[SegmentDefinition],
+    writer: &mut SegmentWriter,
+) -> Result<(), PluginError> {
+    let mut signatures_by_key: BTreeMap<u32, Vec<u8>> = BTreeMap::new();
+    for definition in definitions {
+        let Some(key) = format::signatures_key(definition.length as usize) else {
+            continue;
+        };
+        let signatures = signatures_by_key.entry(key).or_default();
+        let bytes = definition.signature.to_bytes();
+        if !signatures.ends_with(&bytes) {
+            signatures.extend(bytes);
+        }
+    }
+    for (key, signatures) in signatures_by_key {
+        writer.put(key, &signatures)?;
+    }
+    Ok(())
+}
+
+fn write_definitions(
+    definitions: &[SegmentDefinition],
+    writer: &mut SegmentWriter,
+) -> Result<(), PluginError> {
+    for same_key in definitions.chunk_by(|a, b| a.key == b.key) {
+        let mut defined_names = Vec::new();
+        for same_name in same_key.chunk_by(|a, b| a.name == b.name) {
+            defined_names.push(DefinedName {
+                name: same_name[0].name,
+                symbols: same_name
+                    .iter()
+                    .map(|definition| definition.symbol)
+                    .collect(),
+            });
+        }
+        writer.put(same_key[0].key, &format::encode_items(&defined_names))?;
+    }
+    Ok(())
 }
 
 /// Returns the stored form of `uses`, which are the sorted uses of one name.
@@ -255,10 +291,7 @@ fn encode_used_name(uses: &[SegmentUse]) -> UsedName {
         let offsets = same_document.iter().map(|entry| entry.offset);
         documents.push(UsesInDocument::new(same_document[0].document, offsets));
     }
-    UsedName {
-        low_hash_bytes: format::low_hash_bytes(uses[0].hash),
-        documents,
-    }
+    UsedName::new(uses[0].hash, documents)
 }
 
 /// Copies the documents of `segments` into new segments, leaving out the deleted documents.
@@ -317,10 +350,10 @@ fn read_uses_by_document(segment: &mut Segment) -> Result<Vec<Vec<UseEntry>>, Pl
     segment
         .table
         .for_each(FIRST_USE_KEY..=u32::MAX, |key, value| {
-            let used_names: Vec<UsedName> = postcard::from_bytes(value)?;
+            let used_names: Vec<UsedName> = format::decode_items(value)?;
             for used in used_names {
                 let hash = used.hash(key);
-                for uses in used.documents {
+                for uses in used.into_documents() {
                     let entries = &mut uses_by_document[usize::from(uses.document)];
                     for offset in uses.into_offsets() {
                         entries.push(UseEntry { hash, offset });

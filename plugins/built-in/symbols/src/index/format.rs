@@ -13,33 +13,35 @@
 //! | `SUMMARIES_KEY` | A `FileSummary` for each document |
 //! | `symbols_key(document)` | The document's `FileSymbols`, if it has symbols |
 //! | `failure_key(document)` | Why the document's language has not parsed it |
-//! | `definition_key(name)` | A `DefinedName` for each name that shares the key |
-//! | `use_key(name_hash(name))` | A `UsedName` for each name that shares the key |
+//! | `signatures_key(length)` | The `Signature` of each defined name of that length, without a count |
+//! | `definition_key(name)` | A `DefinedName` for each name that shares the key, without a count |
+//! | `use_key(name_hash(name))` | A `UsedName` for each name that shares the key, without a count |
 //! | `use_key(mention_hash(word))` | The same, but each offset is a `Mention` variant `as u32` |
 
 use std::ops::RangeInclusive;
 
 use guest::PluginError;
-use guest::segments::{DocumentId, Segment};
+use guest::segments::{DocumentId, Segment, append_encoded};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use crate::names;
+use super::signature::{self, Signature};
 use crate::symbol::FileSymbols;
 
 /// The version of the stored format. Increment it whenever the same facts would give different
 /// symbols or uses, so that existing indexes are rebuilt.
-pub const FORMAT: u32 = 4;
+pub const FORMAT: u32 = 5;
 
 pub const SUMMARIES_KEY: u32 = 0;
 /// Leaves room below it for the keys under which `guest::segments` stores its list of documents.
 const FIRST_SYMBOLS_KEY: u32 = 1 << 22;
 const FIRST_FAILURE_KEY: u32 = 1 << 23;
+const FIRST_SIGNATURES_KEY: u32 = 1 << 24;
 const FIRST_DEFINITION_KEY: u32 = 1 << 30;
 pub const FIRST_USE_KEY: u32 = 1 << 31;
 
-/// How many low bits of a definition key come from the name's hash.
+/// How many low bits of a definition key come from the name's signature.
 const DEFINITION_HASH_BITS: u32 = 23;
 const DEFINITION_HASH_MASK: u32 = (1 << DEFINITION_HASH_BITS) - 1;
 /// The largest length that fits in the seven bits above the hash. Longer names count as this long.
@@ -126,10 +128,10 @@ pub struct FileSummary {
     pub symbol_count: u32,
 }
 
-/// A name, and the symbols in the segment that define it. `Name` is `String` or `&str`.
+/// A name, and the symbols in the segment that define it.
 #[derive(Serialize, Deserialize)]
-pub struct DefinedName<Name> {
-    pub name: Name,
+pub struct DefinedName<'a> {
+    pub name: &'a str,
     /// Sorted by document, and then by position.
     pub symbols: Vec<SymbolId>,
 }
@@ -164,10 +166,34 @@ impl SymbolId {
 pub struct UsedName {
     /// The low 32 bits of the name's hash. The key holds the other bits.
     pub low_hash_bytes: [u8; 4],
-    pub documents: Vec<UsesInDocument>,
+    /// Each `document` here is stored minus the one before it.
+    documents: Vec<UsesInDocument>,
 }
 
 impl UsedName {
+    /// `documents` must be in ascending order.
+    pub fn new(hash: u64, mut documents: Vec<UsesInDocument>) -> Self {
+        let mut previous = 0;
+        for uses in &mut documents {
+            uses.document -= previous;
+            previous += uses.document;
+        }
+        Self {
+            low_hash_bytes: low_hash_bytes(hash),
+            documents,
+        }
+    }
+
+    pub fn into_documents(self) -> Vec<UsesInDocument> {
+        let mut documents = self.documents;
+        let mut previous = 0;
+        for uses in &mut documents {
+            uses.document += previous;
+            previous = uses.document;
+        }
+        documents
+    }
+
     /// Returns the name's whole hash, given the key under which the name is stored.
     pub fn hash(&self, key: u32) -> u64 {
         let high_bits = u64::from(key - FIRST_USE_KEY);
@@ -278,19 +304,30 @@ pub fn low_hash_bytes(hash: u64) -> [u8; 4] {
 }
 
 /// Returns the key for the definitions of a name. Names with the same *normalized length* (their
-/// length without underscores) have adjacent keys, so that similar names can be found without
-/// reading every name.
+/// number of characters, without underscores) have adjacent keys.
 pub fn definition_key(name: &str) -> u32 {
-    let length = names::normalized_bytes(name).count();
-    let hash_bits = name_hash(name.as_bytes()) as u32 & DEFINITION_HASH_MASK;
+    let characters = signature::characters_of(name);
+    definition_key_for(characters.len(), Signature::new(&characters))
+}
+
+/// Returns the `definition_key` of the names with this normalized length and signature.
+pub fn definition_key_for(length: usize, signature: Signature) -> u32 {
+    let hash_bits = XxHash3_64::oneshot(&signature.to_bytes()) as u32 & DEFINITION_HASH_MASK;
     first_definition_key(length) | hash_bits
 }
 
-/// Returns the definition keys of all names whose normalized length is in `lengths`.
-pub fn definition_keys(lengths: RangeInclusive<usize>) -> RangeInclusive<u32> {
-    let first = first_definition_key(*lengths.start());
-    let last = first_definition_key(*lengths.end()) | DEFINITION_HASH_MASK;
-    first..=last
+/// Returns the key for the signatures of the names with this normalized length, or `None` if the length is
+/// too great for a key.
+pub fn signatures_key(length: usize) -> Option<u32> {
+    if length > MAX_LENGTH_IN_KEY {
+        return None;
+    }
+    Some(FIRST_SIGNATURES_KEY + length as u32)
+}
+
+/// Returns the definition keys of all names with at least this normalized length.
+pub fn definition_keys_from(length: usize) -> RangeInclusive<u32> {
+    first_definition_key(length)..=FIRST_USE_KEY - 1
 }
 
 /// Returns the lowest key that a name with this normalized length can have.
@@ -309,4 +346,23 @@ pub fn read_list<T: DeserializeOwned>(
         return Ok(Vec::new());
     }
     Ok(postcard::from_bytes(bytes)?)
+}
+
+/// Encodes the items one after another. Unlike a list, this has no count, which would be a byte for each name.
+pub fn encode_items(items: &[impl Serialize]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for item in items {
+        bytes = append_encoded(bytes, item);
+    }
+    bytes
+}
+
+pub fn decode_items<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> Result<Vec<T>, PluginError> {
+    let mut items = Vec::new();
+    while !bytes.is_empty() {
+        let (item, rest) = postcard::take_from_bytes(bytes)?;
+        items.push(item);
+        bytes = rest;
+    }
+    Ok(items)
 }

@@ -9,12 +9,11 @@
 
 mod builder;
 mod format;
+mod signature;
 mod stored_symbol;
 
-use std::ops::RangeInclusive;
-
 use guest::PluginError;
-use guest::segments::{Document, DocumentId, Segment};
+use guest::segments::{Document, DocumentId, DocumentSet, Segment};
 
 use crate::mention::Mention;
 use crate::symbol::FileSymbols;
@@ -24,6 +23,7 @@ pub use format::{
     FORMAT, FileSummary, GLOBAL_IMPORT_HASH, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH,
     default_import_hash, name_hash,
 };
+use signature::{SIGNATURE_BYTES, Signature, SignatureFilter};
 pub use stored_symbol::StoredSymbol;
 
 /// Whether a lookup of definitions also finds fields.
@@ -207,25 +207,44 @@ impl Index {
         })
     }
 
-    /// Calls `visit` with each defined name whose length, without underscores, is in `lengths`. A
-    /// name may be visited more than once.
-    pub fn visit_defined_names(
+    /// Calls `visit` with each defined name that has at least as many characters as `name`, without
+    /// underscores. A name may be visited more than once.
+    pub fn visit_names_as_long_as(
         &mut self,
-        lengths: RangeInclusive<usize>,
+        name: &str,
         mut visit: impl FnMut(&str),
     ) -> Result<(), PluginError> {
-        let keys = format::definition_keys(lengths);
+        let length = signature::characters_of(name).len();
+        let keys = format::definition_keys_from(length);
         for segment in &mut self.segments {
             let live = segment.live().clone();
             segment.table.for_each(keys.clone(), |_key, value| {
-                let defined_names: Vec<DefinedName<&str>> = postcard::from_bytes(value)?;
-                for defined in &defined_names {
-                    if defined.symbols.iter().any(|id| live.contains(id.document)) {
-                        visit(defined.name);
-                    }
-                }
-                Ok(())
+                visit_live_names(value, &live, &mut visit)
             })?;
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` with each defined name that is within `max_edits` of `name` once both are normalized,
+    /// and with some other names. A name may be visited more than once.
+    pub fn visit_close_names(
+        &mut self,
+        name: &str,
+        max_edits: usize,
+        mut visit: impl FnMut(&str),
+    ) -> Result<(), PluginError> {
+        let typed = signature::characters_of(name);
+        // Each edit changes the length by at most one.
+        for length in typed.len().saturating_sub(max_edits)..=typed.len() + max_edits {
+            let filter = SignatureFilter::new(&typed, length, max_edits);
+            for segment in &mut self.segments {
+                let live = segment.live().clone();
+                for key in keys_of_close_names(segment, length, &filter)? {
+                    visit_live_names(segment.table.get(key)?, &live, &mut visit)?;
+                }
+                // The signatures of all segments would otherwise stay in memory.
+                segment.table.free_block();
+            }
         }
         Ok(())
     }
@@ -262,6 +281,41 @@ impl Index {
     }
 }
 
+/// Returns the definition keys, in ascending order, of the segment's names of this length that pass `filter`.
+fn keys_of_close_names(
+    segment: &mut Segment,
+    length: usize,
+    filter: &SignatureFilter,
+) -> Result<Vec<u32>, PluginError> {
+    let mut keys = Vec::new();
+    let Some(signatures_key) = format::signatures_key(length) else {
+        return Ok(keys);
+    };
+    let stored = segment.table.get(signatures_key)?;
+    let (signatures, _no_rest) = stored.as_chunks::<SIGNATURE_BYTES>();
+    for &bytes in signatures {
+        let signature = Signature::from_bytes(bytes);
+        if filter.may_be_close(signature) {
+            keys.push(format::definition_key_for(length, signature));
+        }
+    }
+    Ok(keys)
+}
+
+/// Calls `visit` with each name in the value of a definition key that a `live` document defines.
+fn visit_live_names(
+    value: &[u8],
+    live: &DocumentSet,
+    visit: &mut impl FnMut(&str),
+) -> Result<(), PluginError> {
+    for defined in format::decode_items::<DefinedName>(value)? {
+        if defined.symbols.iter().any(|id| live.contains(id.document)) {
+            visit(defined.name);
+        }
+    }
+    Ok(())
+}
+
 /// Reads which of a segment's documents define `name`, and the positions of the definitions in
 /// each.
 fn read_definitions(
@@ -269,7 +323,8 @@ fn read_definitions(
     name: &str,
     fields: Fields,
 ) -> Result<Vec<(DocumentId, Vec<u32>)>, PluginError> {
-    let defined_names: Vec<DefinedName<String>> = read_list(segment, format::definition_key(name))?;
+    let value = segment.table.get(format::definition_key(name))?;
+    let defined_names: Vec<DefinedName> = format::decode_items(value)?;
     // Several names can share a key.
     let Some(defined) = defined_names.iter().find(|defined| defined.name == name) else {
         return Ok(Vec::new());
@@ -292,11 +347,12 @@ fn read_definitions(
 
 /// Reads a segment's uses of the name with this hash.
 fn read_uses(segment: &mut Segment, hash: u64) -> Result<Vec<UsesInDocument>, PluginError> {
-    let used_names: Vec<UsedName> = read_list(segment, format::use_key(hash))?;
+    let value = segment.table.get(format::use_key(hash))?;
+    let used_names: Vec<UsedName> = format::decode_items(value)?;
     // The key holds only the high half of the hash, so several names can share it.
     for used in used_names {
         if used.low_hash_bytes == format::low_hash_bytes(hash) {
-            return Ok(used.documents);
+            return Ok(used.into_documents());
         }
     }
     Ok(Vec::new())

@@ -480,25 +480,25 @@ fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, P
     let normalized = normalized_name(name);
     let characters = character_set(name);
     let max_edits = names::max_edits(normalized.len());
-    // Each edit changes the length by at most one. `max_edits` never exceeds the length.
-    let lengths = normalized.len() - max_edits..=normalized.len() + max_edits;
 
     let mut by_distance = BTreeSet::new();
-    context.index().visit_defined_names(lengths, |other| {
-        if other == name {
-            return;
-        }
-        // Rule out most names by their sets of characters, which is much quicker than computing the
-        // distance. One edit changes the set by at most two characters: one added and one removed.
-        let differing_characters = (character_set(other) ^ characters).count_ones() as usize;
-        if differing_characters > 2 * max_edits {
-            return;
-        }
-        let distance = strsim::osa_distance(&normalized, &normalized_name(other));
-        if distance <= max_edits {
-            by_distance.insert((distance, other.to_owned()));
-        }
-    })?;
+    context
+        .index()
+        .visit_close_names(name, max_edits, |other| {
+            if other == name {
+                return;
+            }
+            // Rule out most names by their sets of characters, which is much quicker than computing the
+            // distance. One edit changes the set by at most two characters: one added and one removed.
+            let differing_characters = (character_set(other) ^ characters).count_ones() as usize;
+            if differing_characters > 2 * max_edits {
+                return;
+            }
+            let distance = strsim::osa_distance(&normalized, &normalized_name(other));
+            if distance <= max_edits {
+                by_distance.insert((distance, other.to_owned()));
+            }
+        })?;
 
     let closest = by_distance.into_iter().take(MAX_SUGGESTIONS);
     Ok(closest.map(|(_distance, name)| name).collect())

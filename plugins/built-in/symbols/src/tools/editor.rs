@@ -102,8 +102,7 @@ pub fn find_fuzzy(context: &mut CallContext) -> Result<Vec<Definition>, PluginEr
     let mut best_names = BTreeSet::new();
     let mut has_more_names = false;
     let mut normalized = Vec::new();
-    let lengths = letters.len()..=usize::MAX;
-    context.index().visit_defined_names(lengths, |name| {
+    context.index().visit_names_as_long_as(typed.name, |name| {
         normalized.clear();
         normalized.extend(names::normalized_bytes(name));
         let Some(fit) = fit_of(&normalized, &letters) else {

@@ -52,6 +52,12 @@ impl Grammar {
         parser::build_tree(&(self.language)(), text, &(0..text.len()))
     }
 
+    /// Like `build_tree`, but quicker for a text of which much has been overwritten with spaces. Indentation
+    /// and blank lines must mean nothing in the language.
+    pub fn build_tree_skipping_blanks(&self, text: &[u8]) -> Result<Tree, ParseError> {
+        parser::build_tree_skipping_blanks(&(self.language)(), text)
+    }
+
     /// Walks the tree of `text`, and then that of each part that needs a parse of its own, such as
     /// the body of a Rust macro call. After a syntax error, also adds the symbols that `recovery`
     /// finds.

@@ -75,7 +75,7 @@ fn parse(source: &Source, dialect: Dialect) -> Result<Facts, ParseError> {
     } else {
         &rules::C
     };
-    let tree = grammar.build_tree(&simplified.text)?;
+    let tree = grammar.build_tree_skipping_blanks(&simplified.text)?;
     let mut facts = grammar.facts(&tree, &simplified.text)?;
     for symbol in &mut facts.symbols {
         include_leading_macros(symbol, text, &simplified.text);

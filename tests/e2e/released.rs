@@ -107,14 +107,86 @@ fn a_component_that_uses_the_git_and_line_imports_of_wit_1_1_0_still_runs() {
     );
 }
 
+/// Installs a frozen component, after checking that it is still the one that was frozen.
+fn add_frozen(world: &World, name: &str, digest: &str) {
+    let file = source("tests/guests/frozen").join(name);
+    world
+        .run(&[
+            "plugin",
+            "add",
+            "--yes",
+            "--name",
+            name.trim_end_matches("-1.2.0.wasm"),
+            file.to_str().unwrap(),
+        ])
+        .ok()
+        .says(digest);
+}
+
 #[test]
-fn names_are_found_in_files_that_were_indexed_without_joints() {
+fn a_component_of_the_world_provider_of_wit_1_2_0_still_runs() {
     let world = World::new();
-    let [released, current] = [
-        "tests/guests/frozen/local-1.0.0.wasm",
-        "plugins/prebuilt/local.wasm",
-    ]
-    .map(source);
+    add_frozen(&world, "unruly-1.2.0.wasm", "75b9b3714fdf6358");
+    let repo = world.repo("r");
+    repo.sync().ok().says("changes=[+a.txt]");
+
+    for number in 1..200 {
+        repo.write(number.to_string(), "");
+    }
+    world.use_unruly(json!({"do": "parts", "amount": 1}));
+    let has_one_core = std::thread::available_parallelism().unwrap().get() == 1;
+    let count_in_parts = if has_one_core { 0 } else { 200 };
+    repo.run(&["sync", "--full"])
+        .ok()
+        .says(&format!("— {count_in_parts} of 200 in parts"));
+}
+
+#[test]
+fn a_component_of_the_world_complete_provider_of_wit_1_2_0_still_runs() {
+    let world = World::new();
+    add_frozen(&world, "complete-1.2.0.wasm", "c2b632c6931ac11c");
+    let repo = world.repo("r");
+    repo.sync().ok().says("stored the paths");
+    repo.run(&["list"]).ok().says("complete: indexed, 1 file");
+    repo.run(&["list", "--all"]).says("/srv/example");
+    repo.doctor().says("needs no backend");
+    repo.search(&["--provider", "complete", "alpha"])
+        .ok()
+        .says("a.txt:1:alpha");
+    repo.run(&["verify", "--provider", "complete", "."])
+        .ok()
+        .says("the list of paths");
+    repo.run(&["call", "complete", "count"])
+        .ok()
+        .says("1 paths");
+    repo.run(&["remove", "--provider", "complete"]).ok();
+}
+
+#[test]
+fn components_of_the_language_worlds_of_wit_1_2_0_still_run() {
+    let world = World::new();
+    // The worlds are `language` and `language-with-modules`, and `symbols` reads their facts.
+    add_frozen(&world, "unruly-language-1.2.0.wasm", "37f54dc24fa9871f");
+    add_frozen(&world, "go-1.2.0.wasm", "c40e1157a2793869");
+    add_frozen(&world, "symbols-1.2.0.wasm", "977ca4c51d196ba2");
+    let repo = world.repo("r");
+    repo.write("a.toy", "def glow\n");
+    repo.write("go.mod", "module example.invalid/shop\n");
+    repo.write("money/round.go", "package money\nfunc Round() {}\n");
+    repo.write(
+        "main.go",
+        "package main\nimport \"example.invalid/shop/money\"\nfunc main() { money.Round() }\n",
+    );
+    assert_snapshot!(repo.run(&["call", "symbols", "definition", "name=glow"]), @r"a.toy:1:glow  [function, line 1]");
+    assert_snapshot!(repo.run(&["call", "symbols", "definition", "name=main.go:3:21"]), @r"money/round.go:2:func Round()  [function, line 2]");
+    assert_eq!(world.config()["providers"][0]["plugin"], "symbols");
+}
+
+#[test]
+fn an_installed_local_of_1_0_0_starts_over_when_it_is_updated() {
+    let world = World::new();
+    let released = source("tests/guests/frozen/local-1.0.0.wasm");
+    let current = source("plugins/prebuilt/local.wasm");
     world
         .run(&[
             "plugin",
@@ -126,8 +198,9 @@ fn names_are_found_in_files_that_were_indexed_without_joints() {
         ])
         .ok();
     let repo = world.repo("r");
-    repo.write("0", "get_name");
+    repo.write("old", "get_name");
     repo.sync().ok();
+
     world
         .run(&[
             "plugin",
@@ -137,21 +210,12 @@ fn names_are_found_in_files_that_were_indexed_without_joints() {
             current.to_str().unwrap(),
         ])
         .ok();
-    // So many updates merge the old segment with new ones.
-    for newest in 1..6 {
-        repo.write(newest.to_string(), "get_name");
-        repo.run(&["sync", "--provider", "own"])
-            .ok()
-            .says("1 added");
-        let found = repo
-            .search(&["--cached", "--provider", "own", "-l", "get_name"])
-            .ok()
-            .stdout;
-        assert_eq!(
-            found,
-            String::from_iter((0..=newest).map(|name| format!("{name}\n")))
-        );
-    }
+    let found = repo.search(&["--cached", "--provider", "own", "-l", "get_name"]);
+    assert_eq!(found.ok().stdout, "old\n");
+    assert_has(
+        &world.log(),
+        "starting over: the plugin's index version changed",
+    );
 }
 
 /// Unpacks a HOME that a release wrote, with a project named `shop`.
@@ -191,12 +255,12 @@ fn home_in_format(format: u32) -> World {
 
 /// In it, `shop` has three indexes, a parked job, and the dispatchers of `install-repo`.
 #[test]
-fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
+fn state_format_1_opens_whole_and_only_local_is_indexed_again() {
     let world = home_in_format(1);
     let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
     assert_eq!(
         world.states(),
-        ["down failed", "graph fresh", "local fresh", "symbols fresh"]
+        ["down failed", "graph fresh", "local stale", "symbols fresh"]
     );
     let parked = world.status()["parked"][0].take();
     assert_eq!(parked["error"], "database down");
@@ -245,13 +309,13 @@ fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
 }
 
 #[test]
-fn state_format_2_opens_whole_and_only_symbols_and_ranked_are_indexed_again() {
+fn state_format_2_opens_whole_and_only_the_built_ins_are_indexed_again() {
     let world = home_in_format(2);
     let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
     let states = [
         "down failed",
         "graph fresh",
-        "local fresh",
+        "local stale",
         "ranked stale",
         "symbols stale",
         "unruly fresh",
@@ -267,6 +331,8 @@ fn state_format_2_opens_whole_and_only_symbols_and_ranked_are_indexed_again() {
     );
     // The index of `ranked` holds each file's kind, and the rules for tests have changed.
     shop.run(&["ask", "beacon"]).ok();
+    // The index of `local` must hold more kinds of term.
+    shop.search(&["beacon"]).ok();
     assert_eq!(world.status()["parked"][0]["error"], "database down");
     let log = world.log();
     for question in [

@@ -20,9 +20,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from measure import PROGRAM, Home, medians
-from peers import SELECTIVE, Row, read_into_cache
+from peers import NAME, Row, read_into_cache
 
-NAME = SELECTIVE["literal"][0]
 SEED = 1
 FOLLOWED_FUNCTION = "expireIfNeeded"
 COMMIT_COUNT = 40

@@ -40,8 +40,8 @@ class Home:
         self.env = {"HOME": str(path), "PATH": ":".join(search_path), "GIT_CONFIG_NOSYSTEM": "1"}
         self.env["CODEINDEX_SYNC_CACHE"] = str(path.parent / "cache")
 
-    def run(self, folder: Path, *words: str) -> Cost:
-        """Output goes to a file, since some programs do less for /dev/null."""
+    def run(self, folder: Path, *words: str, status: int = 0) -> Cost:
+        """Expects the exit `status`. Output goes to a file, since some programs do less for /dev/null."""
         program = shutil.which(words[0], path=self.env["PATH"])
         if program is None:
             raise SystemExit(f"{words[0]} is not installed")
@@ -53,9 +53,9 @@ class Home:
         ]
         (self.path / "output").unlink(missing_ok=True)
         began = time.perf_counter()
-        _, status, usage = os.wait4(os.posix_spawn(program, words, self.env, file_actions=streams), 0)
+        _, wait_status, usage = os.wait4(os.posix_spawn(program, words, self.env, file_actions=streams), 0)
         seconds = time.perf_counter() - began
-        if status != 0:
+        if os.waitstatus_to_exitcode(wait_status) != status:
             raise SystemExit(f"{words} failed: {self.output()[-2000:]!r}")
         return Cost(seconds, usage.ru_maxrss / 1000)
 
@@ -65,8 +65,8 @@ class Home:
     def shell(self, folder: Path, script: str) -> None:
         subprocess.run(["sh", "-ec", script], cwd=folder, env=self.env, check=True)
 
-    def timer(self, folder: Path, *words: str) -> Callable[[], float]:
-        return lambda: self.run(folder, *words).seconds
+    def timer(self, folder: Path, *words: str, status: int = 0) -> Callable[[], float]:
+        return lambda: self.run(folder, *words, status=status).seconds
 
     def small_repository(self, name: str) -> Path:
         self.shell(self.path, f"git init -qb main {name}; cd {name}; echo a > a; git add a; git commit -qm a")

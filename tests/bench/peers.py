@@ -5,28 +5,26 @@ are first compared with ripgrep's. The server in the MCP sync is a scripted one 
 taken once, such as a worktree's first sync, vary more than the medians do. That sync reads every file once, to learn
 that it equals its sibling's, so it is slower when the files are not in the page cache.
 
-Half of a selective search's time goes to asking the watcher and starting the plugin. The rest is reading about 1 MB of
-index blocks and then the candidates, which for the literal are 15 files of 1.8 MB. `serve` keeps no answers or file
-contents, so a repeated search is no faster. Compiling the regex takes longer than asking the index, largely because of
-the automaton for Unicode word characters; an ASCII class saves the process 1 ms, and `serve` 2 ms.
+Names and patterns are drawn as names.py says. Each is timed five times, and once with ripgrep, and the rows give the
+median and the 90th percentile of the ratios. `serve` keeps no answers, regexes or file contents, so a repeated search
+is no faster. A pattern is slow if it has so few letters in a row that large files hold all their trigrams.
 """
 
 import json
+import math
 import shlex
-import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import names
 from measure import FAKE_SERVER, PROGRAM, Home, Served, medians
 
 RIPGREP = ["rg", "--hidden", "--glob=!.git", "--line-number"]
-SELECTIVE = {
-    "literal": ["ieee80211_tx_status_ext"],
-    "regex": [r"kvm_vcpu_(halt|block)\w*\("],
-    "case-insensitive": ["-i", "Transparent_Hugepage_Flags"],
-}
+NAME = "ieee80211_tx_status_ext"
+"""For the rows that need only one name."""
+SEED = 1
 
 
 @dataclass
@@ -111,7 +109,7 @@ def index(scratch: Path, corpus: Path) -> Iterator[Row]:
     read_into_cache(home, corpus)
     cindex, first = home.run(corpus, "cindex", str(corpus)), home.run(corpus, PROGRAM, "sync")
     size = home.disk_megabytes()
-    yield Row("First index", first.seconds, "`cindex`", cindex.seconds, "s", most_times=1)
+    yield Row("First index", first.seconds, "`cindex`", cindex.seconds, "s", most_times=0.6)
     yield Row("First index, memory", first.megabytes, "the limit", 400, "MB", most_times=1)
     yield Row("Index size", size, "`cindex`", (home.path / ".csearchindex").stat().st_size / 1e6, "MB", most_times=1.5)
     home.shell(corpus, "sync")
@@ -159,10 +157,10 @@ def syncs(home: Home, corpus: Path) -> Iterator[Row]:
     ours, git = medians(15, after_a_commit, status)
     yield Row("`sync` after a one-file commit", ours, "`git status`", git, most_times=0.25)
     unwatched = ["env", "CODEINDEX_SYNC_WATCH=never", PROGRAM]
-    timers = [home.timer(corpus, *unwatched, *words) for words in [["sync"], ["search", *SELECTIVE["literal"]]]]
+    timers = [home.timer(corpus, *unwatched, *words) for words in [["sync"], ["search", NAME]]]
     sync, search, git = medians(15, *timers, status)
-    yield Row("`sync` with no watcher, nothing changed", sync, "`git status`", git, most_times=1.2)
-    yield Row("`search` with no watcher, literal", search, "`git status`", git, most_times=1.2)
+    yield Row("`sync` with no watcher, nothing changed", sync, "`git status`", git, most_times=0.6)
+    yield Row("`search` with no watcher, literal", search, "`git status`", git, most_times=0.6)
 
 
 def watcher_costs(home: Home, corpus: Path, pid: int) -> Iterator[Row]:
@@ -175,33 +173,64 @@ def watcher_costs(home: Home, corpus: Path, pid: int) -> Iterator[Row]:
     switches = ["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"]
     before = figure(*switches)
     time.sleep(10)
-    home.run(corpus, *RIPGREP, *SELECTIVE["literal"])
+    home.run(corpus, *RIPGREP, NAME)
     woken = figure(*switches) - before
     yield Row("The watcher, idle for 10 s and then under ripgrep", woken, "the limit", 0, "wake-ups", most_times=1)
 
 
-def selective_search(home: Home, corpus: Path, served: Served, kind: str) -> Iterator[Row]:
-    pattern = SELECTIVE[kind]
-    check_against_ripgrep(home, corpus, pattern)
-    if sorted(served.search(pattern)[1]) != sorted(home.output().splitlines()):
-        raise SystemExit(f"`serve` and `search` differ for {pattern}")
-    commands = [[PROGRAM, "search", *pattern], [PROGRAM, "search", "--cached", *pattern], ["csearch", "-n", *pattern]]
-    timers = [*(home.timer(corpus, *command) for command in commands), lambda: served.search(pattern)[0]]
-    # Ripgrep takes its turn once in five rounds, since it is slow.
-    blocks = [[*medians(5, *timers), home.run(corpus, *RIPGREP, *pattern).seconds * 1000] for _ in range(11)]
-    fresh, cached, csearch, through_serve, ripgrep = map(statistics.median, zip(*blocks, strict=True))
-    yield Row(f"`search`, {kind}", fresh, "ripgrep", ripgrep, most_times=1 / 50)
-    yield Row(f"`search`, {kind}", fresh, "`--cached`", cached, most_times=1.25)
-    yield Row(f"Search through `serve`, {kind}", through_serve, "ripgrep", ripgrep, most_times=1 / 150)
-    yield Row(f"`search --cached`, {kind}", cached, "`csearch`", csearch, most_times=1)
+def time_search(home: Home, corpus: Path, served: Served, pattern: list[str]) -> dict[str, float]:
+    """Checks that each way to search finds the lines that ripgrep finds. Returns the milliseconds of each."""
+    times = {"ripgrep": home.run(corpus, *RIPGREP, *pattern).seconds * 1000}
+    expected = sorted(home.output().splitlines())
+    home.run(corpus, PROGRAM, "search", *pattern)
+    if sorted(home.output().splitlines()) != expected:
+        raise SystemExit(f"the results for {pattern} differ from ripgrep's")
+    # `serve` shortens long lines, and cuts a long list.
+    replied = served.search(pattern)[1]
+    is_cut = any(line.startswith(b"[") for line in replied)
+    if not is_cut and sorted(map(place_of, replied)) != sorted(map(place_of, expected)):
+        raise SystemExit(f"the results for {pattern} through `serve` differ from ripgrep's")
+
+    ours, peer = home.timer(corpus, PROGRAM, "search", *pattern), home.timer(corpus, "csearch", "-n", *pattern)
+    times["search"], times["serve"] = medians(5, ours, lambda: served.search(pattern)[0])
+    [times["csearch"]] = medians(3, peer)
+    return times
+
+
+def place_of(line: bytes) -> list[bytes]:
+    return line.split(b":")[:2]
+
+
+def percentile_rows(
+    work: str, times: list[tuple[float, float]], peer: str, targets: tuple[float | None, float | None]
+) -> Iterator[Row]:
+    """`times` has our time and the peer's for each input. Gives the inputs with the median and the 90th ratio."""
+    by_ratio = sorted(times, key=lambda pair: pair[0] / pair[1])
+    for label, share, target in [("median", 0.5, targets[0]), ("90th percentile", 0.9, targets[1])]:
+        ours, theirs = by_ratio[math.ceil(share * len(by_ratio)) - 1]
+        yield Row(f"{work}, {label}", ours, peer, theirs, most_times=target)
+
+
+def random_searches(home: Home, corpus: Path) -> Iterator[Row]:
+    drawn = names.draw(home, corpus, SEED)
+    patterns_by_kind = {
+        "names": [[name.text] for name in drawn],
+        "regexes": [[name.regex] for name in drawn],
+        "names with -i": [["-i", name.text] for name in drawn],
+    }
+    served = Served(home, corpus)
+    for kind, patterns in patterns_by_kind.items():
+        times = [time_search(home, corpus, served, pattern) for pattern in patterns]
+        search_targets = (1 / 80, 1 / 40) if kind == "names" else (None, None)
+        for way, targets in [("search", search_targets), ("serve", (1 / 150, None)), ("csearch", (None, None))]:
+            pairs = [(taken[way], taken["ripgrep"]) for taken in times]
+            yield from percentile_rows(f"`{way}`, random {kind}", pairs, "ripgrep", targets)
+    served.close()
 
 
 def searches(home: Home, corpus: Path) -> Iterator[Row]:
-    served = Served(home, corpus)
-    for kind in SELECTIVE:
-        yield from selective_search(home, corpus, served, kind)
-    served.close()
-    search = home.timer(corpus, PROGRAM, "search", *SELECTIVE["literal"])
+    yield from random_searches(home, corpus)
+    search = home.timer(corpus, PROGRAM, "search", NAME)
 
     def after_an_edit() -> float:
         home.shell(corpus, "echo '/* edit */' >> kernel/exit.c")

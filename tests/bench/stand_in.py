@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from measure import PROGRAM, Home, medians
-from peers import SELECTIVE, Row, read_into_cache
+from peers import NAME, Row, read_into_cache
 
-[NAME] = SELECTIVE["literal"]
 WITHIN_GIT = [[], ["-t", "c"], ["--hidden", "-g", "!.git"], ["--json"], ["--vimgrep"]]
 BEYOND_GIT = [["-L"], ["-u"], ["-g", "*.c"]]
 

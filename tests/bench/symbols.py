@@ -59,10 +59,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import names
 from measure import PROGRAM, SOURCE, Home, medians
-from peers import SELECTIVE, Row, read_into_cache
+from peers import NAME, Row, percentile_rows, read_into_cache
 
-NAME = SELECTIVE["literal"][0]
 EDITED = "net/mac80211/status.c"
 COMMON_FIELD = "net_device.flags"
 FUNCTION_COUNT = 100
@@ -93,9 +93,11 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     for plugin in ["symbols", "c", "python", "rust", "shell"]:
         home.run(corpus, PROGRAM, "plugin", "inspect", plugin)
     read_into_cache(home, corpus)
+    cindex = home.run(corpus, "cindex", str(corpus))
     before = cpu_seconds()
     first = home.run(corpus, PROGRAM, "def", NAME)
     seconds, answer, parsed = cpu_seconds() - before, results(home), parsed_megabytes(home, corpus)
+    yield Row("First `def`", first.seconds, "`cindex`", cindex.seconds, "s", most_times=5)
     yield Row(f"First `def`, CPU time for {parsed:.0f} MB", seconds, "2 MB a second", parsed / 2, "s", most_times=1)
     yield Row("First `def`, memory", first.megabytes, "the limit", 500, "MB", most_times=1)
     yield Row("Its index", home.disk_megabytes(), "the limit", 414, "MB", most_times=1)
@@ -104,16 +106,18 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     home.shell(corpus, "sync")
     home.wait_for_watcher(corpus)
     define = home.timer(corpus, PROGRAM, "def", NAME)
-    ours, uses, miss, cached = medians(
+    ours, uses, cached = medians(
         50,
         define,
         home.timer(corpus, PROGRAM, "refs", NAME),
-        home.timer(corpus, "sh", "-c", f"! {PROGRAM} def {NAME}x"),
         home.timer(corpus, PROGRAM, "search", "--cached", NAME),
     )
     yield Row("`def`", ours, "`search --cached`", cached, most_times=2)
     yield Row("`refs`", uses, "`search --cached`", cached)
-    yield Row("`def` that misses, with close names", miss, "`search --cached`", cached)
+    yield from misses(home, corpus)
+    unwatched = home.timer(corpus, "env", "CODEINDEX_SYNC_WATCH=never", PROGRAM, "def", NAME)
+    scanning, git = medians(15, unwatched, home.timer(corpus, "git", "status"))
+    yield Row("`def` with no watcher", scanning, "`git status`", git, most_times=0.6)
 
     yield from resolving(home, corpus)
 
@@ -128,6 +132,15 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     home.shell(corpus, "git reset -q --hard corpus")
     yield resumed(scratch, corpus, first.seconds, answer)
     yield on_two_cores(scratch, corpus)
+
+
+def misses(home: Home, corpus: Path) -> Iterator[Row]:
+    found = home.timer(corpus, PROGRAM, "def", NAME)
+    times = []
+    for name in names.draw(home, corpus, SEED):
+        missed, finds = medians(3, home.timer(corpus, PROGRAM, "def", name.typo, status=1), found)
+        times.append((missed, finds))
+    yield from percentile_rows("`def` of a mistyped name", times, "one that finds", (3, None))
 
 
 def resolving(home: Home, corpus: Path) -> Iterator[Row]:

@@ -8,15 +8,11 @@
 //! Each stamp is taken before git reads the folder or file, so a write in between only causes another
 //! listing. The stored file says nothing about an index. Any process may replace it without a lock, and
 //! losing it only costs one full listing.
-//!
-//! # Format
-//!
-//! The file `listing` in the index directory is a [`SavedListing`] in the encoding of `checksummed`, with
-//! [`FORMAT_VERSION`] as the seed.
 
 mod folders;
 mod listed_paths;
 mod rules;
+mod saved;
 #[cfg(test)]
 mod tests;
 
@@ -24,25 +20,18 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
-use rustix::fs::Access;
-use serde::{Deserialize, Serialize};
 
-use super::checksummed;
 use super::file_state::{may_have_changed_since, stamp};
 use crate::checkout::Tree;
 use crate::git::files::FileListing;
 use crate::git::{Git, Repository, spelling};
-use crate::paths;
-use crate::state::files;
-use folders::{FolderStamp, FolderWalk};
+use folders::FolderWalk;
 pub use listed_paths::ListedPaths;
 use rules::RuleStamps;
+use saved::{SavedListing, TrackedList, UntrackedList, is_in_writable_folder};
 
-const FORMAT_VERSION: u64 = 1;
 /// Git's index has this size at about a thousand files. For fewer, a full listing is as quick.
 const MIN_GIT_INDEX_BYTES: i64 = 80_000;
-/// Git compares each path with each pathspec, so with more changed folders a full listing is quicker.
-const MAX_CHANGED_FOLDERS: usize = 64;
 const ROOT: &str = "";
 
 /// What to list.
@@ -54,30 +43,6 @@ pub struct Listing {
     pub saved_file: Option<Utf8PathBuf>,
     /// A time before any file was examined.
     pub started_at: SystemTime,
-}
-
-/// The paths of a project, and what they depend on.
-#[derive(Serialize, Deserialize)]
-struct SavedListing {
-    tracked: TrackedList,
-    untracked: UntrackedList,
-}
-
-#[derive(Serialize, Deserialize)]
-struct TrackedList {
-    /// `None` if git's index was too new for its stamp to show another write.
-    git_index_stamp: Option<u64>,
-    /// The sorted paths, each followed by a NUL. One long text is quicker to load than a list.
-    paths: String,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct UntrackedList {
-    rules: RuleStamps,
-    /// Every folder in which git looks for untracked files. A folder comes before those inside it.
-    folders: Vec<FolderStamp>,
-    files: Vec<String>,
-    nested: Vec<String>,
 }
 
 impl Listing {
@@ -111,26 +76,25 @@ impl Listing {
         let saved = SavedListing::load(saved_file);
         let saved_index_stamp = saved.as_ref().map(|saved| saved.tracked.git_index_stamp);
         let (tracked, saved_untracked) = self.refresh_tracked(saved, git_index_stamp)?;
-        let mut paths: Vec<String> = tracked
-            .paths
-            .split_terminator('\0')
-            .map(String::from)
-            .collect();
+        let mut paths = tracked.paths();
 
         let mut tree = Tree::new(&self.root)?;
         let mut changed_folders = vec![ROOT.to_owned()];
         if let Some(saved) = &saved_untracked {
             changed_folders = saved.changed_folders(&mut tree);
         }
+        // Stamps that cannot be stored are not worth a walk of every folder.
+        if changed_folders == [ROOT] && !is_in_writable_folder(saved_file) {
+            return self.list_folders(&changed_folders);
+        }
         let mut untracked = match &saved_untracked {
-            Some(saved) if changed_folders != [ROOT] => saved.without(&changed_folders),
-            _ if is_in_writable_folder(saved_file) => UntrackedList {
+            Some(saved) => saved.without(&changed_folders),
+            None => UntrackedList {
                 rules: RuleStamps::take(&self.repository, &self.root, self.started_at)?,
                 folders: Vec::new(),
                 files: Vec::new(),
                 nested: Vec::new(),
             },
-            _ => return self.list_folders(&changed_folders),
         };
 
         if !changed_folders.is_empty() {
@@ -181,7 +145,7 @@ impl Listing {
         }
 
         let tracked = self.list_tracked(git_index_stamp)?;
-        if tracked.paths != saved.tracked.paths {
+        if !tracked.has_same_paths_as(&saved.tracked) {
             return Ok((tracked, None));
         }
         Ok((tracked, Some(saved.untracked)))
@@ -189,15 +153,8 @@ impl Listing {
 
     fn list_tracked(&self, git_index_stamp: Option<u64>) -> Result<TrackedList> {
         let listing = FileListing::tracked(self.git())?;
-        let mut paths = String::new();
-        for path in ListedPaths::from_listing(&listing).files {
-            paths += &path;
-            paths.push('\0');
-        }
-        Ok(TrackedList {
-            git_index_stamp,
-            paths,
-        })
+        let listed = ListedPaths::from_listing(&listing);
+        Ok(TrackedList::new(git_index_stamp, &listed.files))
     }
 
     /// Has git list the tracked and untracked paths in these folders.
@@ -223,78 +180,4 @@ impl Listing {
         let stat = rustix::fs::stat(self.git_index_file().as_str());
         stat.is_ok_and(|stat| stamp(&stat) == earlier_stamp)
     }
-}
-
-impl SavedListing {
-    /// Returns `None` if the file is missing or damaged.
-    fn load(file: &Utf8Path) -> Option<Self> {
-        let bytes = std::fs::read(file).ok()?;
-        let (saved, _checksum) = checksummed::decode(&bytes, FORMAT_VERSION)?;
-        Some(saved)
-    }
-
-    fn store(&self, file: &Utf8Path) -> Result<()> {
-        // `files::write` would create the folder of an index that has just been removed.
-        if !is_in_writable_folder(file) {
-            return Ok(());
-        }
-        let (bytes, _checksum) = checksummed::encode(self, FORMAT_VERSION)?;
-        files::write(file, bytes)
-    }
-}
-
-impl UntrackedList {
-    /// Returns the folders that git must list again, with all that is in them. None is inside another.
-    fn changed_folders(&self, tree: &mut Tree) -> Vec<String> {
-        let mut changed: Vec<String> = Vec::new();
-        for folder in &self.folders {
-            if is_within_any(&folder.path, &changed) || folder.is_current(tree) {
-                continue;
-            }
-            let path = nearest_ascii_folder(&folder.path);
-            if path == ROOT || changed.len() == MAX_CHANGED_FOLDERS {
-                return vec![ROOT.into()];
-            }
-            changed.retain(|other| !paths::is_within(other, path));
-            changed.push(path.into());
-        }
-        changed
-    }
-
-    /// Returns a copy that has nothing at or under these folders.
-    fn without(&self, folders: &[String]) -> Self {
-        let mut copy = self.clone();
-        copy.folders
-            .retain(|folder| !is_within_any(&folder.path, folders));
-        copy.files.retain(|path| !is_within_any(path, folders));
-        copy.nested.retain(|path| !is_within_any(path, folders));
-        copy
-    }
-
-    fn sort(&mut self) {
-        self.folders.sort_by(|a, b| a.path.cmp(&b.path));
-        self.files.sort();
-        self.nested.sort();
-    }
-}
-
-/// Returns `folder`, or the innermost folder around it whose path is ASCII. On macOS, git may spell an
-/// accented name differently from the disk, so its paths could not be matched with such a folder.
-fn nearest_ascii_folder(mut folder: &str) -> &str {
-    while !folder.is_ascii() {
-        folder = match folder.rsplit_once('/') {
-            Some((parent, _name)) => parent,
-            None => ROOT,
-        };
-    }
-    folder
-}
-
-fn is_within_any(path: &str, folders: &[String]) -> bool {
-    folders.iter().any(|folder| paths::is_within(path, folder))
-}
-
-fn is_in_writable_folder(file: &Utf8Path) -> bool {
-    file.parent()
-        .is_some_and(|folder| rustix::fs::access(folder.as_str(), Access::WRITE_OK).is_ok())
 }

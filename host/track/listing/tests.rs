@@ -177,3 +177,15 @@ fn after_any_history_a_saved_listing_gives_the_paths_of_a_full_one() {
         assert!(partial_count > STEPS / 10, "seed {seed}: {partial_count}");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_is_always_listed_if_its_file_system_may_not_keep_its_times() {
+    let root = Utf8Path::new("/proc/self/fdinfo");
+    let mut tree = Tree::new(root).unwrap();
+    let much_later = SystemTime::now() + Duration::from_secs(3600);
+    let no_tracked_paths = [];
+    let walk = FolderWalk::new(root, tree.clone(), &no_tracked_paths, much_later);
+    let folders = walk.run(vec![ROOT.into()]).unwrap();
+    assert!(!folders[0].is_current(&mut tree));
+}

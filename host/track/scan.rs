@@ -27,8 +27,8 @@ use crate::{checksum, paths};
 
 /// A larger file is never read, and is compared by its stamp alone.
 const MAX_HASHED_BYTES: u64 = 64 * 1024 * 1024;
-/// How many files one parallel task handles.
-const FILES_PER_TASK: usize = 256;
+/// Fewer files than this are not worth a parallel task.
+const MIN_FILES_PER_TASK: usize = 256;
 /// Without pathspecs, git lists every file.
 const NO_PATHSPECS: &[&str] = &[];
 
@@ -66,14 +66,10 @@ impl PathSource {
     /// Returns the paths, after waiting for git if necessary.
     fn into_paths(self) -> Result<ListedPaths> {
         match self {
-            Self::GitThread(thread) => {
-                // Fail if the installed git is too old.
-                git::check_version()?;
-                match thread.join() {
-                    Ok(result) => result,
-                    Err(_panic) => Err(anyhow!("listing the files failed")),
-                }
-            }
+            Self::GitThread(thread) => match thread.join() {
+                Ok(result) => result,
+                Err(_panic) => Err(anyhow!("listing the files failed")),
+            },
             Self::Given(listed) => Ok(listed),
         }
     }
@@ -174,6 +170,10 @@ impl Scan {
         depth: ScanDepth,
     ) -> Result<ScanResult> {
         let tree = Tree::new(&self.root)?;
+        if let PathSource::GitThread(_) = self.path_source {
+            // Fail if the installed git is too old.
+            git::check_version()?;
+        }
 
         // Nearly every file that git will list is in `previous_files`, so stat those while git is
         // still running.
@@ -411,39 +411,31 @@ struct Candidate {
 
 /// Frees a long list on another core. Freeing each path of a large project takes a twentieth of its scan.
 fn drop_in_background<Item: Send + 'static>(items: Vec<Item>) {
-    if items.len() > FILES_PER_TASK {
+    if items.len() > MIN_FILES_PER_TASK {
         rayon::spawn(move || drop(items));
     }
 }
 
 /// Applies `operation` to each item, and returns the results in the same order.
 ///
-/// Each task takes a chunk of consecutive items, since neighbouring paths share the folders that a
+/// Each task takes a run of consecutive items, since neighbouring paths share the folders that a
 /// `Tree` keeps open.
 fn map_in_parallel<Item: Sync, Output: Send>(
     tree: &Tree,
     items: &[Item],
     operation: impl Fn(&mut Tree, &Item) -> Output + Sync,
 ) -> Vec<Output> {
-    if items.len() <= FILES_PER_TASK {
-        return map_chunk(tree, items, &operation);
+    if items.len() <= MIN_FILES_PER_TASK {
+        let mut tree = tree.clone();
+        return items
+            .iter()
+            .map(|item| operation(&mut tree, item))
+            .collect();
     }
     items
-        .par_chunks(FILES_PER_TASK)
-        .flat_map_iter(|chunk| map_chunk(tree, chunk, &operation))
-        .collect()
-}
-
-/// Applies `operation` to each item on this thread, with one clone of `tree` for them all.
-fn map_chunk<Item, Output>(
-    tree: &Tree,
-    items: &[Item],
-    operation: &impl Fn(&mut Tree, &Item) -> Output,
-) -> Vec<Output> {
-    let mut tree = tree.clone();
-    items
-        .iter()
-        .map(|item| operation(&mut tree, item))
+        .par_iter()
+        .with_min_len(MIN_FILES_PER_TASK)
+        .map_init(|| tree.clone(), &operation)
         .collect()
 }
 

@@ -67,6 +67,8 @@ fn a_rename_that_changes_only_case_moves_a_files_answers() {
     repo.sync().ok();
 
     repo.git(&["mv", "src/cart.py", "src/Cart.py"]);
+    // The old name still leads to the file.
+    repo.shell("ln src/Cart.py src/cart.py").ok();
     assert_eq!(repo.run(&["def", "alpha"]).places(), ["src/Cart.py:1"]);
     assert_eq!(repo.search(&["-l", "def alpha"]).stdout, "src/Cart.py\n");
 }

@@ -14,8 +14,10 @@ fn large_repo(world: &World) -> Repo<'_> {
     for number in 0..300 {
         repo.write(format!("padding/{number:0>230}"), "");
     }
-    repo.shell("git add -A; git commit -q --amend --no-edit")
-        .ok();
+    // The empty commits keep a reset or a revert from removing those files.
+    let script = "git add -A; git commit -qm padding
+        for n in $(seq 10); do git commit -q --allow-empty -m empty; done";
+    repo.shell(script).ok();
     repo.sync().ok();
     repo
 }
@@ -57,7 +59,15 @@ fn after_any_history_a_scan_finds_what_git_does() {
         let repo = large_repo(&world);
         let mut scripts = Vec::new();
         for _ in 0..STEPS {
-            let script = git_work(&mut random);
+            let mut script = git_work(&mut random);
+            // Most of that work changes the top folder, after which git lists everything.
+            if random.bool() {
+                let file = random
+                    .choice(["x.log", "b", "deep/f", "deep/er/g"])
+                    .unwrap();
+                script =
+                    format!("cd padding; rm {file} || {{ mkdir -p deep/er; echo word > {file}; }}");
+            }
             repo.shell(&script);
             scripts.push(script);
             if random.u8(..4) == 0 {
@@ -65,9 +75,8 @@ fn after_any_history_a_scan_finds_what_git_does() {
             }
             // The second search may use the listing that the first has saved.
             for _ in 0..2 {
-                let word = word(&mut random);
-                let found = repo.search(&[&word]).stdout;
-                assert_eq!(found, repo.grep(&word), "seed {seed}: {scripts:?}");
+                let found = repo.search(&["word"]).stdout;
+                assert_eq!(found, repo.grep("word"), "seed {seed}: {scripts:?}");
             }
         }
     }

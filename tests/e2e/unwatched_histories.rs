@@ -44,7 +44,7 @@ fn git_looks_for_untracked_files_only_in_the_folders_that_have_changed() {
     wait_until("no folder is listed", || search("a.txt\n").is_empty());
 
     repo.write("padding/new", "alpha");
-    assert_eq!(search("a.txt\npadding/new\n"), ["--cached -- padding"]);
+    assert_eq!(search("a.txt\npadding/new\n"), ["--cached -- padding .git"]);
 
     repo.shell("echo damaged | tee ~/.local/state/*/indexes/*/listing")
         .ok();

@@ -160,8 +160,13 @@ impl Listing {
     /// Has git list the tracked and untracked paths in these folders.
     fn list_folders(&self, folders: &[String]) -> Result<ListedPaths> {
         // Git rejects an empty pathspec, and lists everything if it gets no pathspecs.
-        let mut pathspecs: Vec<&str> = folders.iter().map(String::as_str).collect();
-        pathspecs.retain(|folder| *folder != ROOT);
+        let mut pathspecs = Vec::new();
+        if folders != [ROOT] {
+            pathspecs.extend(folders.iter().map(String::as_str));
+            // Git forgets the tracked paths outside the pathspecs' common folder, even those that differ only
+            // in case. This pathspec matches nothing, and leaves no common folder.
+            pathspecs.push(".git");
+        }
         let git = self.git().with_env("GIT_LITERAL_PATHSPECS", "1");
         let subfolder = self.root.strip_prefix(&self.repository.top)?;
         let listing = FileListing::tracked_and_untracked(git, subfolder.as_str(), &pathspecs)?;

@@ -139,6 +139,14 @@ fn an_ignore_file_that_is_only_in_gits_index_is_always_read() {
 }
 
 #[test]
+fn a_tracked_file_is_not_taken_for_untracked_after_its_folder_has_changed_case() {
+    let setup =
+        "git config core.ignoreCase true; mkdir -p src/sub; : > src/sub/a; git add -A; mv src Src";
+    let project = Project::new("r", setup);
+    assert_eq!(project.list_after(": > Src/sub/new"), ["Src/sub"]);
+}
+
+#[test]
 fn a_folder_that_was_too_new_for_its_stamp_is_listed_again() {
     let project = Project::new("r", "mkdir src");
     let written_at = SystemTime::now();

@@ -16,7 +16,8 @@ fn change_global_rules(random: &mut Rng) -> String {
     format!("echo '{rule}' > ~/.config/git/ignore")
 }
 
-fn compare_with_scans(seed: u64, syncs_on_save: bool) {
+/// Returns how many searches needed no scan.
+fn compare_with_scans(seed: u64, syncs_on_save: bool) -> usize {
     let mut random = Rng::with_seed(seed * 2 + u64::from(syncs_on_save));
     let world = World::new();
     let local = json!({"name": "local", "plugin": "local", "onSave": syncs_on_save});
@@ -83,20 +84,29 @@ fn compare_with_scans(seed: u64, syncs_on_save: bool) {
         }
     }
     assert_lacks(&world.log(), "starting over");
+    unscanned
+}
+
+fn compare_for_each_seed(syncs_on_save: bool) {
+    let mut step_count = 0;
+    let mut unscanned = 0;
+    for seed in seeds(1) {
+        step_count += STEPS;
+        unscanned += compare_with_scans(seed, syncs_on_save);
+    }
+    // The count is over all seeds, since a single one may keep its watcher paused or dead most of the time.
     assert!(
-        unscanned > STEPS / 4,
-        "seed {seed}: the watcher answered only {unscanned} times\n{}",
-        world.log()
+        unscanned > step_count / 4,
+        "the watcher answered only {unscanned} of {step_count} times"
     );
-    println!("seed {seed}: {STEPS} steps, {unscanned} answered by the watcher");
 }
 
 #[test]
 fn a_watcher_gives_the_answers_of_a_scan() {
-    seeds(1).for_each(|seed| compare_with_scans(seed, false));
+    compare_for_each_seed(false);
 }
 
 #[test]
 fn a_watcher_gives_the_answers_of_a_scan_while_it_syncs_on_save() {
-    seeds(1).for_each(|seed| compare_with_scans(seed, true));
+    compare_for_each_seed(true);
 }

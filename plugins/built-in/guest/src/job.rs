@@ -247,14 +247,21 @@ fn update<I: Indexer>(
     catalog: &Catalog,
     indexer: I,
 ) -> Result<String, PluginError> {
-    let changes = host.changes();
+    let mut changes = host.changes();
     let mut segments = Vec::new();
     if !host.starts_over() {
         segments = catalog.open()?;
         delete_changed(&mut segments, &changes)?;
     }
 
-    let paths = files::existing_paths(&changes);
+    let summary = if host.starts_over() {
+        I::summarize_new_index(&changes)
+    } else {
+        summarize_changes(&changes)
+    };
+    // The paths are moved, since a copy of them would be much of a huge job's memory.
+    changes.retain(|change| change.kind != ChangeKind::Deleted);
+    let paths: Vec<String> = changes.into_iter().map(|change| change.path).collect();
     add_segments(
         host,
         catalog,
@@ -267,11 +274,7 @@ fn update<I: Indexer>(
         I::merge(to_merge, catalog.storage())
     })?;
     catalog.publish(&segments)?;
-
-    if host.starts_over() {
-        return Ok(I::summarize_new_index(&changes));
-    }
-    Ok(summarize_changes(&changes))
+    Ok(summary)
 }
 
 fn delete_changed(segments: &mut [Segment], changes: &[Change]) -> Result<(), PluginError> {

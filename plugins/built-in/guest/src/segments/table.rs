@@ -26,6 +26,8 @@ use crate::PluginError;
 const BLOCK_BYTES: usize = 12 << 10;
 const BLOCK_INFO_BYTES: usize = 20;
 const WRITE_BUFFER_BYTES: usize = 1 << 20;
+/// Enough for a full segment of `local` or `ranked`.
+const LARGE_TABLE_BYTES: usize = 24 << 20;
 /// A table is written under this name, and renamed once it is complete.
 const TEMP_FILE_NAME: &str = "aside";
 
@@ -109,7 +111,13 @@ impl Output {
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self {
             Output::File { file, .. } => file.write_all(bytes),
-            Output::Memory(memory) => memory.write_all(bytes),
+            Output::Memory(memory) => {
+                // WebAssembly memory never shrinks, so growing bit by bit would waste each outgrown buffer.
+                if memory.len() > WRITE_BUFFER_BYTES {
+                    memory.reserve_exact(LARGE_TABLE_BYTES.saturating_sub(memory.len()));
+                }
+                memory.write_all(bytes)
+            }
         }
     }
 }

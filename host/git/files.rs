@@ -28,9 +28,7 @@ impl FileListing {
     ///
     /// `subfolder` is the folder that `git` runs in, relative to the top of the checkout.
     pub fn tracked_and_untracked(git: Git, subfolder: &str, pathspecs: &[&str]) -> Result<Self> {
-        let mut extra_args = vec!["--cached", "--"];
-        extra_args.extend_from_slice(pathspecs);
-        Self::list_with_untracked(git, subfolder, &extra_args)
+        Self::list_with_untracked(git, subfolder, &["--cached"], pathspecs)
     }
 
     /// Lists only the tracked paths. Git does not have to read any folder for this.
@@ -44,21 +42,36 @@ impl FileListing {
     ///
     /// `subfolder` is the folder that `git` runs in, relative to the top of the checkout.
     pub fn untracked(git: Git, subfolder: &str, paths: &[String]) -> Result<Self> {
-        let mut extra_args = vec!["--"];
-        extra_args.extend(paths.iter().map(String::as_str));
+        let pathspecs: Vec<&str> = paths.iter().map(String::as_str).collect();
         // A `*` or `[` in a path is part of its name, and not a wildcard.
         let git = git.with_env("GIT_LITERAL_PATHSPECS", "1");
-        Self::list_with_untracked(git, subfolder, &extra_args)
+        let no_flags = &[];
+        Self::list_with_untracked(git, subfolder, no_flags, &pathspecs)
     }
 
-    /// Runs `git ls-files` with the flags that list untracked files, followed by `extra_args`.
-    fn list_with_untracked(git: Git, subfolder: &str, extra_args: &[&str]) -> Result<Self> {
+    /// Runs `git ls-files` with the flags that list untracked files, and with `extra_flags`.
+    fn list_with_untracked(
+        git: Git,
+        subfolder: &str,
+        extra_flags: &[&str],
+        pathspecs: &[&str],
+    ) -> Result<Self> {
         let mut args = vec!["ls-files", "-z", "-t", "--others", "--exclude-standard"];
-        args.extend_from_slice(extra_args);
+        args.extend_from_slice(extra_flags);
+        args.push("--");
+        if !pathspecs.is_empty() {
+            args.extend_from_slice(pathspecs);
+            // Git forgets the tracked paths outside the pathspecs' common folder, though they can decide what
+            // is untracked inside it. This pathspec matches nothing, and leaves no common folder.
+            args.push(".git");
+        }
         // Unlike `run`, `run_expecting` also returns stderr.
         let expected_exit_codes = [0];
         let output = git.run_expecting(&args, &expected_exit_codes)?;
         let mut entries = output.stdout;
+        if !pathspecs.is_empty() {
+            entries = without_files_in_repositories(&entries);
+        }
 
         // Git only warns about a folder that it cannot read, and lists nothing in it. Add the
         // made-up untracked path `folder/*` for each such folder. Opening that path fails with
@@ -85,6 +98,22 @@ impl FileListing {
     pub fn iter(&self) -> impl Iterator<Item = ListedPath<'_>> {
         self.0.split(|&byte| byte == 0).filter_map(parse_entry)
     }
+}
+
+/// Given a pathspec, git 2.24 also lists the files in an untracked repository, straight after its folder.
+fn without_files_in_repositories(entries: &[u8]) -> Vec<u8> {
+    let mut kept_entries = Vec::with_capacity(entries.len());
+    let mut last_repository: Option<&[u8]> = None;
+    for entry in entries.split_inclusive(|&byte| byte == 0) {
+        if last_repository.is_some_and(|prefix| entry.starts_with(prefix)) {
+            continue;
+        }
+        if entry.starts_with(&[UNTRACKED_TAG]) && entry.ends_with(b"/\0") {
+            last_repository = entry.strip_suffix(b"\0");
+        }
+        kept_entries.extend_from_slice(entry);
+    }
+    kept_entries
 }
 
 /// Parses one entry of a `FileListing`. Returns `None` for the empty piece after the last NUL.
@@ -140,4 +169,29 @@ where
         }
     }
     Ok(ignored_paths)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn an_untracked_file_is_listed_in_a_nested_repository_that_has_tracked_files() {
+        let scratch = Scratch::new();
+        let repository = scratch.repository("r");
+        let script =
+            "mkdir -p dir/deep; : > dir/tracked; git add -A; git init -q dir; : > dir/deep/new";
+        scratch.shell("r", script);
+        let paths = ["dir/deep/new".to_owned()];
+        let listing = FileListing::untracked(Git::in_dir(&repository.top), "", &paths).unwrap();
+        assert_eq!(listing.0, b"? dir/deep/new\0");
+    }
+
+    #[test]
+    fn the_files_in_an_untracked_repository_are_dropped() {
+        let entries = b"? c/\0? c/f\0? c2\0H c/tracked\0";
+        let kept_entries = without_files_in_repositories(entries);
+        assert_eq!(kept_entries, b"? c/\0? c2\0H c/tracked\0");
+    }
 }

@@ -163,9 +163,6 @@ impl Listing {
         let mut pathspecs = Vec::new();
         if folders != [ROOT] {
             pathspecs.extend(folders.iter().map(String::as_str));
-            // Git forgets the tracked paths outside the pathspecs' common folder, even those that differ only
-            // in case. This pathspec matches nothing, and leaves no common folder.
-            pathspecs.push(".git");
         }
         let git = self.git().with_env("GIT_LITERAL_PATHSPECS", "1");
         let subfolder = self.root.strip_prefix(&self.repository.top)?;

@@ -27,6 +27,8 @@ use crate::{
 const MAX_IN_MEMORY_TEXT_BYTES: usize = 24 << 20;
 /// With fewer files, merging the small parts would take as long as indexing them side by side saves.
 const MIN_FILES_FOR_PARTS: usize = 2000;
+/// With more files, the job's own lists of paths take the memory that a second instance would need.
+const MAX_FILES_FOR_PARTS: usize = 250_000;
 /// The size of the test write in `explain_io_error`.
 const TEST_WRITE_BYTES: usize = 64 << 10;
 
@@ -304,7 +306,7 @@ fn add_segments<I: Indexer>(
 ) -> Result<(), PluginError> {
     let mut paths = Cow::Borrowed(all_paths);
     if let Some(instance_bytes) = I::PART_MEMORY_BYTES
-        && all_paths.len() >= MIN_FILES_FOR_PARTS
+        && (MIN_FILES_FOR_PARTS..=MAX_FILES_FOR_PARTS).contains(&all_paths.len())
     {
         paths = add_parts(host, catalog, all_paths, instance_bytes, segments, publish)?.into();
     }
